@@ -1,0 +1,114 @@
+//! Waits until the server has acted on a write.
+//!
+//! The API server learns of CRDs, webhooks and roles through its own informers, some milliseconds
+//! after it has answered. Each barrier here waits on evidence, never for a length of time. Most
+//! rely on an informer delivering events in order: skewer writes a sentinel after the user's
+//! object, sees the sentinel take effect, and removes it. docs/barriers.md lists these writes.
+
+mod admission;
+mod cache;
+mod crd;
+mod openapi;
+mod queues;
+mod rbac;
+
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
+};
+
+use http::Method;
+use serde_json::Value;
+
+pub(crate) use self::cache::warm_cache;
+use super::{ApiError, Request};
+use crate::{cluster::Access, version::Minor};
+
+/// The label on the objects that barriers dry-run.
+pub(crate) const PROBE_LABEL: &str = "skewer.invalid/probe";
+
+/// An object that a step wrote. An empty name stands for a whole collection.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Written {
+    pub group: String,
+    pub resource: String,
+    pub name: String,
+}
+
+pub(crate) struct Barriers {
+    access: Arc<Access>,
+    /// OpenAPI is slow to follow and seldom read, so it is waited for only before a step that may read it.
+    openapi_lags: AtomicBool,
+}
+
+impl Barriers {
+    pub fn new(access: Arc<Access>) -> Self {
+        Self { access, openapi_lags: AtomicBool::new(false) }
+    }
+
+    pub async fn after_writes(&self, written: &BTreeSet<Written>) -> Result<(), ApiError> {
+        let names = |group: &str, resource: &str| -> Vec<&str> {
+            let of_resource =
+                written.iter().filter(|object| object.group == group && object.resource.starts_with(resource));
+            of_resource.map(|object| object.name.as_str()).collect()
+        };
+        let crds = names("apiextensions.k8s.io", "customresourcedefinitions");
+        if !crds.is_empty() {
+            self.openapi_lags.store(true, Ordering::Relaxed);
+            crd::settle(&self.access, &crds).await?;
+        }
+        for gate in admission::Gate::ALL {
+            if !names(admission::GROUP, gate.resource_prefix()).is_empty() {
+                admission::settle(&self.access, gate).await?;
+            }
+        }
+        if !names(rbac::GROUP, "").is_empty() {
+            rbac::settle(&self.access).await?;
+        }
+        Ok(())
+    }
+
+    /// A new API server is ready before it has published the CRDs that it found in etcd.
+    pub async fn after_restart(&self) -> Result<(), ApiError> {
+        self.openapi_lags.store(true, Ordering::Relaxed);
+        crd::settle(&self.access, &[]).await
+    }
+
+    pub async fn before_openapi(&self, minor: Minor) -> Result<(), ApiError> {
+        if self.openapi_lags.load(Ordering::Relaxed) {
+            openapi::settle(&self.access, minor).await?;
+            self.openapi_lags.store(false, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+}
+
+/// A name that no earlier sentinel had. It sorts first, so that a sentinel webhook is called first.
+fn sentinel_name() -> String {
+    static SERIAL: AtomicU64 = AtomicU64::new(0);
+    format!("0-skewer-{}", SERIAL.fetch_add(1, Ordering::Relaxed))
+}
+
+/// Creates each object in its collection, runs `wait`, and deletes them again.
+async fn with_sentinels(
+    access: &Access,
+    sentinels: &[(String, Value)],
+    wait: impl Future<Output = Result<(), ApiError>>,
+) -> Result<(), ApiError> {
+    let mut paths = Vec::new();
+    let create_and_wait = async {
+        for (collection, object) in sentinels {
+            let created = access.direct.demand(Request::post(collection, object)).await?;
+            paths.push(format!("{collection}/{}", crate::json::Json::text(&created["metadata"]["name"])));
+        }
+        wait.await
+    };
+    let waited = create_and_wait.await;
+    for path in paths {
+        access.direct.demand(Request::new(Method::DELETE, path)).await?;
+    }
+    waited
+}

@@ -1,0 +1,112 @@
+//! A client for one server that never retries, follows no redirect and reads no proxy setting.
+
+use std::net::SocketAddr;
+
+use http_body_util::BodyExt;
+use hyper_rustls::HttpsConnectorBuilder;
+use hyper_util::{
+    client::legacy::{Client, connect::HttpConnector},
+    rt::TokioExecutor,
+};
+use kube::client::Body;
+use serde_json::Value;
+
+use super::{Reply, Request};
+use crate::{causes, cluster::EtcdError};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ApiError {
+    #[error("this cannot be sent: {0}")]
+    Build(#[from] http::Error),
+    #[error("the server did not answer: {0}")]
+    Send(String),
+    #[error("skewer's own request {request} got {code}: {message}")]
+    Probe { request: String, code: http::StatusCode, message: String },
+    #[error(transparent)]
+    Etcd(#[from] EtcdError),
+}
+
+#[derive(Clone)]
+pub(crate) struct Connection {
+    client: kube::Client,
+    address: SocketAddr,
+    /// Sent unless the request has its own.
+    headers: Vec<(&'static str, String)>,
+}
+
+pub(crate) fn tcp_connector() -> HttpConnector {
+    let mut connector = HttpConnector::new();
+    connector.enforce_http(false);
+    connector.set_nodelay(true);
+    connector
+}
+
+impl Connection {
+    /// Builds the client from parts: `kube::Config` would bring retries, which hide faults.
+    pub fn new(address: SocketAddr, tls: rustls::ClientConfig) -> Self {
+        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_only().enable_http1();
+        let service = Client::builder(TokioExecutor::new()).build::<_, Body>(connector.wrap_connector(tcp_connector()));
+        let headers = vec![("user-agent", "skewer".to_owned()), ("accept", "application/json".to_owned())];
+        Self { client: kube::Client::new(service, "default"), address, headers }
+    }
+
+    pub fn with_token(&self, token: &str) -> Self {
+        self.with_header("authorization", format!("Bearer {token}"))
+    }
+
+    pub fn with_header(&self, name: &'static str, value: String) -> Self {
+        let mut copy = self.clone();
+        copy.headers.push((name, value));
+        copy
+    }
+
+    /// Sends a request as it is, but for its host.
+    pub async fn forward(&self, mut request: http::Request<Body>) -> Result<http::Response<Body>, ApiError> {
+        let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+        *request.uri_mut() =
+            http::Uri::builder().scheme("https").authority(self.address.to_string()).path_and_query(path).build()?;
+        self.client.send(request).await.map_err(|error| ApiError::Send(causes(&error)))
+    }
+
+    /// Sends a request and returns as soon as the answer's headers are in.
+    pub async fn open(&self, request: Request) -> Result<http::Response<Body>, ApiError> {
+        let mut builder = http::Request::builder().method(request.method).uri(request.path);
+        for (name, value) in &self.headers {
+            if !request.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name)) {
+                builder = builder.header(*name, value);
+            }
+        }
+        for (name, value) in &request.headers {
+            builder = builder.header(name, value);
+        }
+        self.forward(builder.body(Body::from(request.body))?).await
+    }
+
+    pub async fn send(&self, request: Request) -> Result<Reply, ApiError> {
+        Reply::read(self.open(request).await?).await
+    }
+
+    /// The JSON answer to a request of skewer's own, which must succeed.
+    pub async fn demand(&self, request: Request) -> Result<Value, ApiError> {
+        let asked = format!("{} {}", request.method, request.path);
+        let reply = self.send(request).await?;
+        reply.json().filter(|_| reply.is_success()).ok_or_else(|| {
+            let message = reply.status().and_then(|status| status["message"].as_str().map(str::to_owned));
+            ApiError::Probe { request: asked, code: reply.code, message: message.unwrap_or_else(|| reply.text()) }
+        })
+    }
+
+    /// What is at `path`, or `None` if the server refuses for any reason.
+    pub async fn look(&self, path: impl Into<String>) -> Result<Option<Value>, ApiError> {
+        let reply = self.send(Request::get(path)).await?;
+        Ok(reply.json().filter(|_| reply.is_success()))
+    }
+}
+
+impl Reply {
+    pub async fn read(response: http::Response<Body>) -> Result<Self, ApiError> {
+        let (head, body) = response.into_parts();
+        let body = body.collect().await.map_err(|error| ApiError::Send(causes(&error)))?;
+        Ok(Self { code: head.status, headers: head.headers, body: body.to_bytes() })
+    }
+}

@@ -1,0 +1,91 @@
+//! From a kind to the URL that serves it.
+
+use serde_json::Value;
+
+use super::{ApiError, Connection, escape};
+use crate::json::Json;
+
+pub(crate) const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+
+/// The Accept header for aggregated discovery: v2 from 1.30, v2beta1 from 1.27, else the legacy form.
+pub(crate) const AGGREGATED_DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Resource {
+    pub group: String,
+    pub version: String,
+    pub plural: String,
+    pub namespaced: bool,
+}
+
+/// The group and the version. The core group's name is empty.
+pub(crate) fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}
+
+pub(crate) fn group_version_path(group: &str, version: &str) -> String {
+    match group {
+        "" => format!("/api/{}", escape(version)),
+        _ => format!("/apis/{}/{}", escape(group), escape(version)),
+    }
+}
+
+impl Resource {
+    /// A kind that is not served at this version still gets its likely URL, so that what the
+    /// transcript records is the server's refusal and not skewer's.
+    pub async fn find(direct: &Connection, api_version: &str, kind: &str) -> Result<Self, ApiError> {
+        let (group, version) = split_api_version(api_version);
+        let at = |plural: &str, namespaced| Self {
+            group: group.into(),
+            version: version.into(),
+            plural: plural.into(),
+            namespaced,
+        };
+        let served_in = |list: Option<Value>| {
+            let list = list?;
+            let found = list["resources"]
+                .items()
+                .iter()
+                .find(|entry| entry["kind"] == kind && !entry["name"].text().contains('/'))?;
+            Some(at(found["name"].text(), found["namespaced"] == true))
+        };
+        if let Some(resource) = served_in(direct.look(group_version_path(group, version)).await?) {
+            return Ok(resource);
+        }
+        let crds = direct.look(CRDS).await?.unwrap_or_default();
+        let mut specs = crds["items"].items().iter().map(|crd| &crd["spec"]);
+        if let Some(spec) = specs.find(|spec| spec["group"] == group && spec["names"]["kind"] == kind) {
+            return Ok(at(spec["names"]["plural"].text(), spec["scope"] == "Namespaced"));
+        }
+        for other in direct.look(format!("/apis/{}", escape(group))).await?.unwrap_or_default()["versions"].items() {
+            if let Some(resource) = served_in(direct.look(group_version_path(group, other["version"].text())).await?) {
+                return Ok(resource);
+            }
+        }
+        let guess = kube::core::ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(group, version, kind));
+        Ok(at(&guess.plural, true))
+    }
+
+    /// The resource of `object`, and the object's own URL.
+    pub async fn locate(direct: &Connection, object: &Value) -> Result<(Self, String), ApiError> {
+        let resource = Self::find(direct, object["apiVersion"].text(), object["kind"].text()).await?;
+        let collection = resource.collection(resource.namespace_of(object));
+        Ok((resource, format!("{collection}/{}", escape(object["metadata"]["name"].text()))))
+    }
+
+    pub fn namespace_of<'a>(&self, object: &'a Value) -> Option<&'a str> {
+        self.namespace(object["metadata"]["namespace"].as_str())
+    }
+
+    /// The namespace to use when a step wrote `given`; `None` is the whole cluster.
+    pub fn namespace<'a>(&self, given: Option<&'a str>) -> Option<&'a str> {
+        let namespace = given.filter(|name| !name.is_empty()).unwrap_or("default");
+        (self.namespaced && namespace != "*").then_some(namespace)
+    }
+
+    pub fn collection(&self, namespace: Option<&str>) -> String {
+        let scope = namespace.map(|name| format!("/namespaces/{}", escape(name))).unwrap_or_default();
+        format!("{}{scope}/{}", group_version_path(&self.group, &self.version), escape(&self.plural))
+    }
+}

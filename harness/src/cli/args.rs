@@ -1,0 +1,113 @@
+//! The flags.
+
+use std::{num::NonZero, path::PathBuf};
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::{tools::Component, version::Selection};
+
+/// Replay Kubernetes upgrade failures on real API servers and snapshot what happened.
+#[derive(Parser)]
+#[command(name = "skewer", version, max_term_width = 100)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Replay scenarios and compare their transcripts with the snapshots
+    Run(RunArgs),
+    /// Make the transcripts that a failed run proposed the new snapshots
+    Accept {
+        /// Scenarios to accept; the default is all
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+        #[command(flatten)]
+        snapshots: SnapshotArgs,
+    },
+    /// Write a skewer.yaml, a first scenario and its snapshot into the current folder
+    Init,
+    /// Check scenarios and their files without booting anything
+    Validate(ScenarioArgs),
+    /// Print the JSON Schema of a scenario file, for editors
+    Schema,
+    /// Download binaries ahead of time, and print their paths
+    Fetch(FetchArgs),
+    /// Say what each back end has and lacks on this machine
+    Doctor(ClusterArgs),
+    /// Remove what killed runs left behind
+    Clean {
+        /// Remove the downloaded binaries too
+        #[arg(long)]
+        cache: bool,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct ScenarioArgs {
+    /// Scenario files, or folders to search for them
+    #[arg(value_name = "PATH", default_value = "scenarios")]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct SnapshotArgs {
+    /// The folder of snapshots
+    #[arg(long = "snapshots", value_name = "DIR", default_value = "snapshots")]
+    pub folder: PathBuf,
+}
+
+#[derive(Args)]
+pub(super) struct ClusterArgs {
+    /// Kubernetes minors: 1.34, 1.29,1.34, 1.29..1.34 or all [default: those in skewer.yaml, or the newest pinned]
+    #[arg(long, value_name = "VERSIONS")]
+    pub k8s: Option<Selection>,
+    /// A folder of your own binaries, used for the minor they are of; may be repeated
+    #[arg(long, value_name = "DIR", value_parser = existing_folder)]
+    pub bin_dir: Vec<PathBuf>,
+}
+
+fn existing_folder(text: &str) -> Result<PathBuf, &'static str> {
+    Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("there is no such folder")
+}
+
+#[derive(Args)]
+pub(super) struct RunArgs {
+    #[command(flatten)]
+    pub scenarios: ScenarioArgs,
+    #[command(flatten)]
+    pub clusters: ClusterArgs,
+    #[command(flatten)]
+    pub snapshots: SnapshotArgs,
+    /// Record transcripts as the new snapshots; expectations must still hold
+    #[arg(long)]
+    pub update: bool,
+    /// How many scenarios run at once [default: the number of cores]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZero<usize>>,
+    /// Run each scenario N times, and fail unless every transcript is the same
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub repeat: NonZero<u32>,
+    /// Write a JUnit report
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Print a JSON report on standard output
+    #[arg(long)]
+    pub json: bool,
+    /// Hold the first failed cluster until Ctrl-C, and print its kubeconfig
+    #[arg(long)]
+    pub keep: bool,
+}
+
+#[derive(Args)]
+pub(super) struct FetchArgs {
+    /// Fetch only what these scenarios need [default: the servers, kubectl and both Helms]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Fetch only these components, in this order
+    #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with = "paths")]
+    pub component: Vec<Component>,
+    #[command(flatten)]
+    pub clusters: ClusterArgs,
+}

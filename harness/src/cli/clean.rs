@@ -1,0 +1,24 @@
+//! `skewer clean`.
+
+use std::{fs, io};
+
+use super::dispatch::Stop;
+use crate::{
+    report::{Exit, Terminal},
+    scratch,
+    tools::Cache,
+};
+
+pub(super) async fn clean(cache_too: bool, terminal: &Terminal) -> Result<Exit, Stop> {
+    terminal.line(format!("temporary folders of killed runs removed: {}", scratch::sweep()));
+    if cache_too {
+        let folder = Cache::of_user().folder();
+        match fs::remove_dir_all(&folder) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(Stop::environment(format!("cannot remove {}: {error}", folder.display())));
+            }
+            _ => terminal.line(format!("removed {}", folder.display())),
+        }
+    }
+    Ok(Exit::Held)
+}

@@ -1,0 +1,128 @@
+//! From arguments to a command, and from its result to an exit code.
+
+use std::{io::Write, process::ExitCode, sync::Arc};
+
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    accept,
+    args::{Cli, ClusterArgs, Command},
+    clean, doctor, fetch, init, run,
+};
+use crate::{
+    cluster::Backend,
+    report::{Exit, Terminal},
+    runner::Harness,
+    scenario::{self, Problem, Project},
+    tools::{ToolSettings, Tools, pinned_minors},
+    version::{Minor, Selection},
+};
+
+/// Why a command stopped early.
+pub(super) enum Stop {
+    Input(Vec<Problem>),
+    Environment(String),
+}
+
+impl From<Problem> for Stop {
+    fn from(problem: Problem) -> Self {
+        Self::Input(vec![problem])
+    }
+}
+
+impl Stop {
+    pub fn environment(error: impl std::fmt::Display) -> Self {
+        Self::Environment(error.to_string())
+    }
+}
+
+/// Runs the command in the process's arguments.
+pub fn main() -> ExitCode {
+    let (cli, terminal) = (Cli::parse(), Arc::new(Terminal::new()));
+    let result = tokio::runtime::Runtime::new().map_err(Stop::environment).and_then(|runtime| {
+        let result = runtime.block_on(dispatch(cli.command, &terminal));
+        // An archive may still be unpacking after Ctrl-C; the next run discards it.
+        runtime.shutdown_background();
+        result
+    });
+    let exit = result.unwrap_or_else(|stop| match stop {
+        Stop::Input(problems) => {
+            problems.iter().for_each(|problem| terminal.problem(problem));
+            Exit::Usage
+        }
+        Stop::Environment(error) => {
+            terminal.error(error);
+            Exit::Environment
+        }
+    });
+    ExitCode::from(exit as u8)
+}
+
+async fn dispatch(command: Command, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
+    match command {
+        Command::Run(args) => run::run(args, terminal).await,
+        Command::Accept { names, snapshots } => accept::accept(&names, &snapshots.folder, terminal),
+        Command::Init => init::init(terminal),
+        Command::Validate(args) => {
+            Project::find()?;
+            let count = scenario::load_all(&args.paths).map_err(Stop::Input)?.len();
+            terminal.line(if count == 1 {
+                "1 scenario is valid".to_owned()
+            } else {
+                format!("{count} scenarios are valid")
+            });
+            Ok(Exit::Held)
+        }
+        Command::Schema => print(format!("{:#}", scenario::json_schema())).map(|()| Exit::Held),
+        Command::Fetch(args) => fetch::fetch(args, terminal).await,
+        Command::Doctor(args) => doctor::doctor(&args, terminal).await,
+        Command::Clean { cache } => clean::clean(cache, terminal).await,
+    }
+}
+
+/// Prints a line on standard output, which `head` may have closed.
+pub(super) fn print(text: impl std::fmt::Display) -> Result<(), Stop> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Stop::environment(format!("cannot print: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A harness and the minors to run on, from the flags and `skewer.yaml`.
+pub(super) async fn prepare(args: &ClusterArgs, terminal: &Arc<Terminal>) -> Result<(Harness, Vec<Minor>), Stop> {
+    let project = Project::find()?;
+    let settings = ToolSettings { folders: args.bin_dir.clone(), clients: project.clients, ..ToolSettings::from_env() };
+    let terminal = terminal.clone();
+    let tools = Tools::new(settings, move |event| terminal.on_fetch(event));
+    let minors = match &args.k8s {
+        Some(Selection::These(minors)) => minors.clone(),
+        Some(Selection::All) => pinned_minors(),
+        None => match (tools.minor_of_folders().await, project.kubernetes) {
+            (Some(minor), _) => vec![minor],
+            (None, Some(minors)) => minors,
+            (None, None) => pinned_minors().pop().into_iter().collect(),
+        },
+    };
+    Ok((Harness::of(tools, Backend::Process), minors))
+}
+
+/// Cancels `token` on Ctrl-C, SIGTERM or SIGHUP. A second signal does not wait for the clean-up.
+pub(super) fn cancel_on_signal(token: CancellationToken) -> Result<(), Stop> {
+    let listen = |kind| signal(kind).map_err(Stop::environment);
+    let (mut interrupt, mut terminate, mut hang_up) =
+        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?, listen(SignalKind::hangup())?);
+    tokio::spawn(async move {
+        loop {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hang_up.recv() => {} }
+            if token.is_cancelled() {
+                std::process::exit(Exit::Interrupted as i32);
+            }
+            token.cancel();
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,12 @@
+//! The command line. It is public only so that the binary can reach it.
+
+mod accept;
+mod args;
+mod clean;
+mod dispatch;
+mod doctor;
+mod fetch;
+mod init;
+mod run;
+
+pub use dispatch::main;

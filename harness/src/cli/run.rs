@@ -1,0 +1,96 @@
+//! `skewer run`.
+
+use std::{fs, num::NonZero, path::Path, sync::Arc, time::Instant};
+
+use super::{
+    args::RunArgs,
+    dispatch::{Stop, cancel_on_signal, prepare, print},
+};
+use crate::{
+    report::{self, Exit, Terminal},
+    runner::{Baseline, Failure, Held, Job, JobReport, Suite},
+    scenario, scratch,
+    sync::Locked,
+    transcript::Snapshots,
+};
+
+pub(super) async fn run(args: RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
+    let result = run_suite(&args, terminal).await;
+    if let (true, Err(Stop::Input(problems))) = (args.json, &result) {
+        print(format!("{:#}", report::json(&[], problems, Exit::Usage)))?;
+    }
+    result
+}
+
+async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
+    let started = Instant::now();
+    let scenarios = scenario::load_all(&args.scenarios.paths).map_err(Stop::Input)?;
+    let (harness, minors) = prepare(&args.clusters, terminal).await?;
+    cancel_on_signal(harness.interrupt.clone())?;
+    scratch::sweep();
+
+    let suite = Arc::new(Suite {
+        harness,
+        snapshots: Snapshots::new(&args.snapshots.folder),
+        update: args.update,
+        repeat: args.repeat.get(),
+        parallelism: args.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get),
+        keep: args.keep,
+        held: Default::default(),
+    });
+    let reports = suite.run(Job::plan(scenarios, &minors), &|event| terminal.on_event(event)).await;
+
+    terminal.summary(&reports, started.elapsed(), |job, failure| next_command(args, job, failure));
+    let exit = Exit::of(&reports);
+    if exit == Exit::Usage {
+        terminal.error("every scenario was skipped, so nothing ran");
+    }
+    let written = write_reports(args, &reports, exit);
+    let held = suite.held.locked().take();
+    if let Some(held) = held {
+        hold(held, &suite, terminal).await?;
+    }
+    written.map(|()| exit)
+}
+
+fn write_reports(args: &RunArgs, reports: &[JobReport], exit: Exit) -> Result<(), Stop> {
+    if args.json {
+        print(format!("{:#}", report::json(reports, &[], exit)))?;
+    }
+    let Some(path) = &args.junit else { return Ok(()) };
+    let xml = report::junit(reports).map_err(Stop::environment)?;
+    let written = fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).and_then(|()| fs::write(path, xml));
+    written.map_err(|error| Stop::environment(format!("cannot write {}: {error}", path.display())))
+}
+
+async fn hold(held: Held, suite: &Suite, terminal: &Terminal) -> Result<(), Stop> {
+    terminal.line(format!("\nHolding {} as it ended. Press Ctrl-C to remove it.", held.job));
+    for (cluster, path) in &held.kubeconfigs {
+        terminal.line(format!("  export KUBECONFIG={}  # {cluster}", quoted(&path.to_string_lossy())));
+    }
+    suite.harness.interrupt.cancelled().await;
+    held.release().await.map_err(Stop::environment)
+}
+
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
+}
+
+fn next_command(args: &RunArgs, job: &Job, failure: &Failure) -> String {
+    let flag = |name: &str, path: &Path| format!(" --{name} {}", quoted(&path.to_string_lossy()));
+    let snapshots = if args.snapshots.folder == Path::new("snapshots") {
+        String::new()
+    } else {
+        flag("snapshots", &args.snapshots.folder)
+    };
+    if failure.proposal.is_some() {
+        return format!("If this is right, accept it:\n  skewer accept {}{snapshots}", quoted(job.scenario.name()));
+    }
+    let mut command = format!("skewer run {}{snapshots}", quoted(&job.scenario.path().to_string_lossy()));
+    command.extend(job.minor.map(|minor| format!(" --k8s {minor}")));
+    command.extend(args.clusters.bin_dir.iter().map(|folder| flag("bin-dir", folder)));
+    if matches!(failure.baseline, Some(Baseline::FirstRun { .. })) {
+        command += &format!(" --repeat {}", args.repeat);
+    }
+    format!("To look at the cluster as it ended:\n  {command} --keep")
+}

@@ -1,0 +1,84 @@
+//! The few calls that skewer makes to etcd itself. The usual client crate needs `protoc` to build.
+
+use std::net::SocketAddr;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{Client, connect::HttpConnector},
+    rt::TokioExecutor,
+};
+use prost::Message;
+
+use crate::{api::tcp_connector, causes};
+
+#[derive(Debug, thiserror::Error)]
+#[error("etcd did not answer {method}: {cause}")]
+pub(crate) struct EtcdError {
+    method: &'static str,
+    cause: String,
+}
+
+pub(crate) struct Etcd {
+    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    address: SocketAddr,
+}
+
+/// Both `RangeRequest` and `DeleteRangeRequest` begin like this.
+#[derive(Clone, PartialEq, Message)]
+struct Range {
+    #[prost(string, tag = "1")]
+    key: String,
+}
+
+#[derive(Message)]
+struct RangeResponse {
+    #[prost(message, repeated, tag = "2")]
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Entry {
+    #[prost(bytes = "bytes", tag = "5")]
+    value: Bytes,
+}
+
+impl Etcd {
+    pub(super) fn new(address: SocketAddr, tls: rustls::ClientConfig) -> Self {
+        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_only().enable_http2();
+        let client =
+            Client::builder(TokioExecutor::new()).http2_only(true).build(connector.wrap_connector(tcp_connector()));
+        Self { client, address }
+    }
+
+    pub async fn get(&self, key: &str) -> Result<Option<Bytes>, EtcdError> {
+        let response: RangeResponse = self.call("Range", Range { key: key.to_owned() }).await?;
+        Ok(response.entries.into_iter().next().map(|entry| entry.value))
+    }
+
+    pub async fn delete(&self, key: &str) -> Result<(), EtcdError> {
+        self.call("DeleteRange", Range { key: key.to_owned() }).await
+    }
+
+    async fn call<T: Message + Default>(&self, method: &'static str, message: impl Message) -> Result<T, EtcdError> {
+        let failed = |error: &(dyn std::error::Error + 'static)| EtcdError { method, cause: causes(error) };
+        // A gRPC message follows a compression flag and its length.
+        let length = (message.encoded_len() as u32).to_be_bytes();
+        let frame = [&[0][..], &length, &message.encode_to_vec()].concat();
+        let request = http::Request::post(format!("https://{}/etcdserverpb.KV/{method}", self.address))
+            .header("content-type", "application/grpc")
+            .header("te", "trailers")
+            .body(Full::from(frame))
+            .map_err(|error| failed(&error))?;
+        let (head, body) = self.client.request(request).await.map_err(|error| failed(&error))?.into_parts();
+        let body = body.collect().await.map_err(|error| failed(&error))?;
+        let status = body.trailers().unwrap_or(&head.headers);
+        if status.get("grpc-status").is_none_or(|code| code != "0") {
+            let message = status.get("grpc-message").and_then(|message| message.to_str().ok());
+            return Err(EtcdError { method, cause: message.unwrap_or(head.status.as_str()).to_owned() });
+        }
+        let frame = body.to_bytes();
+        T::decode(frame.slice(frame.len().min(5)..)).map_err(|error| failed(&error))
+    }
+}

@@ -1,0 +1,134 @@
+//! The ports, files and flags of a control plane made of processes.
+
+use std::{
+    io,
+    net::{Ipv4Addr, SocketAddr, TcpListener},
+};
+
+use crate::{
+    api::kubeconfig,
+    cluster::{
+        ClusterError,
+        access::Credentials,
+        flags::{self, Flags, flags},
+    },
+    pki::Authority,
+    scenario::ClusterSpec,
+    scratch::Scratch,
+};
+
+pub(super) struct Layout {
+    /// The servers' working folder; the flags name its files by relative paths.
+    pub folder: Scratch,
+    pub etcd: SocketAddr,
+    pub api_server: SocketAddr,
+    pub controller_manager: SocketAddr,
+}
+
+/// A port that is free now. It lies below the range that systems give to outgoing connections, so
+/// it is also still free when a server restarts on it.
+fn free_port() -> io::Result<SocketAddr> {
+    let mut candidates = std::iter::repeat_with(|| fastrand::u16(10_000..32_000)).take(100);
+    let listener = candidates.find_map(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok());
+    listener.ok_or_else(|| io::Error::other("no loopback port is free"))?.local_addr()
+}
+
+impl Layout {
+    pub fn create(credentials: &Credentials) -> Result<Self, ClusterError> {
+        let layout = Self {
+            folder: Scratch::new()?,
+            etcd: free_port()?,
+            api_server: free_port()?,
+            controller_manager: free_port()?,
+        };
+        let (folder, Credentials { authority, etcd_authority, token }) = (&layout.folder, credentials);
+        let front_proxy = Authority::new("front-proxy-ca")?;
+        for (name, signer) in [("apiserver", authority), ("etcd", etcd_authority), ("front-proxy-client", &front_proxy)]
+        {
+            let identity = signer.issue(name, &[])?;
+            folder.write(&format!("{name}-ca.crt"), signer.pem())?;
+            folder.write(&format!("{name}.crt"), identity.pem())?;
+            folder.write(&format!("{name}.key"), identity.key_pem())?;
+        }
+        let signing = authority.issue("service-accounts", &[])?;
+        folder.write("sa.crt", signing.pem())?;
+        folder.write("sa.key", signing.key_pem())?;
+        folder.write("tokens.csv", credentials.token_file())?;
+        folder.write("kubeconfig", kubeconfig(layout.api_server, authority, token, None))?;
+        Ok(layout)
+    }
+
+    pub fn etcd_flags(&self) -> Flags {
+        let clients = format!("https://{}", self.etcd);
+        // A lone member has no peers, but must listen for them: here on a socket in the private folder.
+        let peers = "unix://localhost:0";
+        flags([
+            ("data-dir", "etcd"),
+            ("listen-client-urls", &clients),
+            ("advertise-client-urls", &clients),
+            ("listen-peer-urls", peers),
+            ("initial-advertise-peer-urls", peers),
+            ("initial-cluster", &format!("default={peers}")),
+            ("client-cert-auth", "true"),
+            ("trusted-ca-file", "etcd-ca.crt"),
+            ("cert-file", "etcd.crt"),
+            ("key-file", "etcd.key"),
+            ("unsafe-no-fsync", "true"),
+            // It elects itself after one timeout, which by default would take up to a second.
+            ("heartbeat-interval", "10"),
+            ("election-timeout", "50"),
+        ])
+    }
+
+    pub fn api_server_flags(&self, spec: &ClusterSpec) -> Flags {
+        let mut all = flags([
+            ("bind-address", "127.0.0.1"),
+            ("advertise-address", "127.0.0.1"),
+            ("secure-port", &self.api_server.port().to_string()),
+            // A loopback address is not a valid endpoint of the `kubernetes` Service.
+            ("endpoint-reconciler-type", "none"),
+            ("etcd-servers", &format!("https://{}", self.etcd)),
+            ("etcd-cafile", "etcd-ca.crt"),
+            ("etcd-certfile", "etcd.crt"),
+            ("etcd-keyfile", "etcd.key"),
+            ("cert-dir", "."),
+            ("tls-cert-file", "apiserver.crt"),
+            ("tls-private-key-file", "apiserver.key"),
+            ("client-ca-file", "apiserver-ca.crt"),
+            ("anonymous-auth", "false"),
+            ("token-auth-file", "tokens.csv"),
+            ("authorization-mode", "Node,RBAC"),
+            ("service-account-issuer", "https://kubernetes.default.svc.cluster.local"),
+            ("service-account-key-file", "sa.crt"),
+            ("service-account-signing-key-file", "sa.key"),
+            ("proxy-client-cert-file", "front-proxy-client.crt"),
+            ("proxy-client-key-file", "front-proxy-client.key"),
+            ("requestheader-client-ca-file", "front-proxy-client-ca.crt"),
+            ("requestheader-allowed-names", "front-proxy-client"),
+            ("requestheader-username-headers", "X-Remote-User"),
+            ("requestheader-group-headers", "X-Remote-Group"),
+            ("requestheader-extra-headers-prefix", "X-Remote-Extra-"),
+        ]);
+        all.extend(flags::api_server(spec));
+        all
+    }
+
+    pub fn controller_manager_flags(&self, spec: &ClusterSpec) -> Flags {
+        let mut all = flags([
+            ("kubeconfig", "kubeconfig"),
+            ("authentication-kubeconfig", "kubeconfig"),
+            ("authorization-kubeconfig", "kubeconfig"),
+            ("authentication-skip-lookup", "true"),
+            ("bind-address", "127.0.0.1"),
+            ("secure-port", &self.controller_manager.port().to_string()),
+            ("tls-cert-file", "apiserver.crt"),
+            ("tls-private-key-file", "apiserver.key"),
+            ("root-ca-file", "apiserver-ca.crt"),
+            ("service-account-private-key-file", "sa.key"),
+            // The default is a system folder, which the volume controllers would create.
+            ("flex-volume-plugin-dir", "volume-plugins"),
+        ]);
+        all.extend(flags::controller_manager(spec));
+        all
+    }
+}

@@ -1,0 +1,57 @@
+//! Replays Kubernetes upgrade failures on real API servers, and snapshots what happened.
+//!
+//! Most users want the `skewer` binary. This library runs the same scenarios from a Rust test,
+//! against the same snapshot files:
+//!
+//! ```no_run
+//! # async fn test() -> Result<(), Box<dyn std::error::Error>> {
+//! use skewer::{Harness, Minor, Scenario, Snapshots};
+//!
+//! let (scenario, minor) = (Scenario::load("scenarios/ssa-version-bump")?, Minor::new(34));
+//! let replay = Harness::new()?.replay(&scenario, minor).await?;
+//! assert!(replay.unmet().is_empty(), "{:#?}", replay.unmet());
+//!
+//! let name = Snapshots::new("snapshots").insta_name(scenario.name(), Some(minor))?;
+//! insta::with_settings!({snapshot_path => "../snapshots", prepend_module_to_snapshot => false}, {
+//!     insta::assert_snapshot!(name, replay.transcript());
+//! });
+//! # Ok(())
+//! # }
+//! ```
+
+mod api;
+#[doc(hidden)]
+pub mod cli;
+mod cluster;
+mod field_path;
+mod json;
+mod pki;
+mod proxy;
+mod report;
+mod runner;
+mod scenario;
+mod scratch;
+mod serve;
+mod steps;
+mod supervised;
+mod sync;
+#[cfg(test)]
+mod testing;
+mod tools;
+mod transcript;
+mod version;
+
+pub use self::{
+    runner::{Error, Harness, Replay},
+    scenario::{Problem, Scenario},
+    transcript::{SnapshotError, Snapshots},
+    version::{Minor, VersionError},
+};
+
+/// An error and all that caused it, on one line. HTTP libraries keep the telling part at the bottom.
+fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut texts: Vec<String> =
+        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    texts.dedup_by(|inner, outer| outer.contains(inner.as_str()));
+    texts.join(": ")
+}

@@ -1,0 +1,5 @@
+//! The `skewer` binary.
+
+fn main() -> std::process::ExitCode {
+    skewer::cli::main()
+}

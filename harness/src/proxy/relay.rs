@@ -1,0 +1,149 @@
+//! The server itself: it takes a request, passes it on, and passes the answer back.
+
+use std::{
+    collections::HashMap,
+    net::{Ipv4Addr, SocketAddr},
+    sync::{Arc, Mutex, Weak},
+};
+
+use bytes::Bytes;
+use http::{Request, Response, StatusCode, header, request::Parts};
+use http_body_util::{BodyExt, Limited};
+use hyper::{body::Incoming, upgrade::OnUpgrade};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+
+use super::{
+    Caller,
+    call::Call,
+    record::{Record, State, Write, learn_name},
+};
+use crate::{
+    api::{self, Connection, Reply},
+    cluster::{Access, ClusterError},
+    pki::{self, PkiError},
+    serve::{Answer, HangUp, Server, whole},
+    sync::Locked,
+};
+
+/// Far above the API server's own limit of 3 MiB, so that it is the server that refuses.
+const MAX_BODY_BYTES: usize = 256 << 20;
+
+pub(crate) struct Proxy {
+    pub address: SocketAddr,
+    /// To the proxy, with no credentials yet.
+    connection: Connection,
+    relay: Arc<Relay>,
+    _server: Server,
+}
+
+struct Relay {
+    access: Arc<Access>,
+    callers: Mutex<HashMap<String, Weak<Caller>>>,
+}
+
+impl Proxy {
+    pub async fn start(access: Arc<Access>) -> Result<Self, ClusterError> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let (address, authority) = (listener.local_addr()?, &access.credentials.authority);
+        let connection = Connection::new(address, authority.client_config(None)?);
+        let tls = authority.issue("skewer-proxy", &[])?.server_config()?;
+        let relay = Arc::new(Relay { access, callers: Mutex::default() });
+        let handler = relay.clone();
+        let server = Server::spawn(listener, tls, move |request| handler.clone().handle(request));
+        Ok(Self { address, connection, relay, _server: server })
+    }
+
+    /// A new caller, whose token works until it is dropped.
+    pub fn caller(&self, records: bool) -> Result<Arc<Caller>, PkiError> {
+        let caller = Arc::new(Caller { token: pki::token()?, record: records.then(Mutex::default) });
+        let mut callers = self.relay.callers.locked();
+        callers.retain(|_, known| known.strong_count() > 0);
+        callers.insert(format!("Bearer {}", caller.token), Arc::downgrade(&caller));
+        Ok(caller)
+    }
+
+    pub fn connection(&self, caller: &Caller, acting_as: Option<&str>) -> Connection {
+        let connection = self.connection.with_token(&caller.token);
+        match acting_as {
+            Some(user) => connection.with_header("impersonate-user", user.to_owned()),
+            None => connection,
+        }
+    }
+
+    pub fn kubeconfig(&self, caller: &Caller, acting_as: Option<&str>) -> String {
+        api::kubeconfig(self.address, &self.relay.access.credentials.authority, &caller.token, acting_as)
+    }
+}
+
+impl Relay {
+    async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Answer {
+        let (mut head, body) = request.into_parts();
+        let body = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(|_| HangUp)?.to_bytes();
+        let caller = self.identify(&mut head)?;
+        // Answers must be readable here, and on loopback compression only costs time.
+        for name in [header::ACCEPT_ENCODING, header::HOST, header::TRANSFER_ENCODING] {
+            head.headers.remove(name);
+        }
+        let record = caller.as_ref().and_then(|caller| caller.record.as_ref());
+        match (Call::parse(&head, &body).filter(Call::is_write), record) {
+            (Some(call), Some(record)) => self.record(call, head, body, record).await,
+            _ => self.stream(head, body).await,
+        }
+    }
+
+    /// Swaps a caller's token for the administrator's. Any other credentials are the server's to judge.
+    fn identify(&self, head: &mut Parts) -> Result<Option<Arc<Caller>>, HangUp> {
+        let presented = head.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let caller = presented.and_then(|token| self.callers.locked().get(token)?.upgrade());
+        if caller.is_some() {
+            let token = format!("Bearer {}", self.access.credentials.token);
+            head.headers.insert(header::AUTHORIZATION, token.parse().map_err(|_| HangUp)?);
+        }
+        Ok(caller)
+    }
+
+    async fn forward(&self, head: Parts, body: Bytes) -> Result<Response<kube::client::Body>, HangUp> {
+        self.access.direct.forward(Request::from_parts(head, body.into())).await.map_err(|_| HangUp)
+    }
+
+    async fn stream(&self, mut head: Parts, body: Bytes) -> Answer {
+        let client_side = head.extensions.remove::<OnUpgrade>();
+        let mut response = self.forward(head, body).await?;
+        if let Some(client_side) = client_side.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) {
+            tokio::spawn(tunnel(client_side, hyper::upgrade::on(&mut response)));
+        }
+        Ok(response.map(|body| body.map_err(|_| HangUp).boxed_unsync()))
+    }
+
+    async fn record(&self, mut call: Call, head: Parts, body: Bytes, record: &Mutex<Record>) -> Answer {
+        let direct = &self.access.direct;
+        let is_first = !record.locked().knows(&call.object);
+        let before = if is_first { State::probe(direct, &call).await } else { State::Absent };
+        let reply = match self.forward(head, body).await {
+            Ok(response) => Reply::read(response).await.ok(),
+            Err(HangUp) => None,
+        };
+        let mut after = None;
+        if let Some(reply) = reply.as_ref().filter(|reply| reply.is_success()) {
+            learn_name(&mut call, reply);
+            after = Some(State::after(direct, &call, reply).await);
+        }
+        record.locked().add(Write { call, reply: reply.clone() }, before, after);
+        reply.map(response_of).ok_or(HangUp)
+    }
+}
+
+fn response_of(reply: Reply) -> Response<crate::serve::Body> {
+    let mut response = Response::new(whole(reply.body));
+    (*response.status_mut(), *response.headers_mut()) = (reply.code, reply.headers);
+    response.headers_mut().remove(header::TRANSFER_ENCODING);
+    response
+}
+
+/// Carries `kubectl exec` and `port-forward`, which leave HTTP behind.
+async fn tunnel(client_side: OnUpgrade, server_side: OnUpgrade) {
+    if let Ok((client, server)) = tokio::try_join!(client_side, server_side) {
+        tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(server)).await.ok();
+    }
+}

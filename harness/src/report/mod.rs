@@ -1,0 +1,10 @@
+//! Turns a suite's events and reports into text for people, JSON and JUnit.
+
+mod exit;
+mod failure;
+mod json;
+mod junit;
+mod table;
+mod terminal;
+
+pub(crate) use self::{exit::Exit, json::json, junit::junit, terminal::Terminal};

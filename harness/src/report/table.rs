@@ -1,0 +1,30 @@
+//! Scenarios down, versions across.
+
+use std::collections::BTreeSet;
+
+use crate::runner::{JobReport, Status};
+
+/// `None` if only one version ran.
+pub(super) fn table(reports: &[JobReport]) -> Option<String> {
+    let minors: BTreeSet<_> = reports.iter().filter_map(|report| report.job.minor).collect();
+    let width =
+        reports.iter().map(|report| report.job.scenario.name().chars().count()).max().filter(|_| minors.len() > 1)?;
+    let line = |name: &str, cells: Vec<String>| {
+        let cells: String = cells.iter().map(|cell| format!("  {cell:<5}")).collect();
+        format!("{name:<width$}{cells}").trim_end().to_owned()
+    };
+    let cell = |report: &JobReport| {
+        let word = match report.status {
+            Status::Passed(_) => "ok",
+            Status::Updated(_) => "new",
+            Status::Failed(_) => "FAIL",
+            Status::Broken(_) => "ERROR",
+            Status::Skipped(_) | Status::Interrupted => "-",
+        };
+        if report.job.minor.is_some() { word.to_owned() } else { format!("{word} (pins its own versions)") }
+    };
+    let rows = reports.chunk_by(|a, b| a.job.scenario.name() == b.job.scenario.name());
+    let rows = rows.map(|row| line(row[0].job.scenario.name(), row.iter().map(cell).collect()));
+    let header = line("", minors.iter().map(ToString::to_string).collect());
+    Some(std::iter::once(header).chain(rows).collect::<Vec<_>>().join("\n"))
+}

@@ -1,0 +1,54 @@
+//! What a suite tells its reporters.
+
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use super::Job;
+use crate::scenario::Problem;
+
+pub(crate) enum Event<'a> {
+    Started(&'a Job),
+    Finished(&'a JobReport),
+}
+
+pub(crate) struct JobReport {
+    pub job: Job,
+    pub status: Status,
+    pub duration: Duration,
+    /// How often each outcome of a random step came up.
+    pub tallies: BTreeMap<String, usize>,
+}
+
+pub(crate) enum Status {
+    /// It matches the snapshot at this path.
+    Passed(PathBuf),
+    /// `--update` wrote a new transcript to this path.
+    Updated(PathBuf),
+    Skipped(String),
+    Failed(Failure),
+    /// The environment failed, so nothing is known about the scenario.
+    Broken(String),
+    Interrupted,
+}
+
+#[derive(Default)]
+pub(crate) struct Failure {
+    pub unmet: Vec<Problem>,
+    /// What the transcript should have been, and where that comes from.
+    pub baseline: Option<Baseline>,
+    pub transcript: String,
+    /// The `.snap.new` that `accept` would take. There is none unless only the snapshot failed.
+    pub proposal: Option<PathBuf>,
+}
+
+pub(crate) enum Baseline {
+    Missing,
+    Snapshot {
+        path: PathBuf,
+        transcript: String,
+    },
+    /// Under `--repeat`, this run differed from the first.
+    FirstRun {
+        run: u32,
+        transcript: String,
+    },
+}

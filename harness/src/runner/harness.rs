@@ -1,0 +1,155 @@
+//! Replays one scenario from boot to shut-down.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use futures::future::{join_all, try_join_all};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Session, Stage,
+    sequence::{self, Halt, Log, Scope},
+};
+use crate::{
+    cluster::{Backend, ClusterError},
+    scenario::{ClusterSpec, Problem, Project, Scenario, verbs::Action},
+    steps,
+    tools::{Need, ToolSettings, Tools},
+    transcript,
+    version::Minor,
+};
+
+/// The environment failed: a download, a boot, Docker or the clean-up.
+#[derive(thiserror::Error)]
+#[error(transparent)]
+pub struct Error(#[from] ClusterError);
+
+// `unwrap` and `?` in a user's test print Debug, and should show the explanation.
+impl std::fmt::Debug for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
+}
+
+/// What a scenario did.
+#[derive(Debug)]
+pub struct Replay {
+    pub(crate) transcript: String,
+    pub(crate) unmet: Vec<Problem>,
+    /// Whether the last step was reached.
+    pub(crate) is_complete: bool,
+    pub(crate) draws: Vec<String>,
+}
+
+impl Replay {
+    /// The masked transcript: the body of a snapshot.
+    pub fn transcript(&self) -> &str {
+        &self.transcript
+    }
+
+    /// The expectations that did not hold, and what stopped the scenario if anything did.
+    pub fn unmet(&self) -> &[Problem] {
+        &self.unmet
+    }
+}
+
+/// Boots clusters and replays scenarios on them.
+pub struct Harness {
+    pub(crate) tools: Arc<Tools>,
+    pub(crate) backend: Backend,
+    pub(crate) interrupt: CancellationToken,
+}
+
+impl Harness {
+    /// A harness that uses the process back end and the clients pinned by the nearest `skewer.yaml`.
+    pub fn new() -> Result<Self, Problem> {
+        let settings = ToolSettings { clients: Project::find()?.clients, ..ToolSettings::from_env() };
+        Ok(Self::of(Tools::new(settings, |_| ()), Backend::default()))
+    }
+
+    pub(crate) fn of(tools: Tools, backend: Backend) -> Self {
+        Self { tools: Arc::new(tools), backend, interrupt: CancellationToken::new() }
+    }
+
+    /// Why the scenario cannot run at this minor, if it cannot.
+    pub fn reason_to_skip(&self, scenario: &Scenario, minor: Minor) -> Option<String> {
+        if let Some(range) =
+            scenario.kubernetes.as_ref().filter(|range| !scenario.is_pinned() && !range.contains(minor))
+        {
+            return Some(format!("it is for Kubernetes {range}"));
+        }
+        scenario.clusters.iter().find_map(|cluster| self.backend.refusal(&cluster.spec)).map(str::to_owned)
+    }
+
+    /// Runs the scenario on new clusters. Those that pin no version get `minor`.
+    pub async fn replay(&self, scenario: &Scenario, minor: Minor) -> Result<Replay, Error> {
+        let stages = self.boot(scenario, minor).await?;
+        let replay = self.play(scenario, &stages).await;
+        shut_down(stages).await?;
+        Ok(replay?)
+    }
+
+    /// Every binary that the scenario will run.
+    pub(crate) fn needs(&self, scenario: &Scenario, minor: Minor) -> BTreeSet<Need> {
+        let mut needs = BTreeSet::new();
+        let upgrades = || {
+            scenario
+                .all_steps()
+                .filter_map(|step| if let Action::Upgrade(upgrade) = &step.action { Some(upgrade.to) } else { None })
+        };
+        for cluster in &scenario.clusters {
+            let minors = upgrades().chain([cluster.spec.version.unwrap_or(minor)]);
+            needs.extend(minors.flat_map(|minor| self.backend.needs(&cluster.spec, minor)));
+        }
+        needs.extend(scenario.all_steps().flat_map(|step| steps::needs(&step.action, &self.tools.settings.clients)));
+        needs
+    }
+
+    pub(super) async fn boot(&self, scenario: &Scenario, minor: Minor) -> Result<Vec<Stage>, ClusterError> {
+        // Before any step's clock starts.
+        let fetch =
+            async { Ok(try_join_all(self.needs(scenario, minor).into_iter().map(|need| self.tools.get(need))).await?) };
+        self.unless_interrupted(fetch).await?;
+        let boots =
+            scenario.clusters.iter().map(|cluster| self.stage(&cluster.spec, cluster.spec.version.unwrap_or(minor)));
+        let (mut stages, mut failure) = (Vec::new(), None);
+        for booted in join_all(boots).await {
+            match booted {
+                Ok(stage) => stages.push(stage),
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        let Some(error) = failure else { return Ok(stages) };
+        shut_down(stages).await?;
+        Err(error)
+    }
+
+    async fn stage(&self, spec: &ClusterSpec, minor: Minor) -> Result<Stage, ClusterError> {
+        Stage::new(self.unless_interrupted(self.backend.boot(spec, minor, &self.tools)).await?, minor).await
+    }
+
+    pub(super) async fn play(&self, scenario: &Scenario, stages: &[Stage]) -> Result<Replay, ClusterError> {
+        let (session, mut log) = (Session::new(self, scenario, stages)?, Log::default());
+        let steps = async {
+            match sequence::run(&session, &scenario.steps, Scope::of(&session), &mut log).await {
+                Ok(()) => Ok(true),
+                Err(Halt::Failed) => Ok(false),
+                Err(Halt::Environment(error)) => Err(error),
+            }
+        };
+        let is_complete = self.unless_interrupted(steps).await?;
+        let unmet =
+            log.unmet.into_iter().chain(session.finish()).map(|problem| problem.within(&scenario.source)).collect();
+        Ok(Replay { transcript: transcript::render(scenario, &log.entries), unmet, is_complete, draws: log.draws })
+    }
+
+    async fn unless_interrupted<T>(
+        &self,
+        work: impl Future<Output = Result<T, ClusterError>>,
+    ) -> Result<T, ClusterError> {
+        self.interrupt.run_until_cancelled(work).await.unwrap_or(Err(ClusterError::Interrupted))
+    }
+}
+
+pub(super) async fn shut_down(stages: Vec<Stage>) -> Result<(), ClusterError> {
+    join_all(stages.into_iter().map(Stage::shut_down)).await.into_iter().collect()
+}

@@ -1,0 +1,136 @@
+//! A whole scenario file.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    clusters::{self, NamedCluster},
+    context::Context,
+    manifest::Files,
+    source::{Problem, Source},
+    step::Step,
+    yaml::{self, Node},
+};
+use crate::version::VersionRange;
+
+pub(crate) const FORMAT: &str = "skewer/v1";
+pub(super) const FILE_NAME: &str = "scenario.yaml";
+pub(super) const FILE_SUFFIX: &str = ".scenario.yaml";
+
+/// A scenario that has been read and checked, with every file that it names.
+#[derive(Debug)]
+pub struct Scenario {
+    name: String,
+    pub(crate) title: String,
+    pub(crate) report: Option<String>,
+    pub(crate) kubernetes: Option<VersionRange>,
+    pub(crate) settle: bool,
+    pub(crate) clusters: Vec<NamedCluster>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) source: Arc<Source>,
+    pub(crate) files: Files,
+}
+
+impl Scenario {
+    /// Reads `<name>/scenario.yaml` or `<name>.scenario.yaml`. The folder `<name>` will do too.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Problem> {
+        let path = path.as_ref();
+        let path = if path.is_dir() { path.join(FILE_NAME) } else { path.to_owned() };
+        Self::from_source(name_of(&path)?, Source::read(&path)?)
+    }
+
+    pub(crate) fn from_source(name: String, source: Arc<Source>) -> Result<Self, Problem> {
+        let root = yaml::parse_one(&source)?;
+        Self::parse(name, &root, source.clone()).map_err(|problem| problem.within(&source))
+    }
+
+    fn parse(name: String, root: &Node, source: Arc<Source>) -> Result<Self, Problem> {
+        check_header(root, "Scenario")?;
+        root.only_keys(&[
+            "apiVersion",
+            "kind",
+            "title",
+            "source",
+            "description",
+            "kubernetes",
+            "settle",
+            "clusters",
+            "steps",
+        ])?;
+        root.optional::<String>("description")?;
+        let clusters = clusters::parse(root.get("clusters"))?;
+        let files = Files::new(source.path.parent().map(PathBuf::from).unwrap_or_default());
+        let names = clusters.iter().map(|cluster| cluster.name.as_str()).collect();
+        let steps = Step::parse_list(root.require("steps")?, &mut Context::new(&files, names, None))?;
+        Ok(Self {
+            title: root.optional("title")?.unwrap_or_else(|| name.clone()),
+            name,
+            report: root.optional("source")?,
+            kubernetes: root.optional("kubernetes")?,
+            settle: root.optional("settle")?.unwrap_or(true),
+            clusters,
+            steps,
+            source,
+            files,
+        })
+    }
+
+    /// The name of the scenario's folder or file, which its snapshots carry.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The scenario's file.
+    pub fn path(&self) -> &Path {
+        &self.source.path
+    }
+
+    /// Whether every cluster names its version, so that the scenario runs once whatever is asked for.
+    pub fn is_pinned(&self) -> bool {
+        self.clusters.iter().all(|cluster| cluster.spec.version.is_some())
+    }
+
+    /// Every step, nested ones too.
+    pub(crate) fn all_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().flat_map(Step::flatten)
+    }
+}
+
+pub(super) fn check_header(root: &Node, kind: &str) -> Result<(), Problem> {
+    root.entries()?;
+    for (key, expected) in [("apiVersion", FORMAT), ("kind", kind)] {
+        let start = || format!("the file starts with `apiVersion: {FORMAT}` and `kind: {kind}`");
+        let node = root.require(key).map_err(|problem| problem.help(start()))?;
+        match node.text() {
+            Some(text) if text == expected => {}
+            Some(text) if text.starts_with("skewer/") => {
+                return Err(node.mismatch(expected).help("a newer release of skewer may read this format"));
+            }
+            _ => return Err(node.mismatch(&format!("`{expected}`")).help(start())),
+        }
+    }
+    Ok(())
+}
+
+fn name_of(path: &Path) -> Result<String, Problem> {
+    let refuse = |why: &str| Problem::new(format!("{} {why}", path.display()));
+    let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = if file_name == FILE_NAME {
+        // `.` and `..` have no name until they are resolved.
+        let folder = path.parent().filter(|folder| folder.file_name().is_some()).map(PathBuf::from);
+        let folder = folder.or_else(|| path.with_file_name(".").canonicalize().ok()).unwrap_or_default();
+        folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    } else {
+        let misnamed =
+            || refuse("is not a scenario file").help(format!("name it <name>/{FILE_NAME} or <name>{FILE_SUFFIX}"));
+        file_name.strip_suffix(FILE_SUFFIX).ok_or_else(misnamed)?.to_owned()
+    };
+    if name.is_empty() || name.contains(|c: char| c == '@' || c.is_control()) {
+        return Err(
+            refuse("needs another name").help("`@` separates a scenario's name from the versions in a snapshot's")
+        );
+    }
+    Ok(name)
+}

@@ -1,0 +1,207 @@
+//! What a step's outcome must be.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+
+use super::{
+    decode::{OneOrMany, Word},
+    source::{Problem, Span},
+    yaml::{Kind, Node},
+};
+use crate::{field_path::FieldPath, version::VersionRange};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Expect {
+    /// Record whatever happens.
+    Any,
+    /// The first case whose range has the cluster's version must hold.
+    Cases(Vec<Case>, Span),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Case {
+    pub kubernetes: Option<VersionRange>,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Check {
+    pub condition: Condition,
+    pub span: Span,
+}
+
+/// The maps under `oneOf`, and how they were written, which is what the transcript records.
+#[derive(Clone, Debug)]
+pub(crate) struct Alternatives {
+    pub allowed: Vec<Vec<Check>>,
+    pub written: Vec<Value>,
+}
+
+/// How one key's value is read. `allowed` has the keys that make sense for the step's verb.
+trait Operand: Sized {
+    fn parse(node: &Node, allowed: &[&str]) -> Result<Self, Problem>;
+    fn schema(generator: &mut SchemaGenerator) -> Schema;
+}
+
+impl<T: DeserializeOwned + JsonSchema> Operand for T {
+    fn parse(node: &Node, _: &[&str]) -> Result<Self, Problem> {
+        node.decode()
+    }
+
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<T>()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Checks(pub Vec<Check>);
+
+impl Operand for Checks {
+    fn parse(node: &Node, allowed: &[&str]) -> Result<Self, Problem> {
+        if node.entries()?.is_empty() {
+            return Err(node.problem("there is nothing to check here"));
+        }
+        checks(node, allowed, &[]).map(Self)
+    }
+
+    fn schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"$ref": "#/definitions/Checks"})
+    }
+}
+
+impl Operand for Alternatives {
+    fn parse(node: &Node, allowed: &[&str]) -> Result<Self, Problem> {
+        let items = node.items()?;
+        if items.len() < 2 {
+            return Err(node.problem("`oneOf` needs at least two outcomes"));
+        }
+        Ok(Self {
+            allowed: items.iter().map(|item| checks(item, allowed, &[])).collect::<Result<_, _>>()?,
+            written: items.iter().map(Node::to_json).collect(),
+        })
+    }
+
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "array", "minItems": 2, "items": Checks::schema(generator)})
+    }
+}
+
+macro_rules! conditions {
+    ($(#[doc = $doc:literal] $key:literal => $variant:ident($operand:ty),)*) => {
+        #[derive(Clone, Debug)]
+        pub(crate) enum Condition {
+            $(#[doc = $doc] $variant($operand),)*
+        }
+
+        impl Condition {
+            const KEYS: &[&str] = &[$($key),*];
+
+            fn parse(key: &str, node: &Node, allowed: &[&str]) -> Result<Self, Problem> {
+                match key {
+                    $($key => <$operand as Operand>::parse(node, allowed).map(Self::$variant),)*
+                    _ => Err(Problem::unknown("key", key, Self::KEYS)),
+                }
+            }
+
+            pub(super) fn schemas(generator: &mut SchemaGenerator) -> Map<String, Value> {
+                [$(super::schema::property($key, $doc, <$operand as Operand>::schema(generator))),*].into_iter().collect()
+            }
+        }
+    };
+}
+
+conditions! {
+    /// The HTTP status.
+    "code" => Code(u16),
+    /// The `reason` of the server's Status.
+    "reason" => Reason(String),
+    /// The program's exit status.
+    "exit" => Exit(i32),
+    /// Text in the server's error message, or in a program's standard error.
+    "message" => Message(OneOrMany<Word>),
+    /// Text in a warning.
+    "warning" => Warning(OneOrMany<Word>),
+    /// Text in a program's standard output or error, in a response body or in the log lines.
+    "output" => Output(OneOrMany<Word>),
+    /// A subset of the returned object. Lists match whole, item by item.
+    "object" => Object(Value),
+    /// Paths that the returned object does not have.
+    "absent" => Absent(OneOrMany<FieldPath>),
+    /// The names of all the object's field managers, in any order.
+    "managers" => Managers(OneOrMany<String>),
+    /// For each path, all the managers that own it.
+    "owners" => Owners(BTreeMap<String, OneOrMany<String>>),
+    /// Whether the step changed what is stored, or for a dry-run would have.
+    "changed" => Changed(bool),
+    /// How many items, events or log lines there are.
+    "count" => Count(usize),
+    /// None of these may hold.
+    "not" => Not(Checks),
+    /// The allowed outcomes of a truly random step.
+    "oneOf" => OneOf(Alternatives),
+}
+
+fn checks(node: &Node, allowed: &[&str], beside: &[&str]) -> Result<Vec<Check>, Problem> {
+    node.only_keys(&[Condition::KEYS, beside].concat())?;
+    let mut checks = Vec::new();
+    for (key, value) in node.entries()? {
+        let name = key.text().unwrap_or_default();
+        if beside.contains(&name) {
+            continue;
+        }
+        if !allowed.contains(&name) && !["not", "oneOf"].contains(&name) {
+            let problem = key.problem(format!("this step has no `{name}` to check"));
+            return Err(if allowed.is_empty() {
+                problem
+            } else {
+                problem.help(format!("it has: {}", allowed.join(", ")))
+            });
+        }
+        let condition = Condition::parse(name, value, allowed)?;
+        condition.refuse_vacuous(value)?;
+        checks.push(Check { condition, span: key.span });
+    }
+    Ok(checks)
+}
+
+impl Condition {
+    /// An expectation that cannot fail is a mistake.
+    fn refuse_vacuous(&self, node: &Node) -> Result<(), Problem> {
+        let is_vacuous = match self {
+            Self::Message(texts) | Self::Warning(texts) | Self::Output(texts) => texts.0.is_empty(),
+            Self::Absent(paths) => paths.0.is_empty(),
+            Self::Object(object) => object.is_null(),
+            Self::Owners(owners) => {
+                node.entries()?.iter().try_for_each(|(path, _)| path.decode::<FieldPath>().map(drop))?;
+                owners.is_empty()
+            }
+            _ => false,
+        };
+        if is_vacuous { Err(node.problem("there is nothing to check here")) } else { Ok(()) }
+    }
+}
+
+impl Expect {
+    /// A step without `expect` must succeed.
+    pub(super) fn success(span: Span) -> Self {
+        Self::Cases(vec![Case { kubernetes: None, checks: Vec::new() }], span)
+    }
+
+    pub(super) fn parse(node: &Node, allowed: &[&str]) -> Result<Self, Problem> {
+        let case = |node: &Node| {
+            Ok(Case { checks: checks(node, allowed, &["kubernetes"])?, kubernetes: node.optional("kubernetes")? })
+        };
+        match &node.kind {
+            Kind::Text(word) if word == "any" => Ok(Self::Any),
+            Kind::Map(_) => Ok(Self::Cases(vec![case(node)?], node.span)),
+            Kind::List(items) if !items.is_empty() => {
+                // Otherwise a list meant as "all of these" would quietly check only its first item.
+                items.iter().try_for_each(|item| item.require("kubernetes").map(drop))?;
+                Ok(Self::Cases(items.iter().map(case).collect::<Result<_, Problem>>()?, node.span))
+            }
+            _ => Err(node.mismatch("`any`, a map of expectations, or a list of them by version")),
+        }
+    }
+}

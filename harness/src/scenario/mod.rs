@@ -1,0 +1,36 @@
+//! The scenario language: reading, checking and describing it. No cluster I/O.
+//!
+//! A file becomes a tree of [`yaml::Node`]s with positions, and the tree becomes typed steps.
+//! Whatever can be refused is refused here, before anything boots.
+
+mod clusters;
+mod context;
+mod decode;
+mod discover;
+mod document;
+pub(crate) mod expect;
+mod manifest;
+mod project;
+mod schema;
+mod source;
+mod step;
+mod template;
+#[cfg(test)]
+mod tests;
+pub(crate) mod verbs;
+mod yaml;
+
+#[cfg(test)]
+pub(crate) use self::source::Source;
+pub(crate) use self::{
+    clusters::ClusterSpec,
+    decode::{OneOrMany, TimeSpan, Word},
+    discover::load_all,
+    document::FORMAT,
+    project::{PROJECT_FILE, Project},
+    schema::json_schema,
+    source::Span,
+    step::{CaptureSource, Step},
+    template::Variables,
+};
+pub use self::{document::Scenario, source::Problem};

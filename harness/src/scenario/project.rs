@@ -1,0 +1,55 @@
+//! `skewer.yaml`: the versions a project pins, so that upgrading skewer changes no snapshot.
+
+use super::{
+    decode::OneOrMany,
+    document::check_header,
+    source::{Problem, Source},
+    yaml::{self, Node},
+};
+use crate::{
+    tools::{ClientVersions, Release},
+    version::{Minor, Selection},
+};
+
+pub(crate) const PROJECT_FILE: &str = "skewer.yaml";
+
+#[derive(Debug, Default)]
+pub(crate) struct Project {
+    /// The minors that `run` uses without `--k8s`.
+    pub kubernetes: Option<Vec<Minor>>,
+    pub clients: ClientVersions,
+}
+
+impl Project {
+    /// Reads the `skewer.yaml` in the current folder or the nearest one above it.
+    pub fn find() -> Result<Self, Problem> {
+        let folder = std::env::current_dir().unwrap_or_default();
+        let mut candidates = folder.ancestors().map(|folder| folder.join(PROJECT_FILE));
+        let Some(path) = candidates.find(|path| path.is_file()) else { return Ok(Self::default()) };
+        let source = Source::read(&path)?;
+        Self::parse(&yaml::parse_one(&source)?).map_err(|problem| problem.within(&source))
+    }
+
+    fn parse(root: &Node) -> Result<Self, Problem> {
+        check_header(root, "Project")?;
+        root.only_keys(&["apiVersion", "kind", "kubernetes", "kubectl", "helm3", "helm4"])?;
+        let mut clients = ClientVersions::default();
+        for (key, major, version) in
+            [("kubectl", 1, &mut clients.kubectl), ("helm3", 3, &mut clients.helm3), ("helm4", 4, &mut clients.helm4)]
+        {
+            if let Some(node) = root.get(key) {
+                let release = node.decode::<String>()?.parse::<Release>().ok().filter(|release| release.major == major);
+                *version = release.ok_or_else(|| node.mismatch(&format!("a version such as {version}")))?;
+            }
+        }
+        Ok(Self { kubernetes: root.get("kubernetes").map(minors).transpose()?, clients })
+    }
+}
+
+fn minors(node: &Node) -> Result<Vec<Minor>, Problem> {
+    match node.decode::<OneOrMany<String>>()?.0.join(",").parse() {
+        Ok(Selection::These(minors)) => Ok(minors),
+        Ok(Selection::All) => Err(node.problem("`all` changes with skewer's releases").help("name the minors")),
+        Err(error) => Err(node.problem(error.to_string())),
+    }
+}

@@ -1,0 +1,221 @@
+//! Users' files as text, and problems that point into them.
+
+use std::{
+    fmt, fs,
+    io::Read,
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+pub(crate) const MAX_FILE_BYTES: u64 = 128 << 20;
+
+/// A file's text, decoded and without a byte-order mark.
+#[derive(Debug)]
+pub(crate) struct Source {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+/// Byte offsets into a [`Source`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Source {
+    pub fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { path: path.into(), text: text.into() })
+    }
+
+    pub fn read(path: &Path) -> Result<Arc<Self>, Problem> {
+        let unreadable = |error| Problem::new(format!("cannot read {}: {error}", path.display()));
+        let mut bytes = Vec::new();
+        let file = fs::File::open(path).map_err(unreadable)?;
+        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            let limit = MAX_FILE_BYTES >> 20;
+            return Err(Problem::new(format!("{} is larger than the limit of {limit} MiB", path.display()))
+                .help("split it into several files"));
+        }
+        Self::decode(path, bytes)
+    }
+
+    /// UTF-8, or UTF-16 with a byte-order mark as PowerShell writes it: what kubectl accepts.
+    fn decode(path: &Path, bytes: Vec<u8>) -> Result<Arc<Self>, Problem> {
+        let from_utf16 = |unit: fn([u8; 2]) -> u16| {
+            let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+            (String::from_utf16(&units).ok())
+                .filter(|_| bytes.len().is_multiple_of(2))
+                .ok_or_else(|| Problem::new(format!("{} is not valid UTF-16", path.display())))
+        };
+        let mut text = match bytes.as_slice() {
+            [0xff, 0xfe, ..] => from_utf16(u16::from_le_bytes)?,
+            [0xfe, 0xff, ..] => from_utf16(u16::from_be_bytes)?,
+            _ => String::from_utf8(bytes).map_err(|error| {
+                let start = error.utf8_error().valid_up_to() as u32;
+                let lossy = Self::new(path, String::from_utf8_lossy(error.as_bytes()));
+                Problem::at(Span { start, end: start }, "this is not valid UTF-8")
+                    .help("save the file as UTF-8")
+                    .within(&lossy)
+            })?,
+        };
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
+        Ok(Self::new(path, text))
+    }
+
+    fn range(&self, span: Span) -> Range<usize> {
+        let start = self.text.floor_char_boundary(span.start as usize);
+        start..self.text.floor_char_boundary(span.end as usize).max(start)
+    }
+
+    pub fn slice(&self, span: Span) -> &str {
+        &self.text[self.range(span)]
+    }
+
+    fn line(&self, span: Span) -> usize {
+        1 + self.text[..self.range(span).start].matches('\n').count()
+    }
+}
+
+/// Something wrong with a file that the user wrote, or an expectation in it that did not hold.
+///
+/// It displays as a compiler would show it: file, line, a caret and, where there is one, a fix.
+#[derive(Clone)]
+pub struct Problem(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    message: String,
+    help: Option<String>,
+    span: Option<Span>,
+    source: Option<Arc<Source>>,
+}
+
+impl Problem {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self(Box::new(Details { message: message.into(), help: None, span: None, source: None }))
+    }
+
+    pub(crate) fn at(span: Span, message: impl Into<String>) -> Self {
+        Self::new(message).or_at(span)
+    }
+
+    /// Names what is unknown, and the closest of the `known` words or else all of them.
+    pub(crate) fn unknown<S: AsRef<str>>(what: &str, word: &str, known: impl IntoIterator<Item = S>) -> Self {
+        let known: Vec<String> = known.into_iter().map(|word| word.as_ref().to_owned()).collect();
+        let distance = |other: &str| strsim::damerau_levenshtein(&word.to_lowercase(), &other.to_lowercase());
+        let closest = (known.iter())
+            .filter(|other| word.len() < 256 && distance(other) <= (other.len() / 3).max(1))
+            .min_by_key(|other| distance(other));
+        let problem = Self::new(format!("unknown {what} `{word}`"));
+        match closest {
+            Some(closest) => problem.help(format!("did you mean `{closest}`?")),
+            None if known.is_empty() => problem,
+            None => problem.help(format!("expected one of: {}", known.join(", "))),
+        }
+    }
+
+    pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
+        self.0.help = Some(help.into());
+        self
+    }
+
+    /// Points at `span`, unless the problem already points somewhere more precise.
+    pub(crate) fn or_at(mut self, span: Span) -> Self {
+        self.0.span.get_or_insert(span);
+        self
+    }
+
+    /// Says which file the span is in, unless that is already known.
+    pub(crate) fn within(mut self, source: &Arc<Source>) -> Self {
+        if self.0.span.is_some() {
+            self.0.source.get_or_insert_with(|| source.clone());
+        }
+        self
+    }
+
+    /// The cause, without the position.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The file and the line in it, counted from 1.
+    pub fn position(&self) -> Option<(&Path, usize)> {
+        let source = self.0.source.as_ref()?;
+        Some((&source.path, source.line(self.0.span?)))
+    }
+
+    pub(crate) fn render(&self, colour: bool) -> String {
+        let Details { message, help, span, source } = &*self.0;
+        let (headline, more) = message.split_once('\n').unwrap_or((message, ""));
+        let mut group = Group::with_title(Level::ERROR.primary_title(headline));
+        if let (Some(span), Some(source)) = (span, source) {
+            let (text, range) = (&source.text, source.range(*span));
+            let start = text[..range.start].rfind('\n').map_or(0, |newline| newline + 1);
+            let end = text[range.start..].find(['\r', '\n']).map_or(text.len(), |length| range.start + length);
+            let caret = AnnotationKind::Primary.span(range.start - start..range.end.min(end) - start);
+            let snippet = Snippet::source(&text[start..end]).line_start(source.line(*span));
+            group = group.element(snippet.path(source.path.to_string_lossy()).annotation(caret));
+        }
+        if !more.is_empty() {
+            group = group.element(Level::NOTE.message(more));
+        }
+        if let Some(help) = help {
+            group = group.element(Level::HELP.message(help));
+        }
+        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        renderer.render(&[group])
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(false))
+    }
+}
+
+// `unwrap` and `?` in a user's test print Debug, and should show the caret too.
+impl fmt::Debug for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Problem {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn byte_order_marks_choose_the_encoding() {
+        let units = || "\u{feff}a: é".encode_utf16();
+        let encodings = [
+            "\u{feff}a: é".as_bytes().to_vec(),
+            units().flat_map(u16::to_le_bytes).collect(),
+            units().flat_map(u16::to_be_bytes).collect(),
+        ];
+        for bytes in encodings {
+            assert_eq!(Source::decode(Path::new("a.yaml"), bytes).unwrap().text, "a: é");
+        }
+    }
+
+    #[test]
+    fn latin_1_is_refused_at_its_line() {
+        let problem = Source::decode(Path::new("a.yaml"), b"a: 1\nb: caf\xe9\n".to_vec()).unwrap_err();
+        assert_eq!(problem.position(), Some((Path::new("a.yaml"), 2)));
+    }
+
+    #[test]
+    fn an_oversized_file_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len(MAX_FILE_BYTES + 1).unwrap();
+        assert!(Source::read(file.path()).unwrap_err().message().contains("limit of 128 MiB"));
+    }
+}

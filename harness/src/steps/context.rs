@@ -1,0 +1,124 @@
+//! What a running step has to work with, and how it can go wrong.
+
+use std::{io, sync::Arc};
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::{
+    api::{ApiError, Connection, Reply, Request, Resource},
+    cluster::{ClusterError, EtcdError},
+    json::Json,
+    pki::PkiError,
+    proxy::Caller,
+    runner::{Session, Stage},
+    scenario::Step,
+    tools::ToolError,
+    transcript::Outcome,
+};
+
+/// A step that has no outcome to record. The scenario stops at it.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StepError {
+    /// The scenario is at fault, or what it tests is.
+    #[error("{0}")]
+    Failed(String),
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+}
+
+macro_rules! by_way_of {
+    ($($error:ty => $between:ty),*) => {$(
+        impl From<$error> for StepError {
+            fn from(error: $error) -> Self {
+                <$between>::from(error).into()
+            }
+        }
+    )*};
+}
+
+by_way_of!(io::Error => ClusterError, PkiError => ClusterError, Arc<ToolError> => ClusterError, EtcdError => ApiError);
+
+pub(crate) struct StepContext<'a> {
+    pub session: &'a Session<'a>,
+    pub stage: &'a Stage,
+    pub step: &'a Step,
+    pub caller: Arc<Caller>,
+    pub user: Option<&'a str>,
+    pub settles: bool,
+    pub deadline: Instant,
+}
+
+impl StepContext<'_> {
+    /// Past the proxy: nothing sent here is recorded.
+    pub(super) fn direct(&self) -> &Connection {
+        &self.stage.access.direct
+    }
+
+    pub(super) fn proxied(&self) -> Connection {
+        self.stage.proxy.connection(&self.caller, self.user)
+    }
+
+    /// Sends the step's request. Getting no answer is an outcome too.
+    pub(super) async fn ask(
+        &self,
+        asked: impl Into<String>,
+        request: Request,
+    ) -> Result<(Outcome, Option<Reply>), StepError> {
+        match self.proxied().send(request).await {
+            Ok(reply) => Ok((Outcome::of_reply(asked, &reply), Some(reply))),
+            Err(error) => Ok((self.unanswered(asked, error).await?, None)),
+        }
+    }
+
+    /// Like [`Self::ask`], for a request whose answer is the outcome's object.
+    pub(super) async fn ask_for_object(
+        &self,
+        asked: impl Into<String>,
+        request: Request,
+    ) -> Result<Outcome, StepError> {
+        let (mut outcome, reply) = self.ask(asked, request).await?;
+        outcome.object = reply.filter(Reply::is_success).and_then(|reply| reply.json());
+        outcome.object.iter().for_each(|object| self.session.masks().learn(object));
+        Ok(outcome)
+    }
+
+    pub(super) async fn unanswered(&self, asked: impl Into<String>, error: ApiError) -> Result<Outcome, StepError> {
+        if matches!(error, ApiError::Build(_)) {
+            return Err(StepError::Failed(error.to_string()));
+        }
+        self.stage.cluster.lock().await.check_alive().await?;
+        Ok(Outcome {
+            failed: true,
+            message: Some("the connection closed without an answer".to_owned()),
+            ..Outcome::new(asked)
+        })
+    }
+
+    pub(super) async fn before_openapi(&self) -> Result<(), ApiError> {
+        if self.settles { self.stage.barriers.before_openapi(self.stage.minor()).await } else { Ok(()) }
+    }
+}
+
+/// An object as a transcript names it: `Server default/web (policy.linkerd.io/v1beta1)`.
+pub(super) fn title(object: &Value, resource: &Resource, subresource: Option<&str>) -> String {
+    let metadata = &object["metadata"];
+    let name = metadata["name"].as_str().map_or_else(|| format!("{}*", metadata["generateName"].text()), str::to_owned);
+    let namespace = resource.namespace_of(object).map(|namespace| format!("{namespace}/")).unwrap_or_default();
+    let part = subresource.map(|name| format!("the {name} of ")).unwrap_or_default();
+    format!("{part}{} {namespace}{name} ({})", object["kind"].text(), object["apiVersion"].text())
+}
+
+/// `namespace/name`, or the name alone.
+pub(super) fn short_name(object: &Value) -> String {
+    match object["metadata"]["namespace"].as_str() {
+        Some(namespace) => format!("{namespace}/{}", object["metadata"]["name"].text()),
+        None => object["metadata"]["name"].text().to_owned(),
+    }
+}
+
+pub(super) fn with_subresource(path: String, subresource: Option<&str>) -> String {
+    subresource.map_or(path.clone(), |name| format!("{path}/{}", crate::api::escape(name)))
+}

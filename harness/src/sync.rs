@@ -1,0 +1,33 @@
+//! Locks that outlive a panic, and polling.
+
+use std::{
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+pub(crate) trait Locked<T> {
+    /// Locks even after a panic elsewhere, so that clean-up still runs.
+    fn locked(&self) -> MutexGuard<'_, T>;
+}
+
+impl<T> Locked<T> for Mutex<T> {
+    fn locked(&self) -> MutexGuard<'_, T> {
+        self.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The pause between two looks at a condition: short at first, since most hold within moments.
+pub(crate) struct Poll(Duration);
+
+impl Poll {
+    const LONGEST: Duration = Duration::from_millis(40);
+
+    pub fn new() -> Self {
+        Self(Duration::from_millis(1))
+    }
+
+    pub async fn pause(&mut self) {
+        tokio::time::sleep(self.0).await;
+        self.0 = self.0.mul_f32(1.4).min(Self::LONGEST);
+    }
+}

@@ -1,0 +1,57 @@
+//! The controller-tools envtest release index, for versions and platforms that have no pin.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{
+    Release, ToolError,
+    cache::Package,
+    download::{Checksum, download},
+};
+
+pub(super) const INDEX_URL: &str =
+    "https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/HEAD/envtest-releases.yaml";
+pub(super) const BINARIES: &[&str] = &["etcd", "kube-apiserver", "kubectl"];
+
+#[derive(Deserialize)]
+pub(super) struct Index {
+    releases: BTreeMap<String, BTreeMap<String, Archive>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Archive {
+    hash: String,
+    self_link: String,
+}
+
+pub(super) fn entry_name(release: Release, platform: &str) -> String {
+    format!("envtest-v{release}-{platform}")
+}
+
+/// The release in a name that [`entry_name`] made.
+pub(super) fn release_of(entry: &str, platform: &str) -> Option<Release> {
+    entry.strip_prefix("envtest-")?.strip_suffix(platform)?.strip_suffix('-')?.parse().ok()
+}
+
+impl Index {
+    pub async fn fetch(url: &str) -> Result<Self, ToolError> {
+        let failed = |cause: String| ToolError::Download { url: url.to_owned(), cause };
+        let mut file = tempfile::tempfile().map_err(|error| failed(error.to_string()))?;
+        download(url, None, &mut file, |_, _| ()).await?;
+        serde_yaml::from_reader(file).map_err(|error| failed(format!("it is not an envtest index: {error}")))
+    }
+
+    /// The archives for `platform`, oldest first. Alphas and betas are left out.
+    pub fn packages(&self, platform: &str) -> BTreeMap<Release, Package> {
+        let package = |(version, archives): (&String, &BTreeMap<String, Archive>)| {
+            let release = version.parse().ok()?;
+            let name = entry_name(release, platform);
+            let archive = archives.get(&format!("{name}.tar.gz"))?;
+            let checksum = Checksum::Sha512(archive.hash.clone());
+            Some((release, Package { name, url: archive.self_link.clone(), checksum, binaries: BINARIES }))
+        };
+        self.releases.iter().filter_map(package).collect()
+    }
+}

@@ -1,0 +1,22 @@
+//! The binaries that scenarios need: where each comes from, and the cache they are kept in.
+
+mod archive;
+mod cache;
+mod download;
+mod envtest;
+mod error;
+mod local;
+mod need;
+mod pins;
+mod resolve;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use self::{
+    cache::Cache,
+    download::FetchEvent,
+    error::ToolError,
+    need::{ClientVersions, Component, HelmMajor, Need, Release},
+    pins::pinned_minors,
+    resolve::{ToolSettings, Tools},
+};

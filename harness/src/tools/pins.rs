@@ -1,0 +1,92 @@
+//! The conda-forge packages that this release of skewer is pinned to.
+
+use std::path::PathBuf;
+
+use rattler_conda_types::{Channel, ChannelConfig};
+
+use super::{Component, Need, Release, cache::Package, download::Checksum};
+use crate::version::Minor;
+
+/// In the format of `sha256sum`. A released line is never removed: projects pin these versions.
+const LINUX_64: &str = include_str!("linux-64.sha256");
+
+struct Pin {
+    file: &'static str,
+    sha256: &'static str,
+    release: Release,
+}
+
+fn pins(package: &str) -> impl Iterator<Item = Pin> {
+    LINUX_64.lines().filter_map(move |line| {
+        let (sha256, file) = line.split_once("  ")?;
+        let (release, _build) = file.strip_prefix(package)?.strip_prefix('-')?.split_once('-')?;
+        Some(Pin { file, sha256, release: release.parse().ok()? })
+    })
+}
+
+/// The package that has the binary, and the binaries that are worth unpacking with it.
+fn home_of(need: Need) -> (&'static str, &'static [&'static str]) {
+    use Component::*;
+    match need {
+        Need::Server(Etcd, _) => ("etcd", &["etcd"]),
+        Need::Server(KubeApiserver | KubeControllerManager, _) => {
+            ("kubernetes-server", &["kube-apiserver", "kube-controller-manager"])
+        }
+        Need::Server(KubeScheduler | Kubeadm, _) => ("kubernetes-server", &["kubeadm", "kube-scheduler"]),
+        Need::Server(Kubelet | KubeProxy, _) => ("kubernetes-node", &["kubelet", "kube-proxy"]),
+        Need::Kubectl { .. } => ("kubernetes-client", &["kubectl"]),
+        Need::Helm(_) => ("kubernetes-helm", &["helm"]),
+    }
+}
+
+/// The minors that `--k8s all` means, oldest first.
+pub(crate) fn pinned_minors() -> Vec<Minor> {
+    pins("kubernetes-server").map(|pin| Minor::new(pin.release.minor)).collect()
+}
+
+pub(super) fn releases(need: Need) -> Vec<Release> {
+    match need {
+        Need::Server(..) => pinned_minors().into_iter().map(Release::from).collect(),
+        _ => pins(home_of(need).0).map(|pin| pin.release).collect(),
+    }
+}
+
+pub(super) fn package(need: Need, mirror: Option<&str>) -> Option<Package> {
+    let (name, binaries) = home_of(need);
+    let pin = match need {
+        // One etcd serves every pinned server.
+        Need::Server(Component::Etcd, minor) => pins(name).next().filter(|_| pinned_minors().contains(&minor)),
+        _ => pins(name).find(|pin| need.release().admits(pin.release)),
+    }?;
+    let conda_forge = || {
+        let config = ChannelConfig::default_with_root_dir(PathBuf::from("/"));
+        Channel::from_name("conda-forge", &config).base_url.to_string()
+    };
+    let channel = mirror.map_or_else(conda_forge, str::to_owned);
+    Some(Package {
+        name: format!("{}-{}", binaries[0], pin.release),
+        url: format!("{}/linux-64/{}", channel.trim_end_matches('/'), pin.file),
+        checksum: Checksum::Sha256(pin.sha256.to_owned()),
+        binaries,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tools::{ClientVersions, HelmMajor};
+
+    #[test]
+    fn the_default_clients_and_every_part_of_every_minor_are_pinned() {
+        use clap::ValueEnum;
+        let clients = ClientVersions::default();
+        let mut needs = vec![clients.kubectl(None), clients.helm(HelmMajor::Three), clients.helm(HelmMajor::Four)];
+        for minor in pinned_minors() {
+            needs.extend(Component::value_variants().iter().map(|&part| Need::Server(part, minor)));
+        }
+        assert_eq!(needs.len(), 3 + 8 * 7);
+        for need in needs {
+            assert!(package(need, None).is_some_and(|package| package.binaries.contains(&need.binary())), "{need}");
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Gives one form to text whose order, repetition or padding is an accident.
+
+use std::{collections::HashSet, sync::LazyLock};
+
+use regex::Regex;
+
+use super::mask::pattern;
+
+pub(super) fn normalise(text: &str) -> String {
+    let mut lines: Vec<String> = text.trim_end().lines().map(|line| sort_field_errors(line.trim_end())).collect();
+    // Clients print a warning once for each request that drew it.
+    let mut seen = HashSet::new();
+    let is_warning = |line: &str| {
+        ["Warning: ", "W] ", "E] ", "I] "].iter().any(|start| line.starts_with(start)) || line.contains("level=WARN")
+    };
+    lines.retain(|line| !is_warning(line) || seen.insert(line.clone()));
+    // kubectl prints validation errors as bullets.
+    for run in lines.chunk_by_mut(|a, b| a.starts_with("* ") && b.starts_with("* ")) {
+        run.sort();
+    }
+    mask_ages(&mut lines);
+    // Helm pads its tables to the widest value, and timestamps vary in width.
+    static PADDED_TAB: LazyLock<Regex> = LazyLock::new(|| pattern(" *\t"));
+    PADDED_TAB.replace_all(lines.join("\n").trim_end(), "  ").into_owned()
+}
+
+/// Sorts the list in `… is invalid: [a: Required value, b: Invalid value: …]`, which comes from a Go map.
+fn sort_field_errors(line: &str) -> String {
+    static NEXT_ERROR: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r", [^ ,]+: (?:Not found|Required value|Duplicate value|Invalid value|Unsupported value|Forbidden|Too long|Too many|Too short|Internal error)",
+        )
+    });
+    let Some((head, rest)) = line.split_once("is invalid: [") else { return line.to_owned() };
+    let Some((list, tail)) = rest.rsplit_once(']').filter(|(list, _)| !list.contains("is invalid: [")) else {
+        return line.to_owned();
+    };
+    let (mut errors, mut start) = (Vec::new(), 0);
+    for next in NEXT_ERROR.find_iter(list) {
+        errors.push(&list[start..next.start()]);
+        start = next.start() + ", ".len();
+    }
+    errors.push(&list[start..]);
+    errors.sort_unstable();
+    format!("{head}is invalid: [{}]{tail}", errors.join(", "))
+}
+
+/// Masks the AGE column of kubectl's tables.
+fn mask_ages(lines: &mut [String]) {
+    static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[A-Z][-A-Z() ]*  (AGE)(?: |$)"));
+    static AGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[0-9]+[smhd])+"));
+    let mut column = None;
+    for line in lines {
+        if let Some(header) = HEADER.captures(line).and_then(|found| found.get(1)) {
+            column = Some(header.start());
+        } else if let Some((left, right)) = column.and_then(|column| line.split_at_checked(column))
+            && let Some(age) = AGE.find(right)
+        {
+            *line = format!("{left}<age> {}", right[age.end()..].trim_start()).trim_end().to_owned();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn warnings_count_once_but_errors_each_time() {
+        assert_eq!(normalise("Warning: old\nError: x\nWarning: old\nError: x\n"), "Warning: old\nError: x\nError: x");
+    }
+
+    #[test]
+    fn ages_are_masked_only_in_their_column() {
+        assert_eq!(normalise("NAME   TTL   AGE\ndemo   30s   2m5s\n"), "NAME   TTL   AGE\ndemo   30s   <age>");
+    }
+
+    const ERRORS: [&str; 3] = [
+        "spec.a[0]: Required value",
+        r#"spec.flow: Unsupported value: "medium": supported values: "low", "high""#,
+        r#"status.size: Invalid value: []int{1, 2}: too big"#,
+    ];
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn validation_errors_come_in_one_order(errors in Just(ERRORS).prop_shuffle()) {
+            let message = |errors: &[&str]| format!("Valve \"demo\" is invalid: [{}]", errors.join(", "));
+            prop_assert_eq!(normalise(&message(&errors)), message(&ERRORS));
+            let bullets = |errors: &[&str]| format!("is invalid:\n* {}", errors.join("\n* "));
+            prop_assert_eq!(normalise(&bullets(&errors)), bullets(&ERRORS));
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! The folder of snapshots: insta files, one for each run of minors that behave alike.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::{self, File, Permissions},
+    io::{self, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use tempfile::NamedTempFile;
+
+use crate::version::Minor;
+
+const ACCEPTED: &str = ".snap";
+const PENDING: &str = ".snap.new";
+
+/// Why snapshots could not be read or written.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages say it")]
+pub enum SnapshotError {
+    #[error("cannot read {}: {source}", path.display())]
+    Read { path: PathBuf, source: io::Error },
+    #[error("cannot write to {}: {source}; no snapshot was damaged", path.display())]
+    Write { path: PathBuf, source: io::Error },
+    #[error("{}:1: this is not a snapshot, which starts with a header between two `---` lines", path.display())]
+    Parse { path: PathBuf },
+    #[error("{} and {} disagree about Kubernetes {minor}; delete the wrong one", first.display(), second.display())]
+    Overlap { first: PathBuf, second: PathBuf, minor: Minor },
+}
+
+/// A folder of snapshots, shared by the `skewer` binary and by tests that use insta.
+#[derive(Clone, Debug)]
+pub struct Snapshots {
+    folder: PathBuf,
+}
+
+/// One minor's snapshot.
+#[derive(Clone, Debug)]
+pub(crate) struct Recorded {
+    pub path: PathBuf,
+    pub transcript: String,
+}
+
+/// Transcripts by minor. `None` is the one run of a scenario whose clusters are all pinned.
+type ByMinor<T> = BTreeMap<Option<Minor>, T>;
+
+/// A file, its scenario and its minors.
+type Listed = (PathBuf, String, Vec<Option<Minor>>);
+
+/// The scenario and the minors in a file's name without its extension.
+fn parse_stem(stem: &str) -> Option<(&str, Vec<Option<Minor>>)> {
+    let Some((name, range)) = stem.split_once('@') else { return Some((stem, vec![None])) };
+    let (first, last) = range.split_once('-').unwrap_or((range, range));
+    Some((name, first.parse::<Minor>().ok()?.through(last.parse().ok()?).map(Some).collect()))
+}
+
+fn stem(name: &str, first: Option<Minor>, last: Option<Minor>) -> String {
+    match (first, last) {
+        (Some(first), Some(last)) if first != last => format!("{name}@{first}-{last}"),
+        (Some(minor), _) => format!("{name}@{minor}"),
+        (None, _) => name.to_owned(),
+    }
+}
+
+/// The files that hold these transcripts: adjacent minors that agree share one.
+fn group<'a>(name: &str, transcripts: &'a ByMinor<String>) -> Vec<(String, &'a str)> {
+    let all: Vec<_> = transcripts.iter().collect();
+    let runs = all.chunk_by(|(a, this), (b, next)| this == next && a.zip(**b).is_some_and(|(a, b)| b.follows(a)));
+    runs.map(|run| (stem(name, *run[0].0, *run[run.len() - 1].0), run[0].1.as_str())).collect()
+}
+
+fn read(path: &Path) -> Result<String, SnapshotError> {
+    let text = fs::read_to_string(path).map_err(|source| SnapshotError::Read { path: path.to_owned(), source })?;
+    // Git may have changed the line ends, and an editor the last one.
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let body = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---\n"));
+    body.map(|(_, body)| format!("{}\n", body.trim_end())).ok_or_else(|| SnapshotError::Parse { path: path.to_owned() })
+}
+
+impl Snapshots {
+    /// The snapshots in `folder`, which need not exist yet.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into() }
+    }
+
+    /// The name to give `insta::assert_snapshot!` for a scenario at a minor, such as
+    /// `status-ratcheting@1.33-1.34`. `minor` is `None` for a pinned scenario.
+    pub fn insta_name(&self, scenario: &str, minor: Option<Minor>) -> Result<String, SnapshotError> {
+        let recorded = self.find(scenario, minor)?;
+        let existing = recorded.as_ref().and_then(|recorded| recorded.path.file_stem()?.to_str());
+        Ok(existing.map_or_else(|| stem(scenario, minor, minor), str::to_owned))
+    }
+
+    pub(crate) fn find(&self, scenario: &str, minor: Option<Minor>) -> Result<Option<Recorded>, SnapshotError> {
+        // A folder that cannot be locked is missing, or on a file system without locks.
+        let _lock = File::open(&self.folder).and_then(|folder| folder.lock_shared().map(|()| folder));
+        Ok(self.load(scenario)?.remove(&minor))
+    }
+
+    /// Records a transcript, and keeps what is recorded for other minors.
+    pub(crate) fn update(&self, scenario: &str, minor: Option<Minor>, transcript: &str) -> Result<(), SnapshotError> {
+        self.merge(scenario, [(minor, transcript.to_owned())].into())
+    }
+
+    /// Leaves a transcript beside the snapshots for `accept`.
+    pub(crate) fn propose(
+        &self,
+        scenario: &str,
+        minor: Option<Minor>,
+        transcript: &str,
+    ) -> Result<PathBuf, SnapshotError> {
+        let path = self.folder.join(stem(scenario, minor, minor) + PENDING);
+        let write = || Ok(self.stage(transcript)?.persist(&path)?);
+        write().map_err(|source| self.unwritable(source))?;
+        Ok(path)
+    }
+
+    /// Removes a proposal that a later run has outdated.
+    pub(crate) fn withdraw(&self, scenario: &str, minor: Option<Minor>) {
+        fs::remove_file(self.folder.join(stem(scenario, minor, minor) + PENDING)).ok();
+    }
+
+    /// The scenarios that have proposals.
+    pub(crate) fn pending(&self) -> Result<BTreeSet<String>, SnapshotError> {
+        Ok(self.files(PENDING)?.into_iter().map(|(_, name, _)| name).collect())
+    }
+
+    /// Accepts a scenario's proposals, and returns their former paths.
+    pub(crate) fn accept(&self, scenario: &str) -> Result<Vec<PathBuf>, SnapshotError> {
+        let mut proposals = self.files(PENDING)?;
+        proposals.retain(|(_, name, _)| name == scenario);
+        let mut transcripts = ByMinor::new();
+        for (path, _, minors) in &proposals {
+            // insta names its proposal after the whole range, though it ran one minor.
+            if minors.len() == 1 {
+                transcripts.insert(minors[0], read(path)?);
+            }
+        }
+        self.merge(scenario, transcripts)?;
+        proposals.retain(|(.., minors)| minors.len() == 1);
+        let remove = |(path, ..): (PathBuf, _, _)| {
+            fs::remove_file(&path).map(|()| path).map_err(|source| self.unwritable(source))
+        };
+        proposals.into_iter().map(remove).collect()
+    }
+
+    fn files(&self, extension: &str) -> Result<Vec<Listed>, SnapshotError> {
+        let entries = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.map_err(|source| SnapshotError::Read { path: self.folder.clone(), source })?,
+        };
+        let parse = |entry: fs::DirEntry| {
+            let file_name = entry.file_name();
+            let (name, minors) = parse_stem(file_name.to_str()?.strip_suffix(extension)?)?;
+            Some((entry.path(), name.to_owned(), minors))
+        };
+        let mut files: Vec<_> = entries.flatten().filter_map(parse).collect();
+        files.sort();
+        Ok(files)
+    }
+
+    fn load(&self, scenario: &str) -> Result<ByMinor<Recorded>, SnapshotError> {
+        let mut all = ByMinor::<Recorded>::new();
+        for (path, _, minors) in self.files(ACCEPTED)?.into_iter().filter(|(_, name, _)| name == scenario) {
+            let recorded = Recorded { transcript: read(&path)?, path };
+            for minor in minors {
+                if let (Some(other), Some(minor)) = (all.insert(minor, recorded.clone()), minor)
+                    && other.transcript != recorded.transcript
+                {
+                    return Err(SnapshotError::Overlap { first: other.path, second: recorded.path, minor });
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// Every new file is complete on disk before any old one is touched.
+    fn merge(&self, scenario: &str, new: ByMinor<String>) -> Result<(), SnapshotError> {
+        let unwritable = |source| self.unwritable(source);
+        fs::create_dir_all(&self.folder).map_err(unwritable)?;
+        let _lock = File::open(&self.folder).and_then(|folder| folder.lock().map(|()| folder));
+        let mut transcripts: ByMinor<String> =
+            self.load(scenario)?.into_iter().map(|(minor, old)| (minor, old.transcript)).collect();
+        transcripts.extend(new);
+
+        let mut obsolete: BTreeSet<_> =
+            self.files(ACCEPTED)?.into_iter().filter(|(_, name, _)| name == scenario).map(|(path, ..)| path).collect();
+        let mut staged = Vec::new();
+        for (stem, transcript) in group(scenario, &transcripts) {
+            let path = self.folder.join(stem + ACCEPTED);
+            if !(obsolete.remove(&path) && read(&path)? == transcript) {
+                staged.push((self.stage(transcript).map_err(unwritable)?, path));
+            }
+        }
+        for (file, path) in staged {
+            file.persist(path).map_err(|error| unwritable(error.error))?;
+        }
+        obsolete.iter().try_for_each(fs::remove_file).map_err(unwritable)
+    }
+
+    fn stage(&self, transcript: &str) -> io::Result<NamedTempFile> {
+        fs::create_dir_all(&self.folder)?;
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(&self.folder)?;
+        file.as_file_mut().write_all(format!("---\nsource: skewer\n---\n{transcript}").as_bytes())?;
+        file.as_file().sync_all()?;
+        Ok(file)
+    }
+
+    fn unwritable(&self, source: io::Error) -> SnapshotError {
+        SnapshotError::Write { path: self.folder.clone(), source }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn at(minor: u16) -> Option<Minor> {
+        Some(Minor::new(minor))
+    }
+
+    fn listing(folder: &Path) -> Vec<String> {
+        let names = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        names.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    #[test]
+    fn ranges_split_and_join_and_never_span_a_gap() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Snapshots::new(folder.path());
+        for minor in [25, 29, 30, 31] {
+            store.update("a", at(minor), "same\n").unwrap();
+        }
+        assert_eq!(listing(folder.path()), ["a@1.25.snap", "a@1.29-1.31.snap"]);
+        store.propose("a", at(30), "other\n").unwrap();
+        assert_eq!(store.find("a", at(30)).unwrap().unwrap().transcript, "same\n");
+        store.accept("a").unwrap();
+        assert_eq!(listing(folder.path()), ["a@1.25.snap", "a@1.29.snap", "a@1.30.snap", "a@1.31.snap"]);
+    }
+
+    #[test]
+    fn a_windows_checkout_reads_the_same() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("a.snap"), "\u{feff}---\r\nsource: x\r\n---\r\none\r\ntwo").unwrap();
+        assert_eq!(Snapshots::new(folder.path()).find("a", None).unwrap().unwrap().transcript, "one\ntwo\n");
+    }
+
+    #[test]
+    fn files_that_disagree_are_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("a@1.30-1.31.snap"), "---\n---\none\n").unwrap();
+        fs::write(folder.path().join("a@1.31.snap"), "---\n---\ntwo\n").unwrap();
+        assert!(matches!(Snapshots::new(folder.path()).find("a", at(30)), Err(SnapshotError::Overlap { .. })));
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn grouping_loses_and_invents_nothing(transcripts in prop::collection::btree_map((24..35u16).prop_map(at), "[ab]", 0..11)) {
+            let mut unfolded = ByMinor::new();
+            for (stem, transcript) in group("a-b", &transcripts) {
+                unfolded.extend(parse_stem(&stem).unwrap().1.into_iter().map(|minor| (minor, transcript.to_owned())));
+            }
+            prop_assert_eq!(unfolded, transcripts);
+        }
+    }
+}
