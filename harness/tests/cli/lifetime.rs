@@ -1,0 +1,134 @@
+//! Nothing outlives skewer, and while it lives nothing answers a stranger.
+#![cfg(target_os = "linux")]
+#![expect(clippy::unwrap_used, reason = "a test's set-up may panic")]
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use rstest::rstest;
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::project::{Finished, Project};
+
+/// The command lines of the processes whose working folder is inside the project's `folder`.
+fn processes_in(project: &Project, folder: &str) -> Vec<(Pid, String)> {
+    let folder = project.path(folder);
+    let describe = |entry: fs::DirEntry| {
+        fs::read_link(entry.path().join("cwd")).ok().filter(|cwd| cwd.starts_with(&folder))?;
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        Some((pid, fs::read_to_string(entry.path().join("cmdline")).ok()?.replace('\0', " ")))
+    };
+    fs::read_dir("/proc").unwrap().flatten().filter_map(describe).collect()
+}
+
+#[track_caller]
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(180);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// A run that has reached a step which goes on until the file `go` appears.
+fn start_stalled(project: &Project) -> Child {
+    let skewer = project.command("run").stderr(Stdio::piped()).spawn().unwrap();
+    eventually("the scenario is under way", || project.path("scenarios/started").exists());
+    skewer
+}
+
+const STALLED: &str = "clusters: {main: {controllers: [namespace]}}
+steps:
+- exec: {command: [sh, -c, 'sleep 600 & touch started; until test -e go; do sleep 0.05; done']}
+- request: {path: /livez}";
+
+#[rstest]
+#[case::interrupt(Signal::INT, Some(130))]
+#[case::terminate(Signal::TERM, Some(130))]
+#[case::kill(Signal::KILL, None)]
+fn a_signal_leaves_nothing_running(#[case] signal: Signal, #[case] exit: Option<i32>) {
+    let project = Project::with(STALLED);
+    let mut skewer = start_stalled(&project);
+    let running = format!("{:?}", processes_in(&project, ""));
+    assert!(
+        ["/etcd ", "/kube-apiserver ", "/kube-controller-manager ", "sleep 600"]
+            .iter()
+            .all(|name| running.contains(name)),
+        "{running}"
+    );
+    project.skewer("clean", 0).said(&["removed: 0"]);
+
+    kill_process(Pid::from_child(&skewer), signal).unwrap();
+    assert_eq!(skewer.wait().unwrap().code(), exit);
+    eventually("every process is gone", || processes_in(&project, "").is_empty());
+    if signal == Signal::KILL {
+        project.skewer("clean", 0);
+    }
+    assert!(project.listing("tmp").is_empty());
+}
+
+#[test]
+fn a_killed_api_server_is_the_environments_failure() {
+    let project = Project::with(STALLED);
+    let skewer = start_stalled(&project);
+    let (server, _) =
+        processes_in(&project, "tmp").into_iter().find(|(_, command)| command.contains("/kube-apiserver ")).unwrap();
+    kill_process(server, Signal::KILL).unwrap();
+    // Its working folder goes before it can be waited for.
+    eventually("the server is dead", || {
+        fs::read_to_string(format!("/proc/{}/status", server.as_raw_pid()))
+            .is_ok_and(|status| status.contains("Threads:\t1\n"))
+    });
+    project.write("scenarios/go", "");
+    let output = skewer.wait_with_output().unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(3) && stderr.contains("kube-apiserver exited with status 137"), "{stderr}");
+    assert!(project.listing("snapshots").is_empty());
+}
+
+#[test]
+fn keep_holds_a_failed_cluster_that_only_its_kubeconfig_opens() {
+    let project = Project::with(
+        "steps: [{request: {path: /livez}, expect: {code: 418}}, kubectl: {args: [create, namespace, evidence]}]",
+    );
+    let mut skewer = project.command("run --keep").stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(skewer.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let export = shlex::split(&lines.find(|line| line.contains("export KUBECONFIG=")).unwrap()).unwrap();
+    let kubeconfig = export[1].strip_prefix("KUBECONFIG=").unwrap();
+
+    let binaries = project.skewer("fetch scenarios", 0).stdout;
+    let kubectl = |arguments: &[&str]| {
+        let binary = binaries.lines().find(|path| path.ends_with("kubectl")).unwrap();
+        Finished::of(
+            Command::new(binary).args(arguments).env("HOME", project.path("home")).env("KUBECONFIG", kubeconfig),
+        )
+    };
+    kubectl(&["get", "namespace", "evidence"]).exited(0);
+    kubectl(&["--token=guess", "get", "--raw=/livez"]).exited(1).said(&["You must be logged in"]);
+
+    let servers = format!("{:?}", processes_in(&project, "tmp"));
+    let flag = |name: &str| servers.split_once(name).unwrap().1.split(' ').next().unwrap();
+    let stranger = |url: &str| {
+        kubectl(&[
+            "--kubeconfig=/dev/null",
+            "--insecure-skip-tls-verify",
+            "--username=a",
+            "--password=b",
+            "--server",
+            url,
+            "get",
+            "--raw=/version",
+        ])
+    };
+    stranger(&format!("https://127.0.0.1:{}", flag("--secure-port="))).exited(1).said(&["You must be logged in"]);
+    let etcd = stranger(flag("--listen-client-urls=")).exited(1);
+    assert!(etcd.stdout.is_empty(), "etcd answered: {}", etcd.stdout);
+
+    kill_process(Pid::from_child(&skewer), Signal::INT).unwrap();
+    assert_eq!(skewer.wait().unwrap().code(), Some(1));
+    assert!(project.listing("tmp").is_empty());
+}
