@@ -2,7 +2,11 @@
 SKEWER = cargo run --locked --quiet --
 VERSIONS = 1.29..1.34
 
-.PHONY: run test test-versions test-install lint starter
+K8S = 1.33 1.34
+ON_KIND = --backend kind --node-image 'skewer-node:{minor}'
+FOUNDING = $(addprefix scenarios/,ssa-version-bump helm-controller-race helm-capabilities/scenario.yaml)
+
+.PHONY: run test node-image test-kind test-versions test-install lint starter
 
 ## Replay the reports. Pass flags with ARGS="--k8s all".
 run:
@@ -16,6 +20,18 @@ test:
 ## Every scenario on every minor that has snapshots.
 test-versions:
 	$(SKEWER) run --k8s $(VERSIONS)
+
+## Assemble skewer-node:MINOR for each minor in K8S. It needs root, debootstrap and Docker.
+node-image:
+	cargo build --locked
+	ci/node-image/build "$${CARGO_TARGET_DIR:-target}/debug/skewer" $(K8S)
+
+## The founding reports and the language's own scenarios on kind, against the same snapshots.
+test-kind: node-image
+	$(SKEWER) run $(ON_KIND) $(FOUNDING)
+	$(SKEWER) run $(ON_KIND) harness/tests/language harness/tests/kind --snapshots harness/tests/language/snapshots
+	cargo test --locked --test cli -- --ignored
+	ci/no-leftovers
 
 ## Install outside the checkout, from git and from the package, and try each as a new user.
 test-install:

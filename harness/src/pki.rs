@@ -63,6 +63,10 @@ impl Authority {
         self.certificate.pem()
     }
 
+    pub fn key_pem(&self) -> String {
+        self.issuer.key().serialize_pem()
+    }
+
     /// Settings for a client that trusts this authority alone.
     pub fn client_config(&self, identity: Option<&Identity>) -> Result<ClientConfig, PkiError> {
         let mut roots = RootCertStore::empty();

@@ -42,6 +42,11 @@ impl Scratch {
     }
 }
 
+/// Whether the run that made this folder is over.
+pub(crate) fn has_no_owner(folder: &Path) -> bool {
+    folder.try_exists().is_ok_and(|exists| !exists) || is_abandoned(folder)
+}
+
 fn is_abandoned(folder: &Path) -> bool {
     File::open(folder.join(LOCK)).is_ok_and(|lock| lock.try_lock_shared().is_ok())
 }

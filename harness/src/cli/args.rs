@@ -2,9 +2,9 @@
 
 use std::{num::NonZero, path::PathBuf};
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::{tools::Component, version::Selection};
+use crate::{cluster::Backend, tools::Component, version::Selection};
 
 /// Replay Kubernetes upgrade failures on real API servers and snapshot what happened.
 #[derive(Parser)]
@@ -63,9 +63,30 @@ pub(super) struct ClusterArgs {
     /// Kubernetes minors: 1.34, 1.29,1.34, 1.29..1.34 or all [default: those in skewer.yaml, or the newest pinned]
     #[arg(long, value_name = "VERSIONS")]
     pub k8s: Option<Selection>,
+    /// What clusters are made of
+    #[arg(long, value_enum, default_value_t)]
+    pub backend: BackendName,
+    /// For kind, a local image instead of kindest/node; `{minor}` in it stands for the version
+    #[arg(long, value_name = "IMAGE", env = "SKEWER_NODE_IMAGE")]
+    pub node_image: Option<String>,
     /// A folder of your own binaries, used for the minor they are of; may be repeated
     #[arg(long, value_name = "DIR", value_parser = existing_folder)]
     pub bin_dir: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub(super) enum BackendName {
+    /// etcd and kube-apiserver as child processes
+    #[default]
+    Process,
+    /// A kind node in Docker
+    Kind,
+}
+
+impl ClusterArgs {
+    pub fn backend(&self, name: BackendName) -> Backend {
+        if name == BackendName::Kind { Backend::kind(self.node_image.as_deref()) } else { Backend::Process }
+    }
 }
 
 fn existing_folder(text: &str) -> Result<PathBuf, &'static str> {

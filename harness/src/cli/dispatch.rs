@@ -12,7 +12,6 @@ use super::{
     clean, doctor, fetch, init, run,
 };
 use crate::{
-    cluster::Backend,
     report::{Exit, Terminal},
     runner::Harness,
     scenario::{self, Problem, Project},
@@ -107,7 +106,7 @@ pub(super) async fn prepare(args: &ClusterArgs, terminal: &Arc<Terminal>) -> Res
             (None, None) => pinned_minors().pop().into_iter().collect(),
         },
     };
-    Ok((Harness::of(tools, Backend::Process), minors))
+    Ok((Harness::of(tools, args.backend(args.backend)), minors))
 }
 
 /// Cancels `token` on Ctrl-C, SIGTERM or SIGHUP. A second signal does not wait for the clean-up.

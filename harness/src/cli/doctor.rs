@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::{
-    args::ClusterArgs,
+    args::{BackendName, ClusterArgs},
     dispatch::{Stop, prepare, print},
     fetch::usual_needs,
 };
 use crate::{
+    cluster::{Backend, ClusterError},
     report::{Exit, Terminal},
     runner::Harness,
     scenario::ClusterSpec,
@@ -23,20 +24,28 @@ pub(super) async fn doctor(args: &ClusterArgs, terminal: &Arc<Terminal>) -> Resu
         let place = tools.at_hand(need).await.map_or("not fetched yet".to_owned(), |path| path.display().to_string());
         print(format!("  {:<30} {place}", need.to_string()))?;
     }
-    print("\nProcess back end")?;
     let mut exit = Exit::Held;
-    for &minor in &minors {
-        let verdict = try_boot(&harness, minor).await.unwrap_or_else(|lack| {
-            exit = Exit::Environment;
-            format!("cannot run: {}", lack.replace('\n', "\n    "))
-        });
-        print(format!("  {minor}  {verdict}"))?;
+    for (name, title) in [(BackendName::Process, "Process back end"), (BackendName::Kind, "kind back end")] {
+        print(format!("\n{title}"))?;
+        for &minor in &minors {
+            let verdict = examine(&args.backend(name), &harness, minor).await.unwrap_or_else(|lack| {
+                // Only the back end that was asked for has to work.
+                if name == args.backend {
+                    exit = Exit::Environment;
+                }
+                format!("cannot run: {}", lack.to_string().replace('\n', "\n        "))
+            });
+            print(format!("  {minor}  {verdict}"))?;
+        }
     }
     Ok(exit)
 }
 
-/// The only sure test is a boot, which may download the servers.
-async fn try_boot(harness: &Harness, minor: Minor) -> Result<String, String> {
-    let boot = async { harness.backend.boot(&ClusterSpec::default(), minor, &harness.tools).await?.shut_down().await };
-    boot.await.map(|()| "boots".to_owned()).map_err(|error| error.to_string())
+async fn examine(backend: &Backend, harness: &Harness, minor: Minor) -> Result<String, ClusterError> {
+    if let Backend::Kind(images) = backend {
+        return Ok(images.describe(minor).await?);
+    }
+    // The only sure test is a boot, which may download the servers.
+    backend.boot(&ClusterSpec::default(), minor, &harness.tools, &harness.interrupt).await?.shut_down().await?;
+    Ok("boots".to_owned())
 }

@@ -3,10 +3,11 @@
 use std::{fs, num::NonZero, path::Path, sync::Arc, time::Instant};
 
 use super::{
-    args::RunArgs,
+    args::{BackendName, RunArgs},
     dispatch::{Stop, cancel_on_signal, prepare, print},
 };
 use crate::{
+    cluster::kind,
     report::{self, Exit, Terminal},
     runner::{Baseline, Failure, Held, Job, JobReport, Suite},
     scenario, scratch,
@@ -28,6 +29,10 @@ async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Sto
     let (harness, minors) = prepare(&args.clusters, terminal).await?;
     cancel_on_signal(harness.interrupt.clone())?;
     scratch::sweep();
+    if args.clusters.backend == BackendName::Kind {
+        // If Docker is out of reach, the first boot says so.
+        kind::sweep().await.ok();
+    }
 
     let suite = Arc::new(Suite {
         harness,
@@ -89,6 +94,10 @@ fn next_command(args: &RunArgs, job: &Job, failure: &Failure) -> String {
     let mut command = format!("skewer run {}{snapshots}", quoted(&job.scenario.path().to_string_lossy()));
     command.extend(job.minor.map(|minor| format!(" --k8s {minor}")));
     command.extend(args.clusters.bin_dir.iter().map(|folder| flag("bin-dir", folder)));
+    if args.clusters.backend == BackendName::Kind {
+        command += " --backend kind";
+        command.extend(args.clusters.node_image.iter().map(|image| format!(" --node-image {}", quoted(image))));
+    }
     if matches!(failure.baseline, Some(Baseline::FirstRun { .. })) {
         command += &format!(" --repeat {}", args.repeat);
     }

@@ -1,6 +1,6 @@
 //! A cluster's credentials, and the connections made with them.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use super::Etcd;
 use crate::{
@@ -37,15 +37,33 @@ pub(crate) struct Access {
     /// Straight to the API server, as the administrator: for barriers and probes.
     pub direct: Connection,
     pub etcd: Etcd,
+    pub host: Host,
+}
+
+/// This machine, as the API server sees it.
+#[derive(Clone, Debug)]
+pub(crate) struct Host {
+    /// Where a server must listen to be reached.
+    pub listen: IpAddr,
+    /// What the API server calls that address.
+    pub name: String,
+}
+
+impl Host {
+    pub fn at(address: impl Into<IpAddr>) -> Self {
+        let listen = address.into();
+        Self { listen, name: listen.to_string() }
+    }
 }
 
 impl Access {
-    pub fn new(credentials: Credentials, api_server: SocketAddr, etcd: SocketAddr) -> Result<Self, PkiError> {
+    pub fn new(credentials: Credentials, api_server: SocketAddr, etcd: SocketAddr, host: Host) -> Result<Self, PkiError> {
         let Credentials { authority, etcd_authority, token } = &credentials;
         Ok(Self {
             direct: Connection::new(api_server, authority.client_config(None)?).with_token(token),
             etcd: Etcd::new(etcd, etcd_authority.client_config(Some(&etcd_authority.issue("skewer", &[])?))?),
             credentials,
+            host,
         })
     }
 

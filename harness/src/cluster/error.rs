@@ -2,6 +2,7 @@
 
 use std::{io, sync::Arc};
 
+use super::kind::DockerError;
 use crate::{api::ApiError, pki::PkiError, tools::ToolError};
 
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +19,8 @@ pub(crate) enum ClusterError {
     Boot { program: &'static str, fate: String, log: String },
     #[error(transparent)]
     Reach(ApiError),
+    #[error(transparent)]
+    Docker(#[from] DockerError),
     #[error("interrupted")]
     Interrupted,
 }

@@ -12,6 +12,11 @@ pub(super) fn flags<const N: usize>(pairs: [(&str, &str); N]) -> Flags {
     pairs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
+pub(super) fn etcd() -> Flags {
+    // It elects itself after one timeout, which by default would take up to a second.
+    flags([("unsafe-no-fsync", "true"), ("heartbeat-interval", "10"), ("election-timeout", "50")])
+}
+
 pub(super) fn api_server(spec: &ClusterSpec) -> Flags {
     let mut all = flags([("allow-privileged", "true"), ("service-cluster-ip-range", SERVICE_RANGE)]);
     if !spec.node {
@@ -32,7 +37,7 @@ pub(super) fn controller_manager(spec: &ClusterSpec) -> Flags {
     all
 }
 
-fn feature_gates(spec: &ClusterSpec) -> Option<(String, String)> {
+pub(super) fn feature_gates(spec: &ClusterSpec) -> Option<(String, String)> {
     let gates: Vec<_> = spec.feature_gates.iter().map(|(gate, on)| format!("{gate}={on}")).collect();
     (!gates.is_empty()).then(|| ("feature-gates".to_owned(), gates.join(",")))
 }

@@ -1,9 +1,11 @@
 //! Real control planes behind one interface. Steps never learn which back end they run on.
 
 mod access;
+mod backend;
 mod error;
 mod etcd;
 mod flags;
+pub(crate) mod kind;
 mod process;
 
 use std::sync::Arc;
@@ -12,14 +14,11 @@ use async_trait::async_trait;
 
 pub(crate) use self::{
     access::Access,
+    backend::Backend,
     error::ClusterError,
     etcd::{Etcd, EtcdError},
 };
-use crate::{
-    scenario::ClusterSpec,
-    tools::{Need, Tools},
-    version::Minor,
-};
+use crate::version::Minor;
 
 #[async_trait]
 pub(crate) trait Cluster: Send + Sync {
@@ -39,31 +38,3 @@ pub(crate) trait Cluster: Send + Sync {
     async fn shut_down(&mut self) -> Result<(), ClusterError>;
 }
 
-/// What clusters are made of.
-#[derive(Clone, Debug, Default)]
-pub(crate) enum Backend {
-    /// etcd and kube-apiserver as child processes.
-    #[default]
-    Process,
-}
-
-impl Backend {
-    /// Why this back end cannot give such a cluster.
-    pub fn refusal(&self, spec: &ClusterSpec) -> Option<&'static str> {
-        spec.node.then_some("it needs real pods (`node: true`), so --backend kind")
-    }
-
-    /// The binaries that a cluster needs at this minor.
-    pub fn needs(&self, spec: &ClusterSpec, minor: Minor) -> Vec<Need> {
-        process::needs(spec, minor)
-    }
-
-    pub async fn boot(
-        &self,
-        spec: &ClusterSpec,
-        minor: Minor,
-        tools: &Arc<Tools>,
-    ) -> Result<Box<dyn Cluster>, ClusterError> {
-        Ok(Box::new(process::ProcessCluster::boot(spec, minor, tools).await?))
-    }
-}

@@ -66,6 +66,12 @@ impl Harness {
         Ok(Self::of(Tools::new(settings, |_| ()), Backend::default()))
     }
 
+    /// Uses kind nodes instead of processes. `node_image` names a local image, in which `{minor}`
+    /// stands for the version; without it, the official `kindest/node` is pulled.
+    pub fn on_kind(self, node_image: Option<&str>) -> Self {
+        Self { backend: Backend::kind(node_image), ..self }
+    }
+
     pub(crate) fn of(tools: Tools, backend: Backend) -> Self {
         Self { tools: Arc::new(tools), backend, interrupt: CancellationToken::new() }
     }
@@ -91,14 +97,8 @@ impl Harness {
     /// Every binary that the scenario will run.
     pub(crate) fn needs(&self, scenario: &Scenario, minor: Minor) -> BTreeSet<Need> {
         let mut needs = BTreeSet::new();
-        let upgrades = || {
-            scenario
-                .all_steps()
-                .filter_map(|step| if let Action::Upgrade(upgrade) = &step.action { Some(upgrade.to) } else { None })
-        };
         for cluster in &scenario.clusters {
-            let minors = upgrades().chain([cluster.spec.version.unwrap_or(minor)]);
-            needs.extend(minors.flat_map(|minor| self.backend.needs(&cluster.spec, minor)));
+            needs.extend(minors_of(scenario, &cluster.spec, minor).flat_map(|minor| self.backend.needs(&cluster.spec, minor)));
         }
         needs.extend(scenario.all_steps().flat_map(|step| steps::needs(&step.action, &self.tools.settings.clients)));
         needs
@@ -107,7 +107,9 @@ impl Harness {
     pub(super) async fn boot(&self, scenario: &Scenario, minor: Minor) -> Result<Vec<Stage>, ClusterError> {
         // Before any step's clock starts.
         let fetch =
-            async { Ok(try_join_all(self.needs(scenario, minor).into_iter().map(|need| self.tools.get(need))).await?) };
+            async { let minors: BTreeSet<_> = scenario.clusters.iter().flat_map(|cluster| minors_of(scenario, &cluster.spec, minor)).collect();
+            self.backend.prepare(&minors, &self.tools).await?;
+            Ok(try_join_all(self.needs(scenario, minor).into_iter().map(|need| self.tools.get(need))).await?) };
         self.unless_interrupted(fetch).await?;
         let boots =
             scenario.clusters.iter().map(|cluster| self.stage(&cluster.spec, cluster.spec.version.unwrap_or(minor)));
@@ -124,7 +126,7 @@ impl Harness {
     }
 
     async fn stage(&self, spec: &ClusterSpec, minor: Minor) -> Result<Stage, ClusterError> {
-        Stage::new(self.unless_interrupted(self.backend.boot(spec, minor, &self.tools)).await?, minor).await
+        Stage::new(self.backend.boot(spec, minor, &self.tools, &self.interrupt).await?, minor).await
     }
 
     pub(super) async fn play(&self, scenario: &Scenario, stages: &[Stage]) -> Result<Replay, ClusterError> {
@@ -152,4 +154,10 @@ impl Harness {
 
 pub(super) async fn shut_down(stages: Vec<Stage>) -> Result<(), ClusterError> {
     join_all(stages.into_iter().map(Stage::shut_down)).await.into_iter().collect()
+}
+
+/// The minor that a cluster starts on, and those it may be upgraded to.
+fn minors_of(scenario: &Scenario, spec: &ClusterSpec, asked: Minor) -> impl Iterator<Item = Minor> {
+    let upgrades = scenario.all_steps().filter_map(|step| if let Action::Upgrade(upgrade) = &step.action { Some(upgrade.to) } else { None });
+    upgrades.chain([spec.version.unwrap_or(asked)])
 }

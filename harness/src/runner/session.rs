@@ -33,6 +33,9 @@ impl<'a> Session<'a> {
         let sources = scenario.files.sources();
         let mut masks = Masks::new(sources.iter().chain([&scenario.source]).map(|source| source.text.as_str()));
         masks.add(scratch.path().to_string_lossy(), "<tmp>");
+        for stage in stages {
+            masks.add_host(&stage.access.host.name);
+        }
         // A folder as short as `/app` is more likely to be in a manifest than in a message.
         if folder.components().count() > 2 {
             masks.add(folder.to_string_lossy(), "<scenario>");

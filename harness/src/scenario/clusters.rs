@@ -34,6 +34,8 @@ pub(crate) struct ClusterSpec {
     pub controllers: Vec<String>,
     /// A full cluster that runs pods. It needs the kind back end.
     pub node: bool,
+    /// Images in the local Docker to load into the node.
+    pub images: Vec<String>,
 }
 
 fn flags_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
@@ -78,6 +80,12 @@ pub(super) fn parse(node: Option<&Node>) -> Result<Vec<NamedCluster>, Problem> {
     for (name, node) in node.map_or(Ok(&[][..]), Node::entries)? {
         let mut spec: ClusterSpec = node.decode_beside(&["apiServerFlags"])?;
         spec.api_server_flags = node.get("apiServerFlags").map(flags).transpose()?.unwrap_or_default();
+        if !spec.node && !spec.images.is_empty() {
+            return Err(node.at("images").problem("only a node has images").help("add `node: true`"));
+        }
+        if spec.node && !spec.controllers.is_empty() {
+            return Err(node.at("controllers").problem("a cluster with `node: true` runs every controller"));
+        }
         clusters.push(NamedCluster { name: plain_name(name)?, spec });
     }
     if clusters.is_empty() {

@@ -87,7 +87,7 @@ impl ClientVersions {
     }
 }
 
-/// A part of a cluster. The last four are only for building node images.
+/// A part of a cluster. The last five are only for building node images.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
 pub(crate) enum Component {
     Etcd,
@@ -97,6 +97,7 @@ pub(crate) enum Component {
     KubeProxy,
     Kubeadm,
     Kubelet,
+    Kubectl,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -121,7 +122,7 @@ impl Need {
             Self::Server(Component::KubeProxy, _) => "kube-proxy",
             Self::Server(Component::Kubeadm, _) => "kubeadm",
             Self::Server(Component::Kubelet, _) => "kubelet",
-            Self::Kubectl { .. } => "kubectl",
+            Self::Server(Component::Kubectl, _) | Self::Kubectl { .. } => "kubectl",
             Self::Helm(_) => "helm",
         }
     }

@@ -32,9 +32,9 @@ fn home_of(need: Need) -> (&'static str, &'static [&'static str]) {
         Need::Server(KubeApiserver | KubeControllerManager, _) => {
             ("kubernetes-server", &["kube-apiserver", "kube-controller-manager"])
         }
-        Need::Server(KubeScheduler | Kubeadm, _) => ("kubernetes-server", &["kubeadm", "kube-scheduler"]),
-        Need::Server(Kubelet | KubeProxy, _) => ("kubernetes-node", &["kubelet", "kube-proxy"]),
-        Need::Kubectl { .. } => ("kubernetes-client", &["kubectl"]),
+        Need::Server(KubeScheduler, _) => ("kubernetes-server", &["kube-scheduler"]),
+        Need::Server(Kubeadm | Kubelet | KubeProxy, _) => ("kubernetes-node", &["kubelet", "kubeadm", "kube-proxy"]),
+        Need::Server(Kubectl, _) | Need::Kubectl { .. } => ("kubernetes-client", &["kubectl"]),
         Need::Helm(_) => ("kubernetes-helm", &["helm"]),
     }
 }
@@ -84,7 +84,7 @@ mod tests {
         for minor in pinned_minors() {
             needs.extend(Component::value_variants().iter().map(|&part| Need::Server(part, minor)));
         }
-        assert_eq!(needs.len(), 3 + 8 * 7);
+        assert_eq!(needs.len(), 3 + 8 * 8);
         for need in needs {
             assert!(package(need, None).is_some_and(|package| package.binaries.contains(&need.binary())), "{need}");
         }

@@ -68,6 +68,11 @@ impl Tools {
         Self { settings, listener: Arc::new(listener), found: Mutex::default() }
     }
 
+    /// Tells the user about something else that is being fetched.
+    pub fn announce(&self, event: FetchEvent) {
+        (self.listener)(event);
+    }
+
     pub async fn get(&self, need: Need) -> Resolved {
         let cell = self.found.locked().entry(need).or_default().clone();
         cell.get_or_init(async || self.resolve(need).await.map_err(Arc::new)).await.clone()

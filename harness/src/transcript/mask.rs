@@ -92,6 +92,11 @@ impl Masks {
         self.exact.insert(noise.into(), mask.into());
     }
 
+    /// Masks `host:port` as loopback addresses are, so that back ends give the same transcript.
+    pub fn add_host(&mut self, host: &str) {
+        self.add(format!("{host}:"), "127.0.0.1:");
+    }
+
     /// Learns the names that the server generated, in an object or a list of them.
     pub fn learn(&mut self, object: &Value) {
         object["items"].items().iter().for_each(|item| self.learn(item));

@@ -1,5 +1,6 @@
 //! The binary, end to end, in throwaway folders and on real servers.
 
+mod kind;
 mod lifetime;
 mod project;
 mod verdicts;

@@ -1,6 +1,6 @@
 //! Starts, restarts and stops the processes.
 
-use std::{sync::Arc, time::Duration};
+use std::{net::Ipv4Addr, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use tokio::time::{Instant, timeout_at};
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{Connection, Request},
-    cluster::{Access, Cluster, ClusterError, access::Credentials, flags::Flags},
+    cluster::{Access, Cluster, ClusterError, access::{Credentials, Host}, flags::Flags},
     scenario::ClusterSpec,
     sync::Poll,
     tools::{Component, Need, Tools},
@@ -55,7 +55,7 @@ impl ProcessCluster {
     async fn boot_once(spec: &ClusterSpec, minor: Minor, tools: &Arc<Tools>) -> Result<Self, ClusterError> {
         let credentials = Credentials::new()?;
         let layout = Layout::create(&credentials)?;
-        let access = Arc::new(Access::new(credentials, layout.api_server, layout.etcd)?);
+        let access = Arc::new(Access::new(credentials, layout.api_server, layout.etcd, Host::at(Ipv4Addr::LOCALHOST))?);
         let mut cluster =
             Self { servers: Vec::new(), layout, access: access.clone(), spec: spec.clone(), tools: tools.clone() };
         // An API server that finds no etcd backs off for a second.

@@ -62,7 +62,7 @@ impl Layout {
         let clients = format!("https://{}", self.etcd);
         // A lone member has no peers, but must listen for them: here on a socket in the private folder.
         let peers = "unix://localhost:0";
-        flags([
+        let mut all = flags([
             ("data-dir", "etcd"),
             ("listen-client-urls", &clients),
             ("advertise-client-urls", &clients),
@@ -73,11 +73,9 @@ impl Layout {
             ("trusted-ca-file", "etcd-ca.crt"),
             ("cert-file", "etcd.crt"),
             ("key-file", "etcd.key"),
-            ("unsafe-no-fsync", "true"),
-            // It elects itself after one timeout, which by default would take up to a second.
-            ("heartbeat-interval", "10"),
-            ("election-timeout", "50"),
-        ])
+        ]);
+        all.extend(flags::etcd());
+        all
     }
 
     pub fn api_server_flags(&self, spec: &ClusterSpec) -> Flags {

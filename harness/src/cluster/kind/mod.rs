@@ -1,0 +1,13 @@
+//! The kind back end: a node container, started by testcontainers and set up by kubeadm.
+
+mod addons;
+mod control_plane;
+mod docker;
+mod images;
+mod kubeadm;
+mod node;
+mod owned;
+mod scripts;
+
+pub(super) use self::control_plane::KindCluster;
+pub(crate) use self::{docker::DockerError, images::Images, owned::sweep};

@@ -1,0 +1,92 @@
+//! The shell scripts that run in a node. They use only what both kindest/node and our own image have.
+
+pub(super) const CONFIG: &str = "/kind/kubeadm.conf";
+
+pub(super) const IMAGE_FACTS: &str = "mkdir -p /kind/patches; touch /kind/patches/label; cat /kind/version; echo; cat /kind/etcd-tag 2>/dev/null || true";
+
+pub(super) const AWAIT_CONTAINERD: &str = "until test -S /run/containerd/containerd.sock; do sleep 0.02; done";
+
+/// 2811 is its port, 10257, as the kernel lists a listening socket.
+pub(super) const AWAIT_CONTROLLER_MANAGER: &str =
+    "until grep -q ':2811 0*:0000 0A' /proc/net/tcp; do sleep 0.05; done";
+
+pub(super) const KUBELET_LOG: &str = "journalctl --unit kubelet --lines 50 --output cat --no-pager";
+
+pub(super) const INIT_FULL: &str = "kubeadm init --config /kind/kubeadm.conf --skip-token-print";
+
+/// The phases that an API server needs beneath it.
+pub(super) const INIT_BARE: &str = "
+for phase in 'certs all' 'kubeconfig all' 'etcd local' kubelet-start; do
+  kubeadm init phase $phase --config /kind/kubeadm.conf
+done
+";
+
+/// Starts the components in the arguments. Their manifests get a new label before the kubelet sees
+/// them, since a pod that it does not know is spared its crash back-off.
+pub(super) const START: &str = r#"
+printf 'metadata: {labels: {started: s%s}}' "$(date +%s%N)" >/kind/patches/label
+for component in "$@"; do
+  cp /kind/patches/label "/kind/patches/kube-$component.yaml"
+  kubeadm init phase control-plane "$component" --config /kind/kubeadm.conf
+done
+"#;
+
+/// The kubelet would stop them gently, which takes a minute while watches are open.
+pub(super) const STOP: &str = "
+rm -f /etc/kubernetes/manifests/kube-*.yaml
+pkill -KILL -x 'kube-apiserver|kube-controller|kube-scheduler' || true
+while pgrep -x kube-apiserver >/dev/null; do sleep 0.02; done
+";
+
+/// containerd copies the log from a pipe. A mark sent down the same pipe shows when it has caught up.
+pub(super) const LOG: &str = r#"
+server=$(pgrep -x kube-apiserver) || exit 0
+mark=skewer-mark-$(date +%s%N)
+echo "$mark" >"/proc/$server/fd/2"
+until file=$(grep -ls "$mark" /var/log/pods/kube-system_kube-apiserver-*/*/*.log | grep .); do sleep 0.02; done
+grep -v skewer-mark- "$file"
+"#;
+
+/// The name and the log of a static pod that the kubelet has had to restart since the last start.
+pub(super) const CRASHED: &str = "
+for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do
+  for second in /var/log/pods/kube-system_$name-*/$name/1.log; do
+    if test -f $second && test ${second%/*}/0.log -nt /kind/patches/label; then echo $name; cat ${second%/*}/*.log; exit; fi
+  done
+done
+";
+
+/// Runs in a container of the target version's image, which has the node's `/var` at `/node-var`.
+pub(super) const DONATE: &str = r#"
+printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' >/tmp/containerd.toml
+containerd --config /tmp/containerd.toml >/dev/null 2>&1 &
+names=$(ctr --connect-timeout 60s -n k8s.io images list --quiet | grep -E '/kube-(apiserver|controller-manager|scheduler)[^@]*$')
+mkdir -p /node-var/upgrade
+ctr -n k8s.io images export /node-var/upgrade/images.tar $names
+cp /kind/version "$(command -v kubeadm)" /node-var/upgrade
+"#;
+
+pub(super) const RECEIVE: &str = r#"
+ctr -n k8s.io images import --no-unpack /var/upgrade/images.tar
+mv /var/upgrade/kubeadm "$(command -v kubeadm)"
+mv /var/upgrade/version /kind/version
+rm -r /var/upgrade
+"#;
+
+/// What a program wrote, from a container log whose lines read `TIME STREAM F|P TEXT`. `P` is part of a line.
+pub(super) fn messages(log: &str) -> String {
+    let text_of = |line: &str| match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
+        [_, _, "P", part] => part.to_owned(),
+        [_, _, "F", end] => format!("{end}\n"),
+        _ => format!("{line}\n"),
+    };
+    log.lines().map(text_of).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_long_line_is_put_back_together() {
+        assert_eq!(super::messages("t stderr P one \nt stderr F line\nt stdout F next\n"), "one line\nnext\n");
+    }
+}
