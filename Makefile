@@ -4,7 +4,7 @@ VERSIONS = 1.29..1.34
 
 K8S = 1.33 1.34
 ON_KIND = --backend kind --node-image 'skewer-node:{minor}'
-FOUNDING = $(addprefix scenarios/,ssa-version-bump helm-controller-race helm-capabilities/scenario.yaml)
+FOUNDING = $(addprefix scenarios/,ssa-version-bump helm-controller-race aggregated-openapi-corruption helm-capabilities/scenario.yaml)
 
 .PHONY: run test node-image test-kind test-versions test-install lint starter
 

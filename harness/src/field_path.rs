@@ -25,11 +25,25 @@ impl Segment {
     fn select<'a>(&self, parent: &'a Value) -> Option<&'a Value> {
         match self {
             Self::Field(name) => parent.get(name),
-            Self::Index(index) => parent.get(index),
+            _ => parent.get(self.position(parent.as_array()?)?),
+        }
+    }
+
+    fn select_mut<'a>(&self, parent: &'a mut Value) -> Option<&'a mut Value> {
+        match self {
+            Self::Field(name) => parent.get_mut(name),
+            _ => parent.get_mut(self.position(parent.as_array()?)?),
+        }
+    }
+
+    fn position(&self, items: &[Value]) -> Option<usize> {
+        match self {
+            Self::Field(_) => None,
+            Self::Index(index) => (*index < items.len()).then_some(*index),
             Self::Keys(keys) => {
-                (parent.as_array()?.iter()).find(|item| keys.iter().all(|(key, value)| item.get(key) == Some(value)))
+                items.iter().position(|item| keys.iter().all(|(key, value)| item.get(key) == Some(value)))
             }
-            Self::Member(value) => parent.as_array()?.iter().find(|item| *item == value),
+            Self::Member(value) => items.iter().position(|item| item == value),
         }
     }
 }
@@ -49,6 +63,23 @@ impl FieldPath {
 
     pub fn get<'a>(&self, root: &'a Value) -> Option<&'a Value> {
         self.0.iter().try_fold(root, |value, segment| segment.select(value))
+    }
+
+    /// The place at this path, with any maps on the way created. List items are never created.
+    pub fn make<'a>(&self, root: &'a mut Value) -> Option<&'a mut Value> {
+        self.0.iter().try_fold(root, |value, segment| match segment {
+            Segment::Field(name) if value.is_null() || value.is_object() => Some(&mut value[name]),
+            _ => segment.select_mut(value),
+        })
+    }
+
+    pub fn remove(&self, root: &mut Value) -> Option<Value> {
+        let (last, parents) = self.0.split_last()?;
+        match (parents.iter().try_fold(root, |value, segment| segment.select_mut(value))?, last) {
+            (Value::Object(map), Segment::Field(name)) => map.shift_remove(name),
+            (Value::Array(items), _) => last.position(items).map(|index| items.remove(index)),
+            _ => None,
+        }
     }
 
     pub fn is_inside(&self, outer: &Self) -> bool {

@@ -24,6 +24,7 @@ mod api;
 pub mod cli;
 mod cluster;
 mod field_path;
+mod fixtures;
 mod json;
 mod pki;
 mod proxy;
@@ -42,7 +43,7 @@ mod transcript;
 mod version;
 
 pub use self::{
-    runner::{Error, Harness, Replay},
+    runner::{ArmedFault, Cluster, Error, Fault, Harness, Replay},
     scenario::{Problem, Scenario},
     transcript::{SnapshotError, Snapshots},
     version::{Minor, VersionError},

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::{Request, Response};
+use http::{Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::AbortOnDropHandle;
@@ -23,14 +24,45 @@ pub(crate) fn whole(bytes: impl Into<Bytes>) -> Body {
     Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
 }
 
+pub(crate) fn typed_response(code: StatusCode, content_type: &str, body: String) -> Response<Body> {
+    let mut response = Response::new(whole(body));
+    *response.status_mut() = code;
+    response.headers_mut().extend(content_type.parse().ok().map(|value| (header::CONTENT_TYPE, value)));
+    response
+}
+
+pub(crate) fn json_response(code: StatusCode, body: &Value) -> Response<Body> {
+    typed_response(code, "application/json", body.to_string())
+}
+
+/// A failure as Kubernetes words it. Like an error from etcd, a bare 500 has no reason.
+pub(crate) fn status_object(code: StatusCode, reason: Option<&str>, message: &str) -> Value {
+    let usual = match code.as_u16() {
+        410 => "Expired".to_owned(),
+        422 => "Invalid".to_owned(),
+        500 => String::new(),
+        504 => "Timeout".to_owned(),
+        _ => code.canonical_reason().unwrap_or_default().replace(' ', ""),
+    };
+    let reason = reason.unwrap_or(&usual);
+    json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "message": message, "reason": reason, "code": code.as_u16()})
+}
+
+/// Whether a connection may carry more than one request.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reuse {
+    KeepAlive,
+    Never,
+}
+
 /// Dropping it closes the listener and every connection.
 pub(crate) struct Server {
-    _task: AbortOnDropHandle<()>,
+    task: AbortOnDropHandle<()>,
 }
 
 impl Server {
     /// Speaks HTTP/1.1 only, so that hanging up on one request disturbs no other.
-    pub fn spawn<H, F>(listener: TcpListener, tls: rustls::ServerConfig, handler: H) -> Self
+    pub fn spawn<H, F>(listener: TcpListener, tls: rustls::ServerConfig, reuse: Reuse, handler: H) -> Self
     where
         H: Fn(Request<Incoming>) -> F + Clone + Send + 'static,
         F: Future<Output = Answer> + Send + 'static,
@@ -49,13 +81,20 @@ impl Server {
                 connections.spawn(async move {
                     stream.set_nodelay(true).ok();
                     if let Ok(stream) = acceptor.accept(stream).await {
-                        let connection =
-                            http1::Builder::new().serve_connection(TokioIo::new(stream), service_fn(handler));
+                        let connection = http1::Builder::new()
+                            .keep_alive(reuse == Reuse::KeepAlive)
+                            .serve_connection(TokioIo::new(stream), service_fn(handler));
                         connection.with_upgrades().await.ok();
                     }
                 });
             }
         });
-        Self { _task: AbortOnDropHandle::new(task) }
+        Self { task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Returns once the port is free.
+    pub async fn stop(self) {
+        self.task.abort();
+        self.task.await.ok();
     }
 }

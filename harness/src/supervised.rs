@@ -8,10 +8,13 @@ use std::{
     io,
     os::unix::process::ExitStatusExt,
     process::{ExitStatus, Stdio},
+    sync::{Arc, Mutex},
 };
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::{Child, Command};
+
+use crate::sync::Locked;
 
 const SUPERVISOR: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
@@ -19,7 +22,20 @@ const SUPERVISOR: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 pub(crate) struct Supervised {
     program: Child,
     /// Not reaped before the drop, so the group's id cannot pass to another process.
-    supervisor: Child,
+    _supervisor: Child,
+    pub group: Group,
+}
+
+/// A way to signal a program and all that it started. It does nothing once the program is dropped.
+#[derive(Clone)]
+pub(crate) struct Group(Arc<Mutex<Option<Pid>>>);
+
+impl Group {
+    pub fn signal(&self, signal: Signal) {
+        if let Some(group) = *self.0.locked() {
+            kill_process_group(group, signal).ok();
+        }
+    }
 }
 
 fn pid_of(child: &Child) -> Option<Pid> {
@@ -38,7 +54,7 @@ impl Supervised {
             .spawn()?;
         let group = pid_of(&supervisor).ok_or_else(|| io::Error::other("the supervisor has no process id"))?;
         let program = command.process_group(group.as_raw_pid()).spawn()?;
-        Ok(Self { program, supervisor })
+        Ok(Self { program, _supervisor: supervisor, group: Group(Arc::new(Some(group).into())) })
     }
 
     /// The exit status as a shell gives it: 128 plus the number of a fatal signal.
@@ -50,22 +66,24 @@ impl Supervised {
         self.program.try_wait().ok().flatten().map(shell_status)
     }
 
-    /// Kills the program and returns once its ports and files are free.
-    pub async fn kill(mut self) {
-        self.kill_group();
-        self.program.kill().await.ok();
+    /// Stops or continues the program alone: a stopped supervisor could not see the pipe close.
+    pub fn pause(&self, is_paused: bool) {
+        if let Some(program) = pid_of(&self.program) {
+            kill_process(program, if is_paused { Signal::STOP } else { Signal::CONT }).ok();
+        }
     }
 
-    fn kill_group(&self) {
-        if let Some(group) = pid_of(&self.supervisor) {
-            kill_process_group(group, Signal::KILL).ok();
-        }
+    /// Kills the program and returns once its ports and files are free.
+    pub async fn kill(mut self) {
+        self.group.signal(Signal::KILL);
+        self.program.kill().await.ok();
     }
 }
 
 impl Drop for Supervised {
     fn drop(&mut self) {
-        self.kill_group();
+        self.group.signal(Signal::KILL);
+        *self.group.0.locked() = None;
     }
 }
 

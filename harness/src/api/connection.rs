@@ -50,6 +50,10 @@ impl Connection {
         Self { client: kube::Client::new(service, "default"), address, headers }
     }
 
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
     pub fn with_token(&self, token: &str) -> Self {
         self.with_header("authorization", format!("Bearer {token}"))
     }

@@ -32,6 +32,10 @@ impl Request {
         Self::new(Method::POST, path).json("application/json", object)
     }
 
+    pub fn merge_patch(path: impl Into<String>, patch: &Value) -> Self {
+        Self::new(Method::PATCH, path).json("application/merge-patch+json", patch)
+    }
+
     pub fn apply(path: impl Into<String>, object: &Value) -> Self {
         Self::new(Method::PATCH, path).json("application/apply-patch+yaml", object)
     }

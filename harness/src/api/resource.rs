@@ -63,15 +63,17 @@ impl Resource {
                 return Ok(resource);
             }
         }
-        let guess = kube::core::ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(group, version, kind));
-        Ok(at(&guess.plural, true))
+        Ok(Self::guess(api_version, kind))
     }
 
-    /// The resource of `object`, and the object's own URL.
-    pub async fn locate(direct: &Connection, object: &Value) -> Result<(Self, String), ApiError> {
-        let resource = Self::find(direct, object["apiVersion"].text(), object["kind"].text()).await?;
-        let collection = resource.collection(resource.namespace_of(object));
-        Ok((resource, format!("{collection}/{}", escape(object["metadata"]["name"].text()))))
+    pub fn guess(api_version: &str, kind: &str) -> Self {
+        let (group, version) = split_api_version(api_version);
+        let guess = kube::core::ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(group, version, kind));
+        Self { group: guess.group, version: guess.version, plural: guess.plural, namespaced: true }
+    }
+
+    pub fn path_of(&self, object: &Value) -> String {
+        format!("{}/{}", self.collection(self.namespace_of(object)), escape(object["metadata"]["name"].text()))
     }
 
     pub fn namespace_of<'a>(&self, object: &'a Value) -> Option<&'a str> {

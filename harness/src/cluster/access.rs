@@ -1,6 +1,9 @@
 //! A cluster's credentials, and the connections made with them.
 
-use std::net::{IpAddr, SocketAddr};
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use super::Etcd;
 use crate::{
@@ -38,6 +41,33 @@ pub(crate) struct Access {
     pub direct: Connection,
     pub etcd: Etcd,
     pub host: Host,
+    pub health: Health,
+}
+
+/// What the scenario has broken on purpose, so that skewer's own probes do not wait on it.
+#[derive(Default)]
+pub(crate) struct Health {
+    is_out: AtomicBool,
+    reads_hang: AtomicBool,
+}
+
+impl Health {
+    pub fn set_out(&self, is_out: bool) {
+        self.is_out.store(is_out, Ordering::Relaxed);
+    }
+
+    pub fn set_reads_hang(&self, reads_hang: bool) {
+        self.reads_hang.store(reads_hang, Ordering::Relaxed);
+    }
+
+    /// The control plane is killed, or etcd is paused.
+    pub fn is_out(&self) -> bool {
+        self.is_out.load(Ordering::Relaxed)
+    }
+
+    pub fn can_read_objects(&self) -> bool {
+        !self.is_out() && !self.reads_hang.load(Ordering::Relaxed)
+    }
 }
 
 /// This machine, as the API server sees it.
@@ -57,13 +87,19 @@ impl Host {
 }
 
 impl Access {
-    pub fn new(credentials: Credentials, api_server: SocketAddr, etcd: SocketAddr, host: Host) -> Result<Self, PkiError> {
+    pub fn new(
+        credentials: Credentials,
+        api_server: SocketAddr,
+        etcd: SocketAddr,
+        host: Host,
+    ) -> Result<Self, PkiError> {
         let Credentials { authority, etcd_authority, token } = &credentials;
         Ok(Self {
             direct: Connection::new(api_server, authority.client_config(None)?).with_token(token),
             etcd: Etcd::new(etcd, etcd_authority.client_config(Some(&etcd_authority.issue("skewer", &[])?))?),
             credentials,
             host,
+            health: Health::default(),
         })
     }
 

@@ -34,14 +34,36 @@ struct Range {
 
 #[derive(Message)]
 struct RangeResponse {
+    #[prost(message, optional, tag = "1")]
+    header: Option<Header>,
     #[prost(message, repeated, tag = "2")]
     entries: Vec<Entry>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Header {
+    #[prost(int64, tag = "3")]
+    revision: i64,
 }
 
 #[derive(Clone, PartialEq, Message)]
 struct Entry {
     #[prost(bytes = "bytes", tag = "5")]
     value: Bytes,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Put {
+    #[prost(string, tag = "1")]
+    key: String,
+    #[prost(bool, tag = "5")]
+    keeps_value: bool,
+}
+
+#[derive(Message)]
+struct Compaction {
+    #[prost(int64, tag = "1")]
+    revision: i64,
 }
 
 impl Etcd {
@@ -59,6 +81,23 @@ impl Etcd {
 
     pub async fn delete(&self, key: &str) -> Result<(), EtcdError> {
         self.call("DeleteRange", Range { key: key.to_owned() }).await
+    }
+
+    /// Gives a key a new revision and the same value. Says whether there is such a key.
+    pub async fn touch(&self, key: &str) -> Result<bool, EtcdError> {
+        match self.call("Put", Put { key: key.to_owned(), keeps_value: true }).await {
+            Err(error) if error.cause.contains("key not found") => Ok(false),
+            result => result.map(|()| true),
+        }
+    }
+
+    /// Discards all history before now.
+    pub async fn compact(&self) -> Result<(), EtcdError> {
+        let now: RangeResponse = self.call("Range", Range { key: "/".to_owned() }).await?;
+        match self.call("Compact", Compaction { revision: now.header.unwrap_or_default().revision }).await {
+            Err(error) if error.cause.contains("has been compacted") => Ok(()),
+            result => result,
+        }
     }
 
     async fn call<T: Message + Default>(&self, method: &'static str, message: impl Message) -> Result<T, EtcdError> {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 pub(crate) use self::{
-    access::Access,
+    access::{Access, Host},
     backend::Backend,
     error::ClusterError,
     etcd::{Etcd, EtcdError},
@@ -28,6 +28,11 @@ pub(crate) trait Cluster: Send + Sync {
     /// Replaces the control plane with one of `minor`, on the same etcd, and waits until it is ready.
     async fn restart(&mut self, minor: Minor) -> Result<(), ClusterError>;
 
+    /// Kills all of the control plane but etcd. `restart` brings it back.
+    async fn kill(&mut self) -> Result<(), ClusterError>;
+
+    async fn pause_etcd(&mut self, is_paused: bool) -> Result<(), ClusterError>;
+
     /// Fails, with the log lines that say why, if a server has died on its own.
     async fn check_alive(&mut self) -> Result<(), ClusterError>;
 
@@ -37,4 +42,3 @@ pub(crate) trait Cluster: Send + Sync {
     /// Stops everything and removes what was made for it.
     async fn shut_down(&mut self) -> Result<(), ClusterError>;
 }
-

@@ -137,6 +137,11 @@ impl Call {
         })
     }
 
+    /// The object that a URL leads to.
+    pub fn object_at(path: &str) -> Option<ObjectKey> {
+        Self::parse(&http::Request::get(path).body(()).ok()?.into_parts().0, &[]).map(|call| call.object)
+    }
+
     /// Whether the call can change what is stored. Reviews and tokens are POSTs that store nothing.
     pub fn is_write(&self) -> bool {
         let is_question = self.object.group == "authorization.k8s.io" || self.object.group == "authentication.k8s.io";
@@ -154,6 +159,14 @@ impl Call {
     }
 }
 
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.verb, self.object)?;
+        self.subresource.iter().try_for_each(|name| write!(f, " ({name})"))?;
+        f.write_str(if self.dry_run { ", dry-run" } else { "" })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
@@ -162,11 +175,11 @@ mod tests {
 
     #[rstest]
     #[case("GET", "/api/v1/namespaces/shop", "", Some("get namespaces shop"))]
-    #[case("PUT", "/api/v1/namespaces/shop/finalize", "", Some("update namespaces shop finalize"))]
+    #[case("PUT", "/api/v1/namespaces/shop/finalize", "", Some("update namespaces shop (finalize)"))]
     #[case("GET", "/api/v1/namespaces/shop/pods?watch=true", "", Some("watch pods in shop"))]
     #[case("GET", "/apis/apps/v1/deployments?watch=false", "", Some("list deployments.apps"))]
     #[case("POST", "/api/v1/namespaces/a/secrets", r#"{"metadata":{"name":"b"}}"#, Some("create secrets a/b"))]
-    #[case("PATCH", "/apis/x.io/v1/cats/a%3Ab/status", "", Some("patch cats.x.io a:b status"))]
+    #[case("PATCH", "/apis/x.io/v1/cats/a%3Ab/status", "", Some("patch cats.x.io a:b (status)"))]
     #[case("GET", "/apis/apps/v1", "", None)]
     #[case("GET", "/openapi/v2", "", None)]
     fn requests_are_understood(
@@ -176,8 +189,7 @@ mod tests {
         #[case] expected: Option<&str>,
     ) {
         let (head, ()) = http::Request::builder().method(method).uri(uri).body(()).unwrap().into_parts();
-        let described = Call::parse(&head, body.as_bytes())
-            .map(|call| format!("{} {} {}", call.verb, call.object, call.subresource.unwrap_or_default()));
-        assert_eq!(described.as_deref().map(str::trim_end), expected);
+        let described = Call::parse(&head, body.as_bytes()).map(|call| call.to_string());
+        assert_eq!(described.as_deref(), expected);
     }
 }

@@ -1,20 +1,59 @@
 //! One step or program, as the proxy knows it.
 
-use std::sync::Mutex;
+use std::sync::{
+    Mutex, OnceLock,
+    atomic::{AtomicBool, Ordering},
+};
 
-use super::{ObjectWrites, record::Record};
-use crate::sync::Locked;
+use super::{ObjectWrites, Rule, record::Record};
+use crate::{scenario::verbs::Signal, supervised::Group, sync::Locked};
 
 /// The proxy tells callers apart by a token of their own, which it swaps for the administrator's.
+#[derive(Default)]
 pub(crate) struct Caller {
     pub token: String,
-    /// `None` for a program that runs in the background, whose writes have no place in a transcript.
+    /// The program behind it, if it is one.
+    pub process: OnceLock<Group>,
+    was_signalled: AtomicBool,
+    /// `None` for a program that runs in the background, whose requests have no place in a transcript.
     pub(super) record: Option<Mutex<Record>>,
 }
 
 impl Caller {
+    pub(super) fn new(token: String, records: bool) -> Self {
+        Self { token, record: records.then(Mutex::default), ..Self::default() }
+    }
+
     /// What was written since the last call.
     pub fn take_writes(&self) -> Vec<ObjectWrites> {
-        self.record.as_ref().map(|record| record.locked().take()).unwrap_or_default()
+        self.record.as_ref().map(|record| std::mem::take(&mut record.locked().objects)).unwrap_or_default()
+    }
+
+    /// The faults that it met since the last call.
+    pub fn take_injections(&self) -> Vec<String> {
+        self.record.as_ref().map(|record| std::mem::take(&mut record.locked().injections)).unwrap_or_default()
+    }
+
+    pub(super) fn note_injection(&self, rule: &Rule, request: &str) {
+        if let Some(record) = &self.record {
+            record.locked().injections.push(format!("{} on {request}: {}", rule.fault.name(), rule.fault.effect()));
+        }
+    }
+
+    /// Says whether there was a program to signal.
+    pub(super) fn signal(&self, signal: Signal) -> bool {
+        let Some(group) = self.process.get() else { return false };
+        self.was_signalled.store(true, Ordering::Relaxed);
+        group.signal(match signal {
+            Signal::Kill => rustix::process::Signal::KILL,
+            Signal::Term => rustix::process::Signal::TERM,
+            Signal::Int => rustix::process::Signal::INT,
+            Signal::Hup => rustix::process::Signal::HUP,
+        });
+        true
+    }
+
+    pub fn was_signalled(&self) -> bool {
+        self.was_signalled.load(Ordering::Relaxed)
     }
 }

@@ -1,16 +1,19 @@
 //! The proxy between every step or client and the API server.
 //!
-//! It passes credentials through, so the server decides who may do what, and it records what each
-//! [`Caller`] wrote.
+//! It passes credentials through, so the server decides who may do what, it records what each
+//! [`Caller`] wrote, and it injects the faults in its [`Rules`].
 
 mod call;
 mod caller;
+mod faults;
+mod inject;
 mod record;
 mod relay;
 
 pub(crate) use self::{
-    call::{ObjectKey, Verb},
+    call::{Call, ObjectKey, Verb},
     caller::Caller,
+    faults::{Rule, Rules},
     record::{ObjectWrites, State},
     relay::Proxy,
 };

@@ -7,7 +7,8 @@ use super::{
     call::{Call, object_in},
 };
 use crate::{
-    api::{Connection, Reply, Request},
+    api::{Reply, Request},
+    cluster::Access,
     json::Json,
 };
 
@@ -49,28 +50,32 @@ impl ObjectWrites {
 }
 
 #[derive(Default)]
-pub(super) struct Record(Vec<ObjectWrites>);
+pub(super) struct Record {
+    pub objects: Vec<ObjectWrites>,
+    pub injections: Vec<String>,
+}
 
 impl Record {
     pub fn knows(&self, object: &ObjectKey) -> bool {
-        self.0.iter().any(|known| known.object == *object)
+        self.objects.iter().any(|known| known.object == *object)
     }
 
     /// `before` matters only for the first write to an object.
     pub fn add(&mut self, write: Write, before: State, after: Option<State>) {
-        let index = self.0.iter().position(|known| known.object == write.call.object).unwrap_or_else(|| {
-            self.0.push(ObjectWrites { object: write.call.object.clone(), writes: Vec::new(), before, after: None });
-            self.0.len() - 1
+        let index = self.objects.iter().position(|known| known.object == write.call.object).unwrap_or_else(|| {
+            self.objects.push(ObjectWrites {
+                object: write.call.object.clone(),
+                writes: Vec::new(),
+                before,
+                after: None,
+            });
+            self.objects.len() - 1
         });
-        let known = &mut self.0[index];
+        let known = &mut self.objects[index];
         if after.is_some() && !(write.call.dry_run && known.is_real()) {
             known.after = after;
         }
         known.writes.push(write);
-    }
-
-    pub fn take(&mut self) -> Vec<ObjectWrites> {
-        std::mem::take(&mut self.0)
     }
 }
 
@@ -79,11 +84,14 @@ impl State {
         if let Self::Present(object) = self { Some(object) } else { None }
     }
 
-    pub(super) async fn probe(direct: &Connection, call: &Call) -> Self {
+    pub(super) async fn probe(access: &Access, call: &Call) -> Self {
         if call.object.name.is_empty() {
             return if call.verb == Verb::Create { Self::Absent } else { Self::Unknown };
         }
-        match direct.send(Request::get(call.object_path())).await {
+        if !access.health.can_read_objects() {
+            return Self::Unknown;
+        }
+        match access.direct.send(Request::get(call.object_path())).await {
             Ok(reply) if reply.code == 404 => Self::Absent,
             Ok(reply) if reply.is_success() => reply.json().map_or(Self::Unknown, Self::Present),
             _ => Self::Unknown,
@@ -91,14 +99,14 @@ impl State {
     }
 
     /// The answer is preferred to a second look, which a controller's write could get ahead of.
-    pub(super) async fn after(direct: &Connection, call: &Call, reply: &Reply) -> Self {
+    pub(super) async fn after(access: &Access, call: &Call, reply: &Reply) -> Self {
         let is_whole_object =
             matches!(call.subresource.as_deref(), None | Some("status")) && !call.object.name.is_empty();
         match reply.json().filter(|_| is_whole_object) {
             Some(object) if call.verb == Verb::Delete && !outlives_deletion(&object) => Self::Absent,
             Some(object) if object["kind"] != "Table" => Self::Present(object),
             _ if call.dry_run => Self::Unknown,
-            _ => Self::probe(direct, call).await,
+            _ => Self::probe(access, call).await,
         }
     }
 }

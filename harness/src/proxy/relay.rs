@@ -7,6 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use futures::future::{Either, ready};
 use http::{Request, Response, StatusCode, header, request::Parts};
 use http_body_util::{BodyExt, Limited};
 use hyper::{body::Incoming, upgrade::OnUpgrade};
@@ -14,15 +15,16 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 
 use super::{
-    Caller,
+    Caller, Rules, Verb,
     call::Call,
+    inject::OpenWatch,
     record::{Record, State, Write, learn_name},
 };
 use crate::{
     api::{self, Connection, Reply},
     cluster::{Access, ClusterError},
     pki::{self, PkiError},
-    serve::{Answer, HangUp, Server, whole},
+    serve::{Answer, HangUp, Reuse, Server, whole},
     sync::Locked,
 };
 
@@ -40,6 +42,7 @@ pub(crate) struct Proxy {
 struct Relay {
     access: Arc<Access>,
     callers: Mutex<HashMap<String, Weak<Caller>>>,
+    rules: Rules,
 }
 
 impl Proxy {
@@ -48,19 +51,23 @@ impl Proxy {
         let (address, authority) = (listener.local_addr()?, &access.credentials.authority);
         let connection = Connection::new(address, authority.client_config(None)?);
         let tls = authority.issue("skewer-proxy", &[])?.server_config()?;
-        let relay = Arc::new(Relay { access, callers: Mutex::default() });
+        let relay = Arc::new(Relay { access, callers: Mutex::default(), rules: Rules::default() });
         let handler = relay.clone();
-        let server = Server::spawn(listener, tls, move |request| handler.clone().handle(request));
+        let server = Server::spawn(listener, tls, Reuse::KeepAlive, move |request| handler.clone().handle(request));
         Ok(Self { address, connection, relay, _server: server })
     }
 
     /// A new caller, whose token works until it is dropped.
     pub fn caller(&self, records: bool) -> Result<Arc<Caller>, PkiError> {
-        let caller = Arc::new(Caller { token: pki::token()?, record: records.then(Mutex::default) });
+        let caller = Arc::new(Caller::new(pki::token()?, records));
         let mut callers = self.relay.callers.locked();
         callers.retain(|_, known| known.strong_count() > 0);
         callers.insert(format!("Bearer {}", caller.token), Arc::downgrade(&caller));
         Ok(caller)
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.relay.rules
     }
 
     pub fn connection(&self, caller: &Caller, acting_as: Option<&str>) -> Connection {
@@ -85,9 +92,47 @@ impl Relay {
         for name in [header::ACCEPT_ENCODING, header::HOST, header::TRANSFER_ENCODING] {
             head.headers.remove(name);
         }
-        let record = caller.as_ref().and_then(|caller| caller.record.as_ref());
-        match (Call::parse(&head, &body).filter(Call::is_write), record) {
-            (Some(call), Some(record)) => self.record(call, head, body, record).await,
+        let (call, path) = (Call::parse(&head, &body), head.uri.path().to_owned());
+        let meets_rules = !self.rules.is_empty() && (caller.is_some() || self.is_authenticated(&head).await);
+        let Some(rule) = meets_rules.then(|| self.rules.meet(call.as_ref(), &path)).flatten() else {
+            return self.pass(call, head, body, caller).await;
+        };
+
+        let (fault, subject) =
+            (&rule.fault, call.as_ref().map_or_else(|| format!("{} {path}", head.method), Call::to_string));
+        caller.iter().for_each(|caller| caller.note_injection(&rule, &subject));
+        let request = self.pass(call, head, body, caller.clone());
+        let answer = if fault.after_commit { Either::Left(ready(request.await)) } else { Either::Right(request) };
+        fault.wait().await;
+        if fault.replaces_answer() { fault.answer(caller.as_deref()).await } else { answer.await }
+    }
+
+    /// A stranger meets no rule: they could use it up, or learn of it. The server will refuse them.
+    async fn is_authenticated(&self, head: &Parts) -> bool {
+        let Some(credentials) = head.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()) else {
+            return false;
+        };
+        let probe = api::Request::get("/api").header("authorization", credentials);
+        self.access.direct.send(probe).await.is_ok_and(|reply| reply.is_success())
+    }
+
+    async fn pass(&self, call: Option<Call>, head: Parts, body: Bytes, caller: Option<Arc<Caller>>) -> Answer {
+        match (call, caller.as_ref().and_then(|caller| caller.record.as_ref())) {
+            (Some(call), Some(record)) if call.is_write() => self.record(call, head, body, record).await,
+            (Some(call), _) if call.verb == Verb::Watch => {
+                let path = head.uri.path().to_owned();
+                let response = self.stream(head, body).await?;
+                if response.status() != StatusCode::OK {
+                    return Ok(response);
+                }
+                let is_json = response
+                    .headers()
+                    .get(header::CONTENT_TYPE)
+                    .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+                Ok(response.map(|events| {
+                    OpenWatch { events, is_json, call, path, caller, rules: self.rules.subscribe() }.cuttable()
+                }))
+            }
             _ => self.stream(head, body).await,
         }
     }
@@ -117,9 +162,8 @@ impl Relay {
     }
 
     async fn record(&self, mut call: Call, head: Parts, body: Bytes, record: &Mutex<Record>) -> Answer {
-        let direct = &self.access.direct;
         let is_first = !record.locked().knows(&call.object);
-        let before = if is_first { State::probe(direct, &call).await } else { State::Absent };
+        let before = if is_first { State::probe(&self.access, &call).await } else { State::Absent };
         let reply = match self.forward(head, body).await {
             Ok(response) => Reply::read(response).await.ok(),
             Err(HangUp) => None,
@@ -127,7 +171,7 @@ impl Relay {
         let mut after = None;
         if let Some(reply) = reply.as_ref().filter(|reply| reply.is_success()) {
             learn_name(&mut call, reply);
-            after = Some(State::after(direct, &call, reply).await);
+            after = Some(State::after(&self.access, &call, reply).await);
         }
         record.locked().add(Write { call, reply: reply.clone() }, before, after);
         reply.map(response_of).ok_or(HangUp)

@@ -98,7 +98,9 @@ impl Harness {
     pub(crate) fn needs(&self, scenario: &Scenario, minor: Minor) -> BTreeSet<Need> {
         let mut needs = BTreeSet::new();
         for cluster in &scenario.clusters {
-            needs.extend(minors_of(scenario, &cluster.spec, minor).flat_map(|minor| self.backend.needs(&cluster.spec, minor)));
+            needs.extend(
+                minors_of(scenario, &cluster.spec, minor).flat_map(|minor| self.backend.needs(&cluster.spec, minor)),
+            );
         }
         needs.extend(scenario.all_steps().flat_map(|step| steps::needs(&step.action, &self.tools.settings.clients)));
         needs
@@ -106,10 +108,12 @@ impl Harness {
 
     pub(super) async fn boot(&self, scenario: &Scenario, minor: Minor) -> Result<Vec<Stage>, ClusterError> {
         // Before any step's clock starts.
-        let fetch =
-            async { let minors: BTreeSet<_> = scenario.clusters.iter().flat_map(|cluster| minors_of(scenario, &cluster.spec, minor)).collect();
+        let fetch = async {
+            let minors: BTreeSet<_> =
+                scenario.clusters.iter().flat_map(|cluster| minors_of(scenario, &cluster.spec, minor)).collect();
             self.backend.prepare(&minors, &self.tools).await?;
-            Ok(try_join_all(self.needs(scenario, minor).into_iter().map(|need| self.tools.get(need))).await?) };
+            Ok(try_join_all(self.needs(scenario, minor).into_iter().map(|need| self.tools.get(need))).await?)
+        };
         self.unless_interrupted(fetch).await?;
         let boots =
             scenario.clusters.iter().map(|cluster| self.stage(&cluster.spec, cluster.spec.version.unwrap_or(minor)));
@@ -125,7 +129,7 @@ impl Harness {
         Err(error)
     }
 
-    async fn stage(&self, spec: &ClusterSpec, minor: Minor) -> Result<Stage, ClusterError> {
+    pub(super) async fn stage(&self, spec: &ClusterSpec, minor: Minor) -> Result<Stage, ClusterError> {
         Stage::new(self.backend.boot(spec, minor, &self.tools, &self.interrupt).await?, minor).await
     }
 
@@ -139,8 +143,12 @@ impl Harness {
             }
         };
         let is_complete = self.unless_interrupted(steps).await?;
-        let unmet =
-            log.unmet.into_iter().chain(session.finish()).map(|problem| problem.within(&scenario.source)).collect();
+        let unmet = log
+            .unmet
+            .into_iter()
+            .chain(session.finish(is_complete))
+            .map(|problem| problem.within(&scenario.source))
+            .collect();
         Ok(Replay { transcript: transcript::render(scenario, &log.entries), unmet, is_complete, draws: log.draws })
     }
 
@@ -158,6 +166,8 @@ pub(super) async fn shut_down(stages: Vec<Stage>) -> Result<(), ClusterError> {
 
 /// The minor that a cluster starts on, and those it may be upgraded to.
 fn minors_of(scenario: &Scenario, spec: &ClusterSpec, asked: Minor) -> impl Iterator<Item = Minor> {
-    let upgrades = scenario.all_steps().filter_map(|step| if let Action::Upgrade(upgrade) = &step.action { Some(upgrade.to) } else { None });
+    let upgrades = scenario
+        .all_steps()
+        .filter_map(|step| if let Action::Upgrade(upgrade) = &step.action { Some(upgrade.to) } else { None });
     upgrades.chain([spec.version.unwrap_or(asked)])
 }

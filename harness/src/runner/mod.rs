@@ -1,17 +1,23 @@
 //! Runs scenarios: one on its clusters, and many as a suite. It emits events and prints nothing.
 
+mod armed;
 mod events;
 mod harness;
 mod judge;
+mod live;
 mod sequence;
 mod session;
 mod stage;
 mod suite;
 
-pub use self::harness::{Error, Harness, Replay};
 pub(crate) use self::{
+    armed::Armed,
     events::{Baseline, Event, Failure, JobReport, Status},
     session::Session,
     stage::Stage,
     suite::{Held, Job, Suite},
+};
+pub use self::{
+    harness::{Error, Harness, Replay},
+    live::{ArmedFault, Cluster, Fault},
 };

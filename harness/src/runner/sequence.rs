@@ -145,7 +145,7 @@ async fn perform(session: &Session<'_>, step: &Step, scope: Scope<'_>) -> Result
         step,
         caller: stage.proxy.caller(true)?,
         user: scope.user,
-        settles: scope.settles,
+        wants_barriers: scope.settles,
         deadline,
     };
     let late = || StepError::Failed(format!("timed out: `{}` did not finish within {limit}", step.action.verb()));

@@ -6,7 +6,7 @@ use std::{
     sync::{Mutex, MutexGuard},
 };
 
-use super::{Harness, Stage};
+use super::{Armed, Harness, Stage};
 use crate::{
     scenario::{Problem, Scenario, Span, Variables},
     scratch::Scratch,
@@ -25,6 +25,10 @@ pub(crate) struct Session<'a> {
     folder: PathBuf,
     variables: Mutex<Variables>,
     masks: Mutex<Masks>,
+    /// Each with its cluster's index and the step that armed it.
+    faults: Mutex<Vec<(usize, Span, Armed)>>,
+    /// Faults that were healed without having fired.
+    idle_faults: Mutex<Vec<Problem>>,
 }
 
 impl<'a> Session<'a> {
@@ -49,6 +53,8 @@ impl<'a> Session<'a> {
             folder,
             variables: Mutex::default(),
             masks: masks.into(),
+            faults: Mutex::default(),
+            idle_faults: Mutex::default(),
         })
     }
 
@@ -76,15 +82,46 @@ impl<'a> Session<'a> {
         self.background.locked().push((started_at, program));
     }
 
-    /// Stops the background programs. One that has already failed is a problem.
-    pub(super) fn finish(&self) -> Vec<Problem> {
+    fn index_of(&self, stage: &Stage) -> usize {
+        self.stages.iter().position(|other| std::ptr::eq(other, stage)).unwrap_or_default()
+    }
+
+    pub fn keep_armed(&self, stage: &Stage, armed_at: Span, fault: Armed) {
+        self.faults.locked().push((self.index_of(stage), armed_at, fault));
+    }
+
+    /// Takes a cluster's faults with this name, or all of them, for the caller to heal.
+    pub fn disarm(&self, stage: &Stage, name: Option<&str>) -> Vec<Armed> {
+        let is_meant = |(index, _, fault): &mut (usize, Span, Armed)| {
+            *index == self.index_of(stage) && name.is_none_or(|name| name == fault.name)
+        };
+        let taken: Vec<_> = self.faults.locked().extract_if(.., is_meant).collect();
+        let idle = taken.iter().filter(|(.., fault)| fault.fired() == 0);
+        self.idle_faults.locked().extend(idle.map(|(_, span, _)| {
+            Problem::at(*span, "this fault never fired")
+                .help("no request matched it, so the scenario did not test what it says")
+        }));
+        taken.into_iter().map(|(.., fault)| fault).collect()
+    }
+
+    /// Stops the background programs and lifts the proxy's rules. A program that has failed is a
+    /// problem, and so is a rule that never fired although every step ran.
+    pub(super) fn finish(&self, is_complete: bool) -> Vec<Problem> {
         let failure = |(span, mut program): (Span, Program)| {
-            let status = program.process.exited().filter(|&status| status != 0)?;
+            let status = program.process.exited().filter(|&status| status != 0 && !program.caller.was_signalled())?;
             Some(Problem::at(
                 span,
                 format!("the background program exited with status {status}\n{}", program.last_words()),
             ))
         };
-        std::mem::take(&mut *self.background.locked()).into_iter().filter_map(failure).collect()
+        let mut problems: Vec<_> =
+            std::mem::take(&mut *self.background.locked()).into_iter().filter_map(failure).collect();
+        for stage in self.stages {
+            self.disarm(stage, None).iter().for_each(|fault| fault.lift_rule(stage));
+        }
+        if is_complete {
+            problems.append(&mut self.idle_faults.locked());
+        }
+        problems
     }
 }

@@ -1,10 +1,14 @@
 //! A cluster with all that skewer puts around it.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
 
 use crate::{
-    api::barriers::Barriers,
+    api::{Resource, barriers::Barriers},
     cluster::{Access, Cluster, ClusterError},
+    fixtures::Fixture,
     proxy::Proxy,
     sync::Locked,
     version::Minor,
@@ -15,6 +19,9 @@ pub(crate) struct Stage {
     pub barriers: Barriers,
     pub access: Arc<Access>,
     pub cluster: tokio::sync::Mutex<Box<dyn Cluster>>,
+    pub fixtures: tokio::sync::Mutex<BTreeMap<String, Fixture>>,
+    /// What discovery last said, by `apiVersion` and `kind`.
+    pub resources: Mutex<BTreeMap<(String, String), Resource>>,
     minor: Mutex<Minor>,
     /// How much of the server's log is from before the scenario began.
     log_start: usize,
@@ -29,6 +36,8 @@ impl Stage {
             access,
             log_start: cluster.log().await?.len(),
             cluster: cluster.into(),
+            fixtures: Default::default(),
+            resources: Mutex::default(),
             minor: minor.into(),
         })
     }
@@ -41,6 +50,7 @@ impl Stage {
     pub async fn restart(&self, minor: Minor) -> Result<(), ClusterError> {
         self.cluster.lock().await.restart(minor).await?;
         *self.minor.locked() = minor;
+        self.access.health.set_out(false);
         Ok(())
     }
 

@@ -255,6 +255,18 @@ impl std::str::FromStr for Word {
     }
 }
 
+/// A regular expression.
+#[derive(Clone, Debug)]
+pub(crate) struct Pattern(pub regex::Regex);
+
+impl std::str::FromStr for Pattern {
+    type Err = regex::Error;
+
+    fn from_str(text: &str) -> Result<Self, regex::Error> {
+        text.parse().map(Self)
+    }
+}
+
 /// Gives types that parse from text their `Deserialize` and their JSON Schema.
 macro_rules! written_as_text {
     ($($name:ty: $json_types:tt),* $(,)?) => {$(
@@ -286,4 +298,5 @@ written_as_text! {
     TimeSpan: ["string", "number"],
     Word: ["string", "number", "boolean"],
     FieldPath: "string",
+    Pattern: "string",
 }

@@ -69,6 +69,11 @@ impl Step {
 
         cx.saw_template = false;
         let verb_name = verb.text().unwrap_or_default();
+        let mut node = Cow::Borrowed(node);
+        if Action::is_fixture(verb_name) {
+            node.to_mut().replace(verb_name, cx.with_earlier_keys(verb_name, arguments)?);
+        }
+        let (node, arguments) = (&*node, node.at(verb_name));
         let is_block = Action::is_block(verb_name);
         if !is_block {
             cx.check_references(node)?;

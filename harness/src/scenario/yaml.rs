@@ -120,6 +120,14 @@ impl Node {
         self.get(key).unwrap_or(self)
     }
 
+    pub fn replace(&mut self, key: &str, value: Self) {
+        if let Kind::Map(entries) = &mut self.kind
+            && let Some(entry) = entries.iter_mut().find(|(name, _)| name.text() == Some(key))
+        {
+            entry.1 = value;
+        }
+    }
+
     pub fn require(&self, key: &str) -> Result<&Node, Problem> {
         self.get(key).ok_or_else(|| self.problem(format!("`{key}` is missing")))
     }

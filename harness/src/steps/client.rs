@@ -109,6 +109,7 @@ async fn run(cx: &StepContext<'_>, asked: String, launch: Launch<'_>) -> StepRes
     if !outcome.succeeded() {
         cx.stage.cluster.lock().await.check_alive().await?;
     }
+    cx.show_interference(&mut outcome).await;
     effects::add_programs(cx, &mut outcome).await?;
     Ok(vec![outcome])
 }

@@ -13,8 +13,9 @@ use crate::{
     proxy::Caller,
     runner::{Session, Stage},
     scenario::Step,
+    sync::Locked,
     tools::ToolError,
-    transcript::Outcome,
+    transcript::{Entry, Outcome},
 };
 
 /// A step that has no outcome to record. The scenario stops at it.
@@ -47,7 +48,7 @@ pub(crate) struct StepContext<'a> {
     pub step: &'a Step,
     pub caller: Arc<Caller>,
     pub user: Option<&'a str>,
-    pub settles: bool,
+    pub wants_barriers: bool,
     pub deadline: Instant,
 }
 
@@ -55,6 +56,34 @@ impl StepContext<'_> {
     /// Past the proxy: nothing sent here is recorded.
     pub(super) fn direct(&self) -> &Connection {
         &self.stage.access.direct
+    }
+
+    pub(super) fn settles(&self) -> bool {
+        self.wants_barriers && !self.stage.access.health.is_out()
+    }
+
+    /// During an outage the server cannot be asked, so what it said earlier has to do.
+    pub(super) async fn resource(&self, api_version: &str, kind: &str) -> Result<Resource, ApiError> {
+        let key = (api_version.to_owned(), kind.to_owned());
+        if self.stage.access.health.is_out() {
+            return Ok(self
+                .stage
+                .resources
+                .locked()
+                .get(&key)
+                .cloned()
+                .unwrap_or_else(|| Resource::guess(api_version, kind)));
+        }
+        let resource = Resource::find(self.direct(), api_version, kind).await?;
+        self.stage.resources.locked().insert(key, resource.clone());
+        Ok(resource)
+    }
+
+    /// The resource of `object`, and the object's own URL.
+    pub(super) async fn locate(&self, object: &Value) -> Result<(Resource, String), ApiError> {
+        let resource = self.resource(object["apiVersion"].text(), object["kind"].text()).await?;
+        let path = resource.path_of(object);
+        Ok((resource, path))
     }
 
     pub(super) fn proxied(&self) -> Connection {
@@ -67,9 +96,27 @@ impl StepContext<'_> {
         asked: impl Into<String>,
         request: Request,
     ) -> Result<(Outcome, Option<Reply>), StepError> {
-        match self.proxied().send(request).await {
-            Ok(reply) => Ok((Outcome::of_reply(asked, &reply), Some(reply))),
-            Err(error) => Ok((self.unanswered(asked, error).await?, None)),
+        let (mut outcome, reply) = match self.proxied().send(request).await {
+            Ok(reply) => (Outcome::of_reply(asked, &reply), Some(reply)),
+            Err(error) => (self.unanswered(asked, error).await?, None),
+        };
+        self.show_interference(&mut outcome).await;
+        Ok((outcome, reply))
+    }
+
+    /// Shows the faults that the step has met, and what webhooks have received meanwhile.
+    pub(super) async fn show_interference(&self, outcome: &mut Outcome) {
+        let mut injections = self.caller.take_injections();
+        injections.sort();
+        if !injections.is_empty() {
+            outcome.show("injected", counted(&injections));
+        }
+        let fixtures = self.stage.fixtures.lock().await;
+        let received = fixtures.iter().map(|(name, fixture)| (name.clone(), fixture.take_received()));
+        let received: Entry =
+            received.filter(|(_, calls)| !calls.is_empty()).map(|(name, calls)| (name, calls.into())).collect();
+        if !received.is_empty() {
+            outcome.show("received", received);
         }
     }
 
@@ -98,7 +145,7 @@ impl StepContext<'_> {
     }
 
     pub(super) async fn before_openapi(&self) -> Result<(), ApiError> {
-        if self.settles { self.stage.barriers.before_openapi(self.stage.minor()).await } else { Ok(()) }
+        if self.settles() { self.stage.barriers.before_openapi(self.stage.minor()).await } else { Ok(()) }
     }
 }
 
@@ -121,4 +168,11 @@ pub(super) fn short_name(object: &Value) -> String {
 
 pub(super) fn with_subresource(path: String, subresource: Option<&str>) -> String {
     subresource.map_or(path.clone(), |name| format!("{path}/{}", crate::api::escape(name)))
+}
+
+/// Lines, with each run of equal ones as one.
+pub(super) fn counted(lines: &[String]) -> Value {
+    let once =
+        |run: &[String]| if run.len() == 1 { run[0].clone() } else { format!("{} ({} times)", run[0], run.len()) };
+    lines.chunk_by(|a, b| a == b).map(once).collect()
 }

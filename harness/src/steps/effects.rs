@@ -4,14 +4,20 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{StepContext, StepError};
+use super::{StepContext, StepError, context::counted};
 use crate::{
     api::barriers::Written,
     json::Json,
-    proxy::{ObjectWrites, State, Verb},
+    proxy::{ObjectKey, ObjectWrites, State, Verb},
     scenario::expect::{Condition, Expect},
     transcript::{Entry, Masks, Outcome, describe_change, describe_object},
 };
+
+impl From<ObjectKey> for Written {
+    fn from(key: ObjectKey) -> Self {
+        Self { group: key.group, resource: key.resource, name: key.name }
+    }
+}
 
 /// Takes what the step has written, and waits until the server has acted on it.
 async fn settled_writes(cx: &StepContext<'_>) -> Result<Vec<ObjectWrites>, StepError> {
@@ -21,10 +27,9 @@ async fn settled_writes(cx: &StepContext<'_>) -> Result<Vec<ObjectWrites>, StepE
             cx.session.masks().learn_name(prefix, &object.object.name);
         }
     }
-    if cx.settles {
+    if cx.settles() {
         let stored = all.iter().filter(|object| object.is_real()).map(|object| object.object.clone());
-        let written: BTreeSet<_> =
-            stored.map(|key| Written { group: key.group, resource: key.resource, name: key.name }).collect();
+        let written: BTreeSet<_> = stored.map(Written::from).collect();
         cx.stage.barriers.after_writes(&written).await?;
     }
     Ok(all)
@@ -66,10 +71,7 @@ fn requests(object: &ObjectWrites) -> Value {
         let answer = write.reply.as_ref().map_or("no answer".to_owned(), |reply| reply.code.as_u16().to_string());
         format!("{}{subresource} at {}{dry_run} → {answer}", call.verb, call.version)
     });
-    let lines: Vec<String> = lines.collect();
-    let counted =
-        |run: &[String]| if run.len() == 1 { run[0].clone() } else { format!("{} ({} times)", run[0], run.len()) };
-    lines.chunk_by(|a, b| a == b).map(counted).collect()
+    counted(&lines.collect::<Vec<_>>())
 }
 
 fn describe(cx: &StepContext<'_>, object: &ObjectWrites) -> Entry {

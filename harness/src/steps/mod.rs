@@ -5,6 +5,8 @@ mod context;
 mod control_plane;
 mod discovery;
 mod effects;
+mod fault;
+mod fixture;
 mod logs;
 mod openapi;
 mod program;
@@ -20,7 +22,7 @@ pub(crate) use self::{
     context::{StepContext, StepError},
     program::Program,
 };
-use crate::{scenario::verbs::Action, transcript::Outcome};
+use crate::{fixtures::Role, scenario::verbs::Action, transcript::Outcome};
 
 type StepResult = Result<Vec<Outcome>, StepError>;
 
@@ -45,6 +47,11 @@ pub(crate) async fn perform(cx: &StepContext<'_>) -> StepResult {
         Action::Exec(exec) => client::exec(cx, exec).await,
         Action::Upgrade(upgrade) => control_plane::restart(cx, Some(upgrade.to)).await,
         Action::Restart(_) => control_plane::restart(cx, None).await,
+        Action::AggregatedApi(api) => fixture::set(cx, Role::Aggregated((**api).clone())).await,
+        Action::ConversionWebhook(webhook) => fixture::set(cx, Role::Conversion((**webhook).clone())).await,
+        Action::AdmissionWebhook(webhook) => fixture::set(cx, Role::Admission((**webhook).clone())).await,
+        Action::Fault(fault) => fault::fault(cx, fault).await,
+        Action::Heal(heal) => fault::heal(cx, heal).await,
         Action::Repeat(_) => unreachable!("the runner unfolds blocks"),
     }
 }

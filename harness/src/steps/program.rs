@@ -33,7 +33,7 @@ pub(crate) struct Program {
     pub process: Supervised,
     folder: PathBuf,
     /// Keeps the program's token valid.
-    _caller: Arc<Caller>,
+    pub caller: Arc<Caller>,
 }
 
 /// Settings of the user's that would reach their own clusters, charts or caches.
@@ -74,7 +74,8 @@ impl Launch<'_> {
             .stderr(Stdio::from(File::create(folder.join("stderr"))?));
         let process = Supervised::spawn(&mut command)
             .map_err(|error| StepError::Failed(format!("cannot start {}: {error}", self.binary.display())))?;
-        Ok(Program { process, folder, _caller: caller })
+        caller.process.get_or_init(|| process.group.clone());
+        Ok(Program { process, folder, caller })
     }
 }
 

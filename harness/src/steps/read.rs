@@ -7,7 +7,7 @@ use super::{
     context::{short_name, title, with_subresource},
 };
 use crate::{
-    api::{Request, Resource, barriers::warm_cache},
+    api::{Request, barriers::warm_cache},
     json::Json,
     scenario::verbs::{Get, List, On},
     transcript::{Outcome, describe_object},
@@ -16,7 +16,7 @@ use crate::{
 pub(super) async fn get(cx: &StepContext<'_>, On { objects, options }: &On<Get>) -> StepResult {
     let (mut outcomes, subresource) = (Vec::new(), options.subresource.as_deref());
     for object in objects.iter() {
-        let (resource, path) = Resource::locate(cx.direct(), object).await?;
+        let (resource, path) = cx.locate(object).await?;
         let asked = format!("get {}", title(object, &resource, subresource));
         let mut outcome = cx.ask_for_object(asked, Request::get(with_subresource(path, subresource))).await?;
         if let Some(object) = &outcome.object {
@@ -33,10 +33,10 @@ pub(super) async fn collection(
     (api_version, kind, namespace): (&str, &str, Option<&str>),
     parameters: &[(&str, Option<&str>)],
 ) -> Result<(String, Request), StepError> {
-    let resource = Resource::find(cx.direct(), api_version, kind).await?;
+    let resource = cx.resource(api_version, kind).await?;
     let namespace = resource.namespace(namespace);
     let mut request = Request::get(resource.collection(namespace));
-    if cx.settles {
+    if cx.settles() && cx.stage.access.health.can_read_objects() {
         warm_cache(cx.direct(), &request.path).await?;
     }
     let place = namespace.map(|name| format!(" in {name}")).unwrap_or_default();

@@ -36,7 +36,7 @@ pub(super) async fn stored(cx: &StepContext<'_>, On { objects, .. }: &On<Stored>
 }
 
 async fn read(cx: &StepContext<'_>, object: &Value) -> Result<Outcome, StepError> {
-    let (resource, path) = Resource::locate(cx.direct(), object).await?;
+    let (resource, path) = cx.locate(object).await?;
     let mut outcome = Outcome::new(format!("read {} from etcd", title(object, &resource, None)));
     for key in keys(&resource, object) {
         let Some(bytes) = cx.stage.access.etcd.get(&key).await? else { continue };

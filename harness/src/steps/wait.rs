@@ -7,7 +7,7 @@ use tokio::time::timeout_at;
 
 use super::{StepContext, StepError, StepResult, context::title};
 use crate::{
-    api::{Request, Resource},
+    api::Request,
     json::Json,
     scenario::verbs::{On, Until, Wait},
     sync::Poll,
@@ -26,7 +26,7 @@ pub(super) async fn wait(cx: &StepContext<'_>, wait: &Wait) -> StepResult {
             let mut poll = Poll::new();
             loop {
                 // The kind itself may be what is yet to come.
-                let (resource, path) = Resource::locate(cx.direct(), object).await?;
+                let (resource, path) = cx.locate(object).await?;
                 asked = format!("wait until {} {}", title(object, &resource, None), goal(options));
                 let reply = cx.direct().send(Request::get(path)).await?;
                 let current = reply.json().filter(|_| reply.is_success());

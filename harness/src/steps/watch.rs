@@ -5,10 +5,16 @@ use std::time::Duration;
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
 
-use super::{StepContext, StepResult, context::short_name, read};
+use super::{StepContext, StepError, StepResult, context::short_name, read};
 use crate::{api::Reply, json::Json, scenario::verbs::Watch, transcript::Outcome};
 
 pub(super) async fn watch(cx: &StepContext<'_>, watch: &Watch) -> StepResult {
+    let mut outcome = follow(cx, watch).await?;
+    cx.show_interference(&mut outcome).await;
+    Ok(vec![outcome])
+}
+
+async fn follow(cx: &StepContext<'_>, watch: &Watch) -> Result<Outcome, StepError> {
     let by_name = watch.name.as_ref().map(|name| format!("metadata.name={name}"));
     let parameters = [
         ("labelSelector", watch.label_selector.as_deref()),
@@ -22,8 +28,8 @@ pub(super) async fn watch(cx: &StepContext<'_>, watch: &Watch) -> StepResult {
     let response =
         match cx.proxied().open(request.query("watch", "true").query("timeoutSeconds", seconds.as_deref())).await {
             Ok(response) if response.status().is_success() => response,
-            Ok(refusal) => return Ok(vec![Outcome::of_reply(asked, &Reply::read(refusal).await?)]),
-            Err(error) => return Ok(vec![cx.unanswered(asked, error).await?]),
+            Ok(refusal) => return Ok(Outcome::of_reply(asked, &Reply::read(refusal).await?)),
+            Err(error) => return cx.unanswered(asked, error).await,
         };
 
     let (head, mut body) = response.into_parts();
@@ -66,5 +72,5 @@ pub(super) async fn watch(cx: &StepContext<'_>, watch: &Watch) -> StepResult {
     outcome.count = Some(events.len());
     outcome.object = Some(json!({"events": events}));
     outcome.show("events", lines);
-    Ok(vec![outcome])
+    Ok(outcome)
 }

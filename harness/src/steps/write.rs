@@ -35,7 +35,7 @@ impl Write<'_> {
     ) -> StepResult {
         let mut outcomes = Vec::new();
         for object in objects {
-            let (resource, path) = Resource::locate(cx.direct(), object).await?;
+            let (resource, path) = cx.locate(object).await?;
             let subject = format!("{} {}", self.verb, title(object, &resource, self.subresource));
             let subject = self.manager.map_or(subject.clone(), |manager| format!("{subject} as {manager}"));
             let asked = [Some(subject), self.remark.clone(), self.dry_run.then(|| "dry-run".to_owned())];
@@ -80,7 +80,7 @@ pub(super) async fn replace(cx: &StepContext<'_>, On { objects, options }: &On<R
     let mut objects = objects.to_vec();
     // Custom resources refuse a replacement with no version; kubectl fills in the current one too.
     for object in objects.iter_mut().filter(|object| object["metadata"].get("resourceVersion").is_none()) {
-        if let Some(current) = cx.direct().look(Resource::locate(cx.direct(), object).await?.1).await? {
+        if let Some(current) = cx.direct().look(cx.locate(object).await?.1).await? {
             object["metadata"]["resourceVersion"] = current["metadata"]["resourceVersion"].clone();
         }
     }

@@ -31,7 +31,7 @@ static VALUES: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
 });
 
 /// Noise that is known by the words around it.
-static PHRASES: LazyLock<[(Regex, &str); 11]> = LazyLock::new(|| {
+static PHRASES: LazyLock<[(Regex, &str); 12]> = LazyLock::new(|| {
     [
         (r#"((?:[rR]esourceVersion|resource version)\\*"?(?:: ?|=)\\*"?)[1-9][0-9]*"#, "$1<rv>"),
         (r"(<rv> \(|<rv>, current: )[0-9]+", "$1<rv>"),
@@ -46,6 +46,8 @@ static PHRASES: LazyLock<[(Regex, &str); 11]> = LazyLock::new(|| {
         // `kubectl diff` names its folders at random.
         (r"(LIVE|MERGED)-[0-9]+", "$1"),
         (r#"((?:Server Version: |"gitVersion": ?"))v1\.[0-9]+\.[0-9]+[^"\s]*"#, "$1<version>"),
+        // A column in the one line of the merged OpenAPI document.
+        (r"\[1,[0-9]+\] \$root", "[<position>] $$root"),
         (r"(kube-api-access-)[a-z0-9]{5}", "$1<generated>"),
         (r"eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+", "<token>"),
         (r"(?:containerd://|sha256:)[0-9a-f]{64}(?-u:\b)", "<digest>"),

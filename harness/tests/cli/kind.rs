@@ -14,8 +14,11 @@ const RUN: &str = "run --backend kind --node-image skewer-node:{minor}";
 
 /// One line for each container, volume and network of the project's runs.
 fn in_docker(project: &Project) -> Vec<String> {
-    let lists = [("container ls --all", "{{.Ports}} {{.Labels}}"), ("volume ls", "{{.Labels}}"), ("network ls", "{{.Labels}}")];
-    let list = |(command, format): (&str, &str)| Finished::of(Command::new("docker").args(command.split(' ')).args(["--format", format])).exited(0).stdout;
+    let lists =
+        [("container ls --all", "{{.Ports}} {{.Labels}}"), ("volume ls", "{{.Labels}}"), ("network ls", "{{.Labels}}")];
+    let list = |(command, format): (&str, &str)| {
+        Finished::of(Command::new("docker").args(command.split(' ')).args(["--format", format])).exited(0).stdout
+    };
     let folder = project.path("tmp").display().to_string();
     lists.map(list).concat().lines().filter(|line| line.contains(&folder)).map(str::to_owned).collect()
 }
@@ -24,9 +27,15 @@ fn in_docker(project: &Project) -> Vec<String> {
 fn without_docker_it_says_so_and_exits_3() {
     let project = Project::with("steps: [restart: ]");
     let nowhere = format!("unix://{}", project.path("docker.sock").display());
-    Finished::of(project.command(RUN).env("DOCKER_HOST", &nowhere)).exited(3).said(&["Docker does not answer", "DOCKER_HOST"]);
+    Finished::of(project.command(RUN).env("DOCKER_HOST", &nowhere))
+        .exited(3)
+        .said(&["Docker does not answer", "DOCKER_HOST"]);
     let doctor = Finished::of(project.command("doctor --backend kind").env("DOCKER_HOST", &nowhere)).exited(3);
-    assert!(doctor.stdout.contains("1.34  boots\n\nkind back end\n  1.34  cannot run: Docker does not answer"), "{}", doctor.stdout);
+    assert!(
+        doctor.stdout.contains("1.34  boots\n\nkind back end\n  1.34  cannot run: Docker does not answer"),
+        "{}",
+        doctor.stdout
+    );
 }
 
 #[test]
@@ -39,7 +48,9 @@ fn the_process_back_end_skips_a_scenario_that_needs_a_node() {
 #[ignore = "needs Docker: make test-kind"]
 fn a_missing_image_is_named() {
     let project = Project::with("steps: [restart: ]");
-    project.skewer("run --backend kind --node-image skewer-none:{minor}", 3).said(&["there is no local image skewer-none:1.34"]);
+    project
+        .skewer("run --backend kind --node-image skewer-none:{minor}", 3)
+        .said(&["there is no local image skewer-none:1.34"]);
 }
 
 #[test]

@@ -122,3 +122,11 @@ fn clients_get_none_of_the_users_settings() {
     let settings = [("HELM_NAMESPACE", "prod"), ("KUBECTL_X", "1"), ("KUBECONFIG", &mine), ("MINE", &mine)];
     Finished::of(project.command("run --update").envs(settings)).exited(0);
 }
+
+#[test]
+fn a_fault_that_never_fired_fails_the_scenario() {
+    let project = Project::with(
+        "steps:\n- fault: {match: {resource: secretz}, drop: true}\n- list: {apiVersion: v1, kind: Secret}",
+    );
+    project.skewer("run --update", 1).said(&["this fault never fired", "one.scenario.yaml:4:3"]);
+}

@@ -6,6 +6,7 @@
 //! object, sees the sentinel take effect, and removes it. docs/barriers.md lists these writes.
 
 mod admission;
+mod api_service;
 mod cache;
 mod crd;
 mod openapi;
@@ -60,6 +61,10 @@ impl Barriers {
             self.openapi_lags.store(true, Ordering::Relaxed);
             crd::settle(&self.access, &crds).await?;
         }
+        for name in names("apiregistration.k8s.io", "apiservices").into_iter().filter(|name| !name.is_empty()) {
+            self.openapi_lags.store(true, Ordering::Relaxed);
+            api_service::settle(&self.access, name, None).await?;
+        }
         for gate in admission::Gate::ALL {
             if !names(admission::GROUP, gate.resource_prefix()).is_empty() {
                 admission::settle(&self.access, gate).await?;
@@ -69,6 +74,12 @@ impl Barriers {
             rbac::settle(&self.access).await?;
         }
         Ok(())
+    }
+
+    /// Left alone, the aggregator would notice the change after up to a minute.
+    pub async fn after_backend_change(&self, api_service: &str, is_available: bool) -> Result<(), ApiError> {
+        self.openapi_lags.store(true, Ordering::Relaxed);
+        api_service::settle(&self.access, api_service, Some(is_available)).await
     }
 
     /// A new API server is ready before it has published the CRDs that it found in etcd.

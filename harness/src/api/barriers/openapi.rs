@@ -21,6 +21,7 @@ pub(super) async fn settle(access: &Access, minor: Minor) -> Result<(), ApiError
     while !is_index_current(direct).await? {
         poll.pause().await;
     }
+    await_aggregated(direct).await?;
     let queues = loop {
         let queues = Queues::read(direct).await?;
         if queues.is_idle("crd_openapi_controller") && queues.is_idle("crd_openapi_v3_controller") {
@@ -56,4 +57,28 @@ async fn is_index_current(direct: &Connection) -> Result<bool, ApiError> {
     let is_kept =
         |path: &str| crds["items"].items().iter().any(|crd| path.split('/').next() == crd["spec"]["group"].as_str());
     Ok(has_all && listed.difference(&discovered).all(|path| is_kept(path)))
+}
+
+/// The aggregator fetches a backend's v3 index a second after it hears of it. One that is broken
+/// never shows, so the wait also ends after two rounds of the queue that would have fetched it.
+async fn await_aggregated(direct: &Connection) -> Result<(), ApiError> {
+    const QUEUE: &str = "open_api_v3_aggregation_controller";
+    let services = direct.demand(Request::get("/apis/apiregistration.k8s.io/v1/apiservices")).await?;
+    let remote = services["items"]
+        .items()
+        .iter()
+        .filter(|it| it["spec"]["service"].is_object() && it.condition("Available")["status"] == "True");
+    let wanted: Vec<_> =
+        remote.map(|it| format!("apis/{}/{}", it["spec"]["group"].text(), it["spec"]["version"].text())).collect();
+    let (mut enough, mut poll) = (None, Poll::new());
+    while let Some(index) = direct.look("/openapi/v3").await?
+        && !wanted.iter().all(|path| index["paths"].get(path).is_some())
+    {
+        let finished = Queues::read(direct).await?.finished(QUEUE);
+        if finished >= *enough.get_or_insert(finished + 2 * LOCAL_SERVERS + 1) {
+            break;
+        }
+        poll.pause().await;
+    }
+    Ok(())
 }

@@ -27,7 +27,9 @@ pub(super) async fn install(node: &Node, address: &str) -> Result<(), ClusterErr
 pub(super) async fn load_images(node: &Node, names: &[String]) -> Result<(), ClusterError> {
     for image in names {
         if !images::exists(&node.docker, image).await? {
-            return Err(DockerError::FindImage { image: image.clone(), remedy: "build or pull it first".to_owned() }.into());
+            return Err(
+                DockerError::FindImage { image: image.clone(), remedy: "build or pull it first".to_owned() }.into()
+            );
         }
         node.feed("ctr", "ctr -n k8s.io images import --no-unpack -", &[], node.docker.export_image(image)).await?;
     }
@@ -37,7 +39,9 @@ pub(super) async fn load_images(node: &Node, names: &[String]) -> Result<(), Clu
 /// Whether a pod could be created and scheduled now.
 pub(super) async fn takes_pods(access: &Access) -> bool {
     let look = async |path: String| access.direct.look(path).await.ok().flatten();
-    let is_ready = |node: serde_json::Value| node.condition("Ready")["status"] == "True" && node["spec"]["taints"].items().is_empty();
+    let is_ready = |node: serde_json::Value| {
+        node.condition("Ready")["status"] == "True" && node["spec"]["taints"].items().is_empty()
+    };
     look(format!("/api/v1/nodes/{NODE_NAME}")).await.is_some_and(is_ready)
         && look("/api/v1/namespaces/default/serviceaccounts/default".to_owned()).await.is_some()
         && look("/api/v1/namespaces/default/configmaps/kube-root-ca.crt".to_owned()).await.is_some()

@@ -40,7 +40,12 @@ pub(in crate::cluster) struct KindCluster {
 }
 
 impl KindCluster {
-    pub async fn boot(spec: &ClusterSpec, minor: Minor, images: &Images, interrupt: &CancellationToken) -> Result<Self, ClusterError> {
+    pub async fn boot(
+        spec: &ClusterSpec,
+        minor: Minor,
+        images: &Images,
+        interrupt: &CancellationToken,
+    ) -> Result<Self, ClusterError> {
         if interrupt.is_cancelled() {
             return Err(ClusterError::Interrupted);
         }
@@ -58,10 +63,13 @@ impl KindCluster {
             Err(error) => return owner.remove_all(&docker).await.map_err(Into::into).and(Err(error)),
         };
         let (images, spec) = (images.clone(), spec.clone());
-        let mut cluster = Self { node, docker, owner, access, images, spec, minor, address, earlier_log: String::new() };
+        let mut cluster =
+            Self { node, docker, owner, access, images, spec, minor, address, earlier_log: String::new() };
         match interrupt.run_until_cancelled(cluster.supervise(cluster.provision())).await {
             Some(Ok(())) => Ok(cluster),
-            failed => cluster.shut_down().await.and(Err(failed.and_then(Result::err).unwrap_or(ClusterError::Interrupted))),
+            failed => {
+                cluster.shut_down().await.and(Err(failed.and_then(Result::err).unwrap_or(ClusterError::Interrupted)))
+            }
         }
     }
 
@@ -106,7 +114,12 @@ impl KindCluster {
         let mut words = printed.split_whitespace().map(str::to_owned);
         let facts = ImageFacts { version: words.next().unwrap_or_default(), etcd_tag: words.next() };
         if !facts.version.starts_with(&format!("v{}.", self.minor)) {
-            return Err(DockerError::MatchVersion { image: self.images.name(self.minor)?, found: facts.version, wanted: self.minor }.into());
+            return Err(DockerError::MatchVersion {
+                image: self.images.name(self.minor)?,
+                found: facts.version,
+                wanted: self.minor,
+            }
+            .into());
         }
         Ok(kubeadm::config(&self.spec, self.minor, &facts, &self.address))
     }
@@ -136,13 +149,21 @@ impl KindCluster {
             }
         }
         let log = self.node()?.run("journalctl", scripts::KUBELET_LOG, &[]).await?;
-        Err(ClusterError::Boot { program: "the node", fate: format!("was not ready after {}s", BOOT_LIMIT.as_secs()), log })
+        Err(ClusterError::Boot {
+            program: "the node",
+            fate: format!("was not ready after {}s", BOOT_LIMIT.as_secs()),
+            log,
+        })
     }
 
     async fn check_no_crash(&self) -> Result<(), ClusterError> {
         let printed = self.node()?.run("reading the pods' logs", scripts::CRASHED, &[]).await?;
         match printed.split_once('\n') {
-            Some((pod, log)) => Err(ClusterError::Boot { program: "the node's", fate: format!("{pod} exited"), log: scripts::messages(log) }),
+            Some((pod, log)) => Err(ClusterError::Boot {
+                program: "the node's",
+                fate: format!("{pod} exited"),
+                log: scripts::messages(log),
+            }),
             None => Ok(()),
         }
     }
@@ -154,7 +175,9 @@ impl KindCluster {
             .with_cmd(["infinity"])
             .with_labels(self.owner.labels())
             .with_mount(Mount::volume_mount(self.owner.name(), "/node-var"))
-            .with_host_config_modifier(|config| (config.network_mode, config.publish_all_ports) = (Some("none".into()), Some(false)));
+            .with_host_config_modifier(|config| {
+                (config.network_mode, config.publish_all_ports) = (Some("none".into()), Some(false))
+            });
         let donor = Node::of(&self.docker, donor.start().await.map_err(DockerError::from)?);
         let donated = donor.run("exporting the images", scripts::DONATE, &[]).await;
         donor.remove().await?;
@@ -175,10 +198,18 @@ impl Cluster for KindCluster {
         if std::mem::replace(&mut self.minor, minor) != minor {
             self.take_images().await?;
         }
-        self.earlier_log = self.log().await?;
-        let node = self.node()?;
-        node.run("restarting the control plane", &[scripts::STOP, scripts::START].concat(), self.components()).await?;
+        self.kill().await?;
+        self.node()?.run("kubeadm", scripts::START, self.components()).await?;
         self.supervise(self.until_ready()).await
+    }
+
+    async fn kill(&mut self) -> Result<(), ClusterError> {
+        self.earlier_log = self.log().await?;
+        self.node()?.run("stopping the control plane", scripts::STOP, &[]).await.map(drop)
+    }
+
+    async fn pause_etcd(&mut self, is_paused: bool) -> Result<(), ClusterError> {
+        self.node()?.run("pkill", r#"pkill "$1" -x etcd"#, &[if is_paused { "-STOP" } else { "-CONT" }]).await.map(drop)
     }
 
     async fn check_alive(&mut self) -> Result<(), ClusterError> {

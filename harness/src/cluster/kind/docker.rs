@@ -12,7 +12,9 @@ use crate::{causes, version::Minor};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum DockerError {
-    #[error("Docker does not answer: {0}\nthe kind back end needs a running Docker that this user may use; DOCKER_HOST says where it is")]
+    #[error(
+        "Docker does not answer: {0}\nthe kind back end needs a running Docker that this user may use; DOCKER_HOST says where it is"
+    )]
     Connect(String),
     #[error("there is no local image {image}\n{remedy}")]
     FindImage { image: String, remedy: String },

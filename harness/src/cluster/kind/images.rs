@@ -10,8 +10,8 @@ use crate::{
 
 /// Tags that kind has published, one for each minor.
 const OFFICIAL: [&str; 13] = [
-    "v1.24.17", "v1.25.16", "v1.26.15", "v1.27.16", "v1.28.15", "v1.29.14", "v1.30.13", "v1.31.14", "v1.32.11", "v1.33.7",
-    "v1.34.3", "v1.35.1", "v1.36.1",
+    "v1.24.17", "v1.25.16", "v1.26.15", "v1.27.16", "v1.28.15", "v1.29.14", "v1.30.13", "v1.31.14", "v1.32.11",
+    "v1.33.7", "v1.34.3", "v1.35.1", "v1.36.1",
 ];
 
 #[derive(Clone, Debug)]
@@ -28,7 +28,10 @@ pub(super) fn generic(image: &str) -> GenericImage {
 
 pub(super) async fn exists(docker: &Docker, image: &str) -> Result<bool, DockerError> {
     // The client puts the name into a URL as it is.
-    if image.is_empty() || image.contains("..") || !image.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c)) {
+    if image.is_empty()
+        || image.contains("..")
+        || !image.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c))
+    {
         return Ok(false);
     }
     match docker.inspect_image(image).await {

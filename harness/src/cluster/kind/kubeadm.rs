@@ -26,7 +26,11 @@ pub(super) fn config(spec: &ClusterSpec, minor: Minor, image: &ImageFacts, addre
     let is_v1beta4 = minor >= Minor::new(31);
     let api_version = if is_v1beta4 { "kubeadm.k8s.io/v1beta4" } else { "kubeadm.k8s.io/v1beta3" };
     let arguments = |flags: Flags| -> Value {
-        if is_v1beta4 { flags.into_iter().map(|(name, value)| json!({"name": name, "value": value})).collect() } else { json!(flags) }
+        if is_v1beta4 {
+            flags.into_iter().map(|(name, value)| json!({"name": name, "value": value})).collect()
+        } else {
+            json!(flags)
+        }
     };
 
     let mut init = json!({
@@ -108,6 +112,9 @@ mod tests {
     #[test]
     fn the_official_image_keeps_its_etcd_and_coredns() {
         let documents = documents(34);
-        assert_eq!((&documents[0]["skipPhases"], documents[1]["etcd"]["local"].get("imageTag")), (&json!(["preflight"]), None));
+        assert_eq!(
+            (&documents[0]["skipPhases"], documents[1]["etcd"]["local"].get("imageTag")),
+            (&json!(["preflight"]), None)
+        );
     }
 }

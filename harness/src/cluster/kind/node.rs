@@ -48,7 +48,10 @@ pub(super) struct Addresses {
 
 fn configure(config: &mut HostConfig, is_privileged: bool) {
     let on_loopback = |port| {
-        (format!("{port}/tcp"), Some(vec![PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: None }]))
+        (
+            format!("{port}/tcp"),
+            Some(vec![PortBinding { host_ip: Some(Ipv4Addr::LOCALHOST.to_string()), host_port: None }]),
+        )
     };
     config.publish_all_ports = Some(false);
     config.port_bindings = Some([API_SERVER_PORT, ETCD_PORT].map(on_loopback).into());
@@ -66,14 +69,30 @@ fn configure(config: &mut HostConfig, is_privileged: bool) {
     (config.masked_paths, config.readonly_paths) = (Some(Vec::new()), Some(Vec::new()));
     config.device_cgroup_rules = Some(vec!["a *:* rwm".into()]);
     let path = || Some("/dev/kmsg".to_owned());
-    config.devices = Some(vec![DeviceMapping { path_on_host: path(), path_in_container: path(), cgroup_permissions: Some("rwm".into()) }]);
+    config.devices = Some(vec![DeviceMapping {
+        path_on_host: path(),
+        path_in_container: path(),
+        cgroup_permissions: Some("rwm".into()),
+    }]);
 }
 
 impl Node {
     pub async fn start(docker: &Docker, owner: &Owner, image: &str) -> Result<Self, DockerError> {
         let name = owner.name();
-        docker.create_network(NetworkCreateRequest { name: name.clone(), labels: Some(owner.labels()), ..Default::default() }).await?;
-        docker.create_volume(VolumeCreateRequest { name: Some(name.clone()), labels: Some(owner.labels()), ..Default::default() }).await?;
+        docker
+            .create_network(NetworkCreateRequest {
+                name: name.clone(),
+                labels: Some(owner.labels()),
+                ..Default::default()
+            })
+            .await?;
+        docker
+            .create_volume(VolumeCreateRequest {
+                name: Some(name.clone()),
+                labels: Some(owner.labels()),
+                ..Default::default()
+            })
+            .await?;
         let start = |is_privileged| {
             (generic(image).with_exposed_port(API_SERVER_PORT.tcp()).with_exposed_port(ETCD_PORT.tcp()))
                 .with_container_name(&name)
@@ -127,12 +146,14 @@ impl Node {
     }
 
     pub async fn addresses(&self) -> Result<Addresses, DockerError> {
-        let settings = self.docker.inspect_container(self.container.id(), None).await?.network_settings.unwrap_or_default();
+        let settings =
+            self.docker.inspect_container(self.container.id(), None).await?.network_settings.unwrap_or_default();
         let published = |port: u16| {
             let binding = settings.ports.as_ref()?.get(&format!("{port}/tcp"))?.as_ref()?.first()?;
             Some(SocketAddr::from((Ipv4Addr::LOCALHOST, binding.host_port.as_ref()?.parse().ok()?)))
         };
-        let (api_server, etcd) = published(API_SERVER_PORT).zip(published(ETCD_PORT)).ok_or(DockerError::Inspect("published port"))?;
+        let (api_server, etcd) =
+            published(API_SERVER_PORT).zip(published(ETCD_PORT)).ok_or(DockerError::Inspect("published port"))?;
         let network = settings.networks.into_iter().flatten().next().unwrap_or_default().1;
         let host = match network.gateway.and_then(|gateway| gateway.parse::<IpAddr>().ok()) {
             Some(gateway) if TcpListener::bind((gateway, 0)).is_ok() => Host::at(gateway),
@@ -166,7 +187,9 @@ impl Node {
         let exec = async {
             let id = self.docker.create_exec(self.container.id(), config).await?.id;
             let mut printed = Vec::new();
-            if let StartExecResults::Attached { mut output, input: mut stdin } = self.docker.start_exec(&id, None).await? {
+            if let StartExecResults::Attached { mut output, input: mut stdin } =
+                self.docker.start_exec(&id, None).await?
+            {
                 let mut input = std::pin::pin!(input);
                 // A script that stops reading has failed, and its output says why.
                 while let Some(chunk) = input.next().await
@@ -180,14 +203,18 @@ impl Node {
             let mut poll = Poll::new();
             loop {
                 match self.docker.inspect_exec(&id).await?.exit_code {
-                    Some(status) => return Ok::<_, DockerError>((status, String::from_utf8_lossy(&printed).into_owned())),
+                    Some(status) => {
+                        return Ok::<_, DockerError>((status, String::from_utf8_lossy(&printed).into_owned()));
+                    }
                     None => poll.pause().await,
                 }
             }
         };
         match exec.await? {
             (0, printed) => Ok(printed),
-            (status, log) => Err(ClusterError::Boot { program, fate: format!("failed in the node with status {status}"), log }),
+            (status, log) => {
+                Err(ClusterError::Boot { program, fate: format!("failed in the node with status {status}"), log })
+            }
         }
     }
 

@@ -7,8 +7,8 @@ use std::{collections::HashMap, io, path::Path};
 use testcontainers::bollard::{
     Docker,
     query_parameters::{
-        ListContainersOptionsBuilder, ListNetworksOptionsBuilder, ListVolumesOptionsBuilder, RemoveContainerOptionsBuilder,
-        RemoveVolumeOptions,
+        ListContainersOptionsBuilder, ListNetworksOptionsBuilder, ListVolumesOptionsBuilder,
+        RemoveContainerOptionsBuilder, RemoveVolumeOptions,
     },
 };
 
@@ -77,9 +77,15 @@ fn removed(result: Result<(), testcontainers::bollard::errors::Error>) -> Result
 
 async fn remove_containers(docker: &Docker, choose: Choice<'_>) -> Result<usize, DockerError> {
     let mut count = 0;
-    for container in docker.list_containers(Some(ListContainersOptionsBuilder::new().all(true).filters(&filter()).build())).await? {
+    for container in
+        docker.list_containers(Some(ListContainersOptionsBuilder::new().all(true).filters(&filter()).build())).await?
+    {
         if let Some(id) = container.id.filter(|_| is_chosen(container.labels.as_ref(), choose)) {
-            count += removed(docker.remove_container(&id, Some(RemoveContainerOptionsBuilder::new().force(true).v(true).build())).await)?;
+            count += removed(
+                docker
+                    .remove_container(&id, Some(RemoveContainerOptionsBuilder::new().force(true).v(true).build()))
+                    .await,
+            )?;
         }
     }
     Ok(count)

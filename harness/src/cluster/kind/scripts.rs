@@ -7,8 +7,7 @@ pub(super) const IMAGE_FACTS: &str = "mkdir -p /kind/patches; touch /kind/patche
 pub(super) const AWAIT_CONTAINERD: &str = "until test -S /run/containerd/containerd.sock; do sleep 0.02; done";
 
 /// 2811 is its port, 10257, as the kernel lists a listening socket.
-pub(super) const AWAIT_CONTROLLER_MANAGER: &str =
-    "until grep -q ':2811 0*:0000 0A' /proc/net/tcp; do sleep 0.05; done";
+pub(super) const AWAIT_CONTROLLER_MANAGER: &str = "until grep -q ':2811 0*:0000 0A' /proc/net/tcp; do sleep 0.05; done";
 
 pub(super) const KUBELET_LOG: &str = "journalctl --unit kubelet --lines 50 --output cat --no-pager";
 
@@ -36,6 +35,7 @@ pub(super) const STOP: &str = "
 rm -f /etc/kubernetes/manifests/kube-*.yaml
 pkill -KILL -x 'kube-apiserver|kube-controller|kube-scheduler' || true
 while pgrep -x kube-apiserver >/dev/null; do sleep 0.02; done
+touch /kind/patches/label
 ";
 
 /// containerd copies the log from a pipe. A mark sent down the same pipe shows when it has caught up.

@@ -11,7 +11,11 @@ use super::{
 };
 use crate::{
     api::{Connection, Request},
-    cluster::{Access, Cluster, ClusterError, access::{Credentials, Host}, flags::Flags},
+    cluster::{
+        Access, Cluster, ClusterError,
+        access::{Credentials, Host},
+        flags::Flags,
+    },
     scenario::ClusterSpec,
     sync::Poll,
     tools::{Component, Need, Tools},
@@ -115,6 +119,18 @@ impl Cluster for ProcessCluster {
                 || async { manager.send(Request::get("/healthz")).await.is_ok_and(|reply| reply.is_success()) };
             let flags = self.layout.controller_manager_flags(&self.spec);
             self.start(Component::KubeControllerManager, minor, flags, is_healthy).await?;
+        }
+        Ok(())
+    }
+
+    async fn kill(&mut self) -> Result<(), ClusterError> {
+        self.stop_all_but(1).await;
+        Ok(())
+    }
+
+    async fn pause_etcd(&mut self, is_paused: bool) -> Result<(), ClusterError> {
+        if let Some(etcd) = self.servers.first() {
+            etcd.process.pause(is_paused);
         }
         Ok(())
     }

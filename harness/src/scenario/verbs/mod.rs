@@ -2,6 +2,8 @@
 
 mod blocks;
 mod clients;
+mod faults;
+mod fixtures;
 mod inspect;
 mod objects;
 mod target;
@@ -10,13 +12,15 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub(crate) use self::{blocks::*, clients::*, inspect::*, objects::*, target::*};
+pub(crate) use self::{blocks::*, clients::*, faults::*, fixtures::*, inspect::*, objects::*, target::*};
 use super::{context::Context, source::Problem, step::Step, yaml::Node};
 
 /// How the value under a verb is read.
 trait Arguments: Sized {
     /// A block holds steps, whose references are filled in one step at a time.
     const IS_BLOCK: bool = false;
+    /// A fixture keeps the keys that a later step with its name leaves out.
+    const IS_FIXTURE: bool = false;
 
     fn parse(node: &Node, cx: &mut Context<'_>) -> Result<Self, Problem>;
 
@@ -29,6 +33,8 @@ trait Arguments: Sized {
 
 /// Arguments that serde can read.
 trait Plain: DeserializeOwned + JsonSchema {
+    const IS_FIXTURE: bool = false;
+
     /// Checks what types cannot say, and loads the files that the keys name.
     fn prepare(&mut self, _node: &Node, _cx: &mut Context<'_>) -> Result<(), Problem> {
         Ok(())
@@ -36,6 +42,8 @@ trait Plain: DeserializeOwned + JsonSchema {
 }
 
 impl<T: Plain> Arguments for T {
+    const IS_FIXTURE: bool = <T as Plain>::IS_FIXTURE;
+
     fn parse(node: &Node, cx: &mut Context<'_>) -> Result<Self, Problem> {
         let mut arguments: T = node.decode()?;
         arguments.prepare(node, cx)?;
@@ -98,6 +106,10 @@ macro_rules! verbs {
                 [$(($key, <$arguments as Arguments>::IS_BLOCK)),*].contains(&(verb, true))
             }
 
+            pub(super) fn is_fixture(verb: &str) -> bool {
+                [$(($key, <$arguments as Arguments>::IS_FIXTURE)),*].contains(&(verb, true))
+            }
+
             pub fn verb(&self) -> &'static str {
                 match self { $(Self::$variant(_) => $key,)* }
             }
@@ -157,6 +169,16 @@ verbs! {
     "upgrade" => Upgrade(Upgrade), NOTHING;
     /// Restart the control plane on the same etcd.
     "restart" => Restart(Restart), NOTHING;
+    /// Start or change an aggregated API behind a real APIService.
+    "aggregatedApi" => AggregatedApi(AggregatedApi), NOTHING;
+    /// Start or change a conversion webhook.
+    "conversionWebhook" => ConversionWebhook(ConversionWebhook), NOTHING;
+    /// Start or change an admission webhook.
+    "admissionWebhook" => AdmissionWebhook(AdmissionWebhook), NOTHING;
+    /// Add a rule to the proxy, or break the control plane.
+    "fault" => Fault(Fault), NOTHING;
+    /// End a fault.
+    "heal" => Heal(Heal), NOTHING;
     /// Run a block of steps several times.
     "repeat" => Repeat(Repeat), NOTHING;
 }
