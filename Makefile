@@ -4,9 +4,9 @@ VERSIONS = 1.29..1.34
 
 K8S = 1.33 1.34
 ON_KIND = --backend kind --node-image 'skewer-node:{minor}'
-FOUNDING = $(addprefix scenarios/,ssa-version-bump helm-controller-race aggregated-openapi-corruption helm-capabilities/scenario.yaml)
+FOUNDING = $(addprefix scenarios/,ssa-version-bump helm-controller-race aggregated-openapi-corruption cross-contract-move helm-capabilities/scenario.yaml)
 
-.PHONY: run test node-image test-kind test-versions test-install lint starter
+.PHONY: bench run test node-image test-kind test-versions test-install lint starter
 
 ## Replay the reports. Pass flags with ARGS="--k8s all".
 run:
@@ -44,3 +44,7 @@ lint:
 ## Record the snapshot that `skewer init` writes.
 starter:
 	$(SKEWER) run harness/starter --snapshots harness/starter --k8s $(VERSIONS) --update
+
+## The proxy's cost, and a race's orders per second.
+bench:
+	cargo bench --locked --bench proxy --bench race

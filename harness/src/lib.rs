@@ -28,6 +28,7 @@ mod fixtures;
 mod json;
 mod pki;
 mod proxy;
+mod race;
 mod report;
 mod runner;
 mod scenario;

@@ -110,6 +110,15 @@ pub(super) struct RunArgs {
     /// Run each scenario N times, and fail unless every transcript is the same
     #[arg(long, value_name = "N", default_value = "1")]
     pub repeat: NonZero<u32>,
+    /// Boot new clusters for every scenario, arm and order, instead of resetting warm ones
+    #[arg(long)]
+    pub fresh: bool,
+    /// Play only this arm of a `branch`, and print the transcript; may be repeated
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["update", "json"])]
+    pub arm: Vec<String>,
+    /// Play only this order of a `race`, as a transcript gives it, and print the transcript
+    #[arg(long, value_name = "REQUESTS", value_delimiter = ',', conflicts_with_all = ["update", "json"])]
+    pub order: Vec<String>,
     /// Write a JUnit report
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,

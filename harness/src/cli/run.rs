@@ -9,8 +9,9 @@ use super::{
 use crate::{
     cluster::kind,
     report::{self, Exit, Terminal},
-    runner::{Baseline, Failure, Held, Job, JobReport, Suite},
-    scenario, scratch,
+    runner::{Baseline, Failure, Focus, Held, Job, JobReport, Pool, Status, Suite},
+    scenario::{self, Problem, Scenario, verbs::Action},
+    scratch,
     sync::Locked,
     transcript::Snapshots,
 };
@@ -26,7 +27,8 @@ pub(super) async fn run(args: RunArgs, terminal: &Arc<Terminal>) -> Result<Exit,
 async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     let started = Instant::now();
     let scenarios = scenario::load_all(&args.scenarios.paths).map_err(Stop::Input)?;
-    let (harness, minors) = prepare(&args.clusters, terminal).await?;
+    check_focus(args, &scenarios)?;
+    let (mut harness, minors) = prepare(&args.clusters, terminal).await?;
     cancel_on_signal(harness.interrupt.clone())?;
     scratch::sweep();
     if args.clusters.backend == BackendName::Kind {
@@ -34,16 +36,30 @@ async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Sto
         kind::sweep().await.ok();
     }
 
+    let parallelism = args.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
+    // Room for each job to keep the two clusters of a move.
+    harness.pool = Pool::new(if args.fresh { 0 } else { parallelism.saturating_mul(2) });
+    (harness.is_fresh, harness.focus) = (args.fresh, Focus { arms: args.arm.clone(), order: args.order.clone() });
     let suite = Arc::new(Suite {
         harness,
         snapshots: Snapshots::new(&args.snapshots.folder),
         update: args.update,
         repeat: args.repeat.get(),
-        parallelism: args.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get),
+        parallelism,
         keep: args.keep,
         held: Default::default(),
     });
     let reports = suite.run(Job::plan(scenarios, &minors), &|event| terminal.on_event(event)).await;
+
+    let drained = suite.harness.drain().await.map_err(Stop::environment);
+    for report in &reports {
+        match &report.status {
+            Status::Shown(transcript) | Status::Failed(Failure { transcript, .. }) if suite.harness.focus.is_set() => {
+                print(transcript.trim_end())?
+            }
+            _ => {}
+        }
+    }
 
     terminal.summary(&reports, started.elapsed(), |job, failure| next_command(args, job, failure));
     let exit = Exit::of(&reports);
@@ -55,7 +71,22 @@ async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Sto
     if let Some(held) = held {
         hold(held, &suite, terminal).await?;
     }
-    written.map(|()| exit)
+    written.and(drained).map(|()| exit)
+}
+
+/// Refuses an `--arm` or `--order` that would quietly select nothing.
+fn check_focus(args: &RunArgs, scenarios: &[Scenario]) -> Result<(), Problem> {
+    let actions = || scenarios.iter().flat_map(Scenario::all_steps).map(|step| &step.action);
+    let branches =
+        actions().filter_map(|action| if let Action::Branch(branch) = action { Some(&branch.arms) } else { None });
+    let arms: Vec<&String> = branches.flatten().map(|(name, _)| name).collect();
+    if let Some(name) = args.arm.iter().find(|name| !arms.contains(name)) {
+        return Err(Problem::unknown("arm", name, arms));
+    }
+    if !args.order.is_empty() && (scenarios.len() > 1 || !actions().any(|action| matches!(action, Action::Race(_)))) {
+        return Err(Problem::new("--order needs the path of one scenario that has a `race`"));
+    }
+    Ok(())
 }
 
 fn write_reports(args: &RunArgs, reports: &[JobReport], exit: Exit) -> Result<(), Stop> {

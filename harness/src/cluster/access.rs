@@ -111,6 +111,7 @@ impl Access {
             "/api/v1/namespaces/kube-system",
             "/api/v1/namespaces/kube-public",
             "/api/v1/namespaces/kube-node-lease",
+            "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication",
         ] {
             if !self.direct.send(Request::get(path)).await.is_ok_and(|reply| reply.is_success()) {
                 return false;

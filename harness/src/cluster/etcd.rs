@@ -1,6 +1,6 @@
 //! The few calls that skewer makes to etcd itself. The usual client crate needs `protoc` to build.
 
-use std::net::SocketAddr;
+use std::{collections::BTreeMap, net::SocketAddr};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
@@ -12,6 +12,8 @@ use hyper_util::{
 use prost::Message;
 
 use crate::{api::tcp_connector, causes};
+
+const REGISTRY: &str = "/registry/";
 
 #[derive(Debug, thiserror::Error)]
 #[error("etcd did not answer {method}: {cause}")]
@@ -30,6 +32,15 @@ pub(crate) struct Etcd {
 struct Range {
     #[prost(string, tag = "1")]
     key: String,
+    /// Empty for one key.
+    #[prost(string, tag = "2")]
+    end: String,
+}
+
+impl Range {
+    fn of(key: impl Into<String>) -> Self {
+        Self { key: key.into(), end: String::new() }
+    }
 }
 
 #[derive(Message)]
@@ -48,6 +59,8 @@ struct Header {
 
 #[derive(Clone, PartialEq, Message)]
 struct Entry {
+    #[prost(bytes = "bytes", tag = "1")]
+    key: Bytes,
     #[prost(bytes = "bytes", tag = "5")]
     value: Bytes,
 }
@@ -56,8 +69,24 @@ struct Entry {
 struct Put {
     #[prost(string, tag = "1")]
     key: String,
+    #[prost(bytes = "bytes", tag = "2")]
+    value: Bytes,
     #[prost(bool, tag = "5")]
     keeps_value: bool,
+}
+
+#[derive(Message)]
+struct Transaction {
+    #[prost(message, repeated, tag = "2")]
+    operations: Vec<Operation>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Operation {
+    #[prost(message, optional, tag = "2")]
+    put: Option<Put>,
+    #[prost(message, optional, tag = "3")]
+    delete: Option<Range>,
 }
 
 #[derive(Message)]
@@ -75,25 +104,48 @@ impl Etcd {
     }
 
     pub async fn get(&self, key: &str) -> Result<Option<Bytes>, EtcdError> {
-        let response: RangeResponse = self.call("Range", Range { key: key.to_owned() }).await?;
+        let response: RangeResponse = self.call("Range", Range::of(key)).await?;
         Ok(response.entries.into_iter().next().map(|entry| entry.value))
     }
 
     pub async fn delete(&self, key: &str) -> Result<(), EtcdError> {
-        self.call("DeleteRange", Range { key: key.to_owned() }).await
+        self.call("DeleteRange", Range::of(key)).await
     }
 
     /// Gives a key a new revision and the same value. Says whether there is such a key.
     pub async fn touch(&self, key: &str) -> Result<bool, EtcdError> {
-        match self.call("Put", Put { key: key.to_owned(), keeps_value: true }).await {
+        match self.call("Put", Put { key: key.to_owned(), value: Bytes::new(), keeps_value: true }).await {
             Err(error) if error.cause.contains("key not found") => Ok(false),
             result => result.map(|()| true),
         }
     }
 
+    /// Every Kubernetes object, by its key without the `/registry/` in front.
+    pub(super) async fn registry(&self) -> Result<BTreeMap<String, Bytes>, EtcdError> {
+        let all: RangeResponse =
+            self.call("Range", Range { key: REGISTRY.to_owned(), end: "/registry0".to_owned() }).await?;
+        let name = |key: &[u8]| String::from_utf8_lossy(&key[REGISTRY.len()..]).into_owned();
+        Ok(all.entries.into_iter().map(|entry| (name(&entry.key), entry.value)).collect())
+    }
+
+    /// Sets such keys, or with `None` deletes them.
+    pub(super) async fn write_registry(&self, writes: &[(&str, Option<Bytes>)]) -> Result<(), EtcdError> {
+        let operation = |(key, value): &(&str, Option<Bytes>)| match (format!("{REGISTRY}{key}"), value.clone()) {
+            (key, Some(value)) => Operation { put: Some(Put { key, value, keeps_value: false }), delete: None },
+            (key, None) => Operation { put: None, delete: Some(Range::of(key)) },
+        };
+        // etcd limits a transaction to 128 operations and 1.5 MiB, so each value goes by itself.
+        for batch in
+            writes.chunk_by(|a, b| a.1.is_none() && b.1.is_none()).flat_map(|run| run.chunks(128)).collect::<Vec<_>>()
+        {
+            self.call::<()>("Txn", Transaction { operations: batch.iter().map(operation).collect() }).await?;
+        }
+        Ok(())
+    }
+
     /// Discards all history before now.
     pub async fn compact(&self) -> Result<(), EtcdError> {
-        let now: RangeResponse = self.call("Range", Range { key: "/".to_owned() }).await?;
+        let now: RangeResponse = self.call("Range", Range::of("/")).await?;
         match self.call("Compact", Compaction { revision: now.header.unwrap_or_default().revision }).await {
             Err(error) if error.cause.contains("has been compacted") => Ok(()),
             result => result,

@@ -2,6 +2,7 @@
 
 mod access;
 mod backend;
+mod checkpoint;
 mod error;
 mod etcd;
 mod flags;
@@ -15,6 +16,7 @@ use async_trait::async_trait;
 pub(crate) use self::{
     access::{Access, Host},
     backend::Backend,
+    checkpoint::Checkpoint,
     error::ClusterError,
     etcd::{Etcd, EtcdError},
 };

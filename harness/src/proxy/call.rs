@@ -150,6 +150,24 @@ impl Call {
         self.verb.writes() && !is_question && !is_tunnel
     }
 
+    /// Whether a reset would miss the write, or cannot tell when the server has forgotten it.
+    pub(super) fn outlasts_reset(&self) -> bool {
+        let ObjectKey { group, resource, namespace, name } = &self.object;
+        let is_housekeeping =
+            namespace.as_deref() == Some("kube-system") || name == "kubernetes" || group.starts_with("flowcontrol.");
+        let has_no_barrier = [
+            "limitranges",
+            "resourcequotas",
+            "priorityclasses",
+            "runtimeclasses",
+            "storageclasses",
+            "ingressclasses",
+            "servicecidrs",
+            "mutatingadmissionpolicies",
+        ];
+        !self.dry_run && self.is_write() && (is_housekeeping || has_no_barrier.contains(&resource.as_str()))
+    }
+
     /// The URL of the object itself, at the call's version.
     pub fn object_path(&self) -> String {
         let ObjectKey { group, resource, namespace, name } = self.object.clone();

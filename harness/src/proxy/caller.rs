@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use super::{ObjectWrites, Rule, record::Record};
-use crate::{scenario::verbs::Signal, supervised::Group, sync::Locked};
+use crate::{race::Seat, scenario::verbs::Signal, supervised::Group, sync::Locked};
 
 /// The proxy tells callers apart by a token of their own, which it swaps for the administrator's.
 #[derive(Default)]
@@ -14,14 +14,18 @@ pub(crate) struct Caller {
     pub token: String,
     /// The program behind it, if it is one.
     pub process: OnceLock<Group>,
+    /// Set for an actor in a race.
+    pub seat: OnceLock<Seat>,
+    /// A controller's own writes must not wait for the controllers.
+    pub(super) is_controller: bool,
     was_signalled: AtomicBool,
     /// `None` for a program that runs in the background, whose requests have no place in a transcript.
     pub(super) record: Option<Mutex<Record>>,
 }
 
 impl Caller {
-    pub(super) fn new(token: String, records: bool) -> Self {
-        Self { token, record: records.then(Mutex::default), ..Self::default() }
+    pub(super) fn new(token: String, records: bool, is_controller: bool) -> Self {
+        Self { token, is_controller, record: records.then(Mutex::default), ..Self::default() }
     }
 
     /// What was written since the last call.

@@ -5,6 +5,7 @@
 
 mod call;
 mod caller;
+mod controllers;
 mod faults;
 mod inject;
 mod record;
@@ -13,6 +14,7 @@ mod relay;
 pub(crate) use self::{
     call::{Call, ObjectKey, Verb},
     caller::Caller,
+    controllers::{Controller, Controllers},
     faults::{Rule, Rules},
     record::{ObjectWrites, State},
     relay::Proxy,

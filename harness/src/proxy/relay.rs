@@ -3,7 +3,10 @@
 use std::{
     collections::HashMap,
     net::{Ipv4Addr, SocketAddr},
-    sync::{Arc, Mutex, Weak},
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use bytes::Bytes;
@@ -12,10 +15,10 @@ use http::{Request, Response, StatusCode, header, request::Parts};
 use http_body_util::{BodyExt, Limited};
 use hyper::{body::Incoming, upgrade::OnUpgrade};
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::watch};
 
 use super::{
-    Caller, Rules, Verb,
+    Caller, Controllers, Rules, Verb,
     call::Call,
     inject::OpenWatch,
     record::{Record, State, Write, learn_name},
@@ -24,6 +27,7 @@ use crate::{
     api::{self, Connection, Reply},
     cluster::{Access, ClusterError},
     pki::{self, PkiError},
+    race::Turn,
     serve::{Answer, HangUp, Reuse, Server, whole},
     sync::Locked,
 };
@@ -43,6 +47,10 @@ struct Relay {
     access: Arc<Access>,
     callers: Mutex<HashMap<String, Weak<Caller>>>,
     rules: Rules,
+    controllers: Controllers,
+    /// How many writes are under way.
+    writing: watch::Sender<usize>,
+    is_tainted: AtomicBool,
 }
 
 impl Proxy {
@@ -51,7 +59,14 @@ impl Proxy {
         let (address, authority) = (listener.local_addr()?, &access.credentials.authority);
         let connection = Connection::new(address, authority.client_config(None)?);
         let tls = authority.issue("skewer-proxy", &[])?.server_config()?;
-        let relay = Arc::new(Relay { access, callers: Mutex::default(), rules: Rules::default() });
+        let relay = Arc::new(Relay {
+            access,
+            callers: Mutex::default(),
+            rules: Rules::default(),
+            controllers: Controllers::default(),
+            writing: Default::default(),
+            is_tainted: false.into(),
+        });
         let handler = relay.clone();
         let server = Server::spawn(listener, tls, Reuse::KeepAlive, move |request| handler.clone().handle(request));
         Ok(Self { address, connection, relay, _server: server })
@@ -59,11 +74,33 @@ impl Proxy {
 
     /// A new caller, whose token works until it is dropped.
     pub fn caller(&self, records: bool) -> Result<Arc<Caller>, PkiError> {
-        let caller = Arc::new(Caller::new(pki::token()?, records));
+        Ok(self.admit(Caller::new(pki::token()?, records, false)))
+    }
+
+    pub fn controller_caller(&self) -> Result<Arc<Caller>, PkiError> {
+        Ok(self.admit(Caller::new(pki::token()?, false, true)))
+    }
+
+    fn admit(&self, caller: Caller) -> Arc<Caller> {
+        let caller = Arc::new(caller);
         let mut callers = self.relay.callers.locked();
         callers.retain(|_, known| known.strong_count() > 0);
         callers.insert(format!("Bearer {}", caller.token), Arc::downgrade(&caller));
-        Ok(caller)
+        caller
+    }
+
+    pub fn controllers(&self) -> &Controllers {
+        &self.relay.controllers
+    }
+
+    /// Whether something was written that a reset cannot be trusted to undo.
+    pub fn is_tainted(&self) -> bool {
+        self.relay.is_tainted.load(Ordering::Relaxed)
+    }
+
+    /// Returns once no write is under way.
+    pub async fn until_idle(&self) {
+        self.relay.writing.subscribe().wait_for(|count| *count == 0).await.ok();
     }
 
     pub fn rules(&self) -> &Rules {
@@ -92,7 +129,28 @@ impl Relay {
         for name in [header::ACCEPT_ENCODING, header::HOST, header::TRANSFER_ENCODING] {
             head.headers.remove(name);
         }
-        let (call, path) = (Call::parse(&head, &body), head.uri.path().to_owned());
+        let call = Call::parse(&head, &body);
+        let turn = match caller.as_ref().and_then(|caller| caller.seat.get()) {
+            Some(seat) => Some(seat.admit(call.as_ref()).await.ok_or(HangUp)?),
+            None => None,
+        };
+        let is_watch = call.as_ref().is_some_and(|call| call.verb == Verb::Watch);
+        let response = self.apply_rules(call, head, body, caller).await?;
+        // A watch's turn lasts as long as its body.
+        Ok(match turn.filter(|_| is_watch) {
+            Some(turn) => response.map(|body| keeping(turn, body)),
+            None => response,
+        })
+    }
+
+    async fn apply_rules(
+        self: &Arc<Self>,
+        call: Option<Call>,
+        head: Parts,
+        body: Bytes,
+        caller: Option<Arc<Caller>>,
+    ) -> Answer {
+        let path = head.uri.path().to_owned();
         let meets_rules = !self.rules.is_empty() && (caller.is_some() || self.is_authenticated(&head).await);
         let Some(rule) = meets_rules.then(|| self.rules.meet(call.as_ref(), &path)).flatten() else {
             return self.pass(call, head, body, caller).await;
@@ -116,10 +174,34 @@ impl Relay {
         self.access.direct.send(probe).await.is_ok_and(|reply| reply.is_success())
     }
 
-    async fn pass(&self, call: Option<Call>, head: Parts, body: Bytes, caller: Option<Arc<Caller>>) -> Answer {
-        match (call, caller.as_ref().and_then(|caller| caller.record.as_ref())) {
-            (Some(call), Some(record)) if call.is_write() => self.record(call, head, body, record).await,
-            (Some(call), _) if call.verb == Verb::Watch => {
+    /// A write runs to its end even if the client goes away, so that a reset can wait for it.
+    async fn write(self: Arc<Self>, call: Call, head: Parts, body: Bytes, caller: Option<Arc<Caller>>) -> Answer {
+        self.is_tainted.fetch_or(call.outlasts_reset(), Ordering::Relaxed);
+        self.writing.send_modify(|count| *count += 1);
+        let write = tokio::spawn(async move {
+            let answer = match caller.as_ref().and_then(|caller| caller.record.as_ref()) {
+                Some(record) => self.record(call, head, body, record).await,
+                None => self.stream(head, body).await,
+            };
+            if !caller.is_some_and(|caller| caller.is_controller) && self.access.health.can_read_objects() {
+                self.controllers.react(&self.access.direct).await.ok();
+            }
+            self.writing.send_modify(|count| *count -= 1);
+            answer
+        });
+        write.await.unwrap_or(Err(HangUp))
+    }
+
+    async fn pass(
+        self: &Arc<Self>,
+        call: Option<Call>,
+        head: Parts,
+        body: Bytes,
+        caller: Option<Arc<Caller>>,
+    ) -> Answer {
+        match call {
+            Some(call) if call.is_write() => self.clone().write(call, head, body, caller).await,
+            Some(call) if call.verb == Verb::Watch => {
                 let path = head.uri.path().to_owned();
                 let response = self.stream(head, body).await?;
                 if response.status() != StatusCode::OK {
@@ -176,6 +258,14 @@ impl Relay {
         record.locked().add(Write { call, reply: reply.clone() }, before, after);
         reply.map(response_of).ok_or(HangUp)
     }
+}
+
+fn keeping(turn: Turn, body: crate::serve::Body) -> crate::serve::Body {
+    let keep = move |frame| {
+        let _alive = &turn;
+        frame
+    };
+    body.map_frame(keep).boxed_unsync()
 }
 
 fn response_of(reply: Reply) -> Response<crate::serve::Body> {

@@ -15,7 +15,7 @@ pub(crate) enum Exit {
 impl Exit {
     pub fn of(reports: &[JobReport]) -> Self {
         let of_one = |report: &JobReport| match report.status {
-            Status::Passed(_) | Status::Updated(_) => Some(Self::Held),
+            Status::Passed(_) | Status::Updated(_) | Status::Shown(_) => Some(Self::Held),
             Status::Failed(_) => Some(Self::Failed),
             Status::Broken(_) => Some(Self::Environment),
             Status::Interrupted => Some(Self::Interrupted),
@@ -30,7 +30,7 @@ impl Status {
     /// Its name in the summary and in JSON.
     pub(super) fn word(&self) -> &'static str {
         match self {
-            Self::Passed(_) => "passed",
+            Self::Passed(_) | Self::Shown(_) => "passed",
             Self::Updated(_) => "updated",
             Self::Skipped(_) => "skipped",
             Self::Failed(_) => "failed",

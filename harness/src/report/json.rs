@@ -32,7 +32,7 @@ fn result(report: &JobReport) -> Value {
             Some(Baseline::Snapshot { path, .. }) => (Some(path), Some(failure.headline())),
             _ => (None, Some(failure.headline())),
         },
-        Status::Interrupted => (None, None),
+        Status::Shown(_) | Status::Interrupted => (None, None),
     };
     json!({
         "scenario": report.job.scenario.name(),

@@ -19,7 +19,7 @@ pub(crate) fn junit(reports: &[JobReport]) -> Result<String, SerializeError> {
 
 fn status(status: &Status) -> TestCaseStatus {
     let (mut result, message, description) = match status {
-        Status::Passed(_) | Status::Updated(_) => return TestCaseStatus::success(),
+        Status::Passed(_) | Status::Updated(_) | Status::Shown(_) => return TestCaseStatus::success(),
         Status::Skipped(reason) => (TestCaseStatus::skipped(), reason.clone(), None),
         Status::Failed(failure) => {
             (TestCaseStatus::non_success(NonSuccessKind::Failure), failure.headline(), Some(failure.render(false)))

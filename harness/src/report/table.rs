@@ -15,7 +15,7 @@ pub(super) fn table(reports: &[JobReport]) -> Option<String> {
     };
     let cell = |report: &JobReport| {
         let word = match report.status {
-            Status::Passed(_) => "ok",
+            Status::Passed(_) | Status::Shown(_) => "ok",
             Status::Updated(_) => "new",
             Status::Failed(_) => "FAIL",
             Status::Broken(_) => "ERROR",

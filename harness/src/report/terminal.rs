@@ -94,7 +94,7 @@ impl Terminal {
 
     fn result(&self, report: &JobReport) {
         let (word, remark) = match &report.status {
-            Status::Passed(_) => (label("PASS").green(), String::new()),
+            Status::Passed(_) | Status::Shown(_) => (label("PASS").green(), String::new()),
             Status::Updated(_) => (label("UPDATED").yellow(), String::new()),
             Status::Skipped(reason) => (label("SKIP").yellow(), format!(": {reason}")),
             Status::Failed(_) => (label("FAIL").red(), String::new()),

@@ -25,6 +25,7 @@ impl Armed {
         let Some(outage) = fault.control_plane else {
             return Ok(Self { name, kind: Kind::Rule(stage.proxy.rules().add(fault.clone())) });
         };
+        stage.spoil();
         match outage {
             Outage::Kill => stage.cluster.lock().await.kill().await?,
             Outage::PauseEtcd => stage.cluster.lock().await.pause_etcd(true).await?,

@@ -23,6 +23,8 @@ pub(crate) enum Status {
     Passed(PathBuf),
     /// `--update` wrote a new transcript to this path.
     Updated(PathBuf),
+    /// Only a part was played, so this transcript was compared with nothing.
+    Shown(String),
     Skipped(String),
     Failed(Failure),
     /// The environment failed, so nothing is known about the scenario.

@@ -6,8 +6,9 @@ use futures::future::{join_all, try_join_all};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Session, Stage,
-    sequence::{self, Halt, Log, Scope},
+    Pool, Stage,
+    passes::Passes,
+    sequence::{Halt, Log, Scope},
 };
 use crate::{
     cluster::{Backend, ClusterError},
@@ -41,6 +42,19 @@ pub struct Replay {
 }
 
 impl Replay {
+    pub(super) fn of(scenario: &Scenario, result: Result<(), Halt>, log: Log) -> Result<Self, ClusterError> {
+        if let Err(Halt::Environment(error)) = result {
+            return Err(error);
+        }
+        let unmet = log.unmet.into_iter().map(|problem| problem.within(&scenario.source)).collect();
+        Ok(Self {
+            transcript: transcript::render(scenario, &log.entries),
+            unmet,
+            is_complete: result.is_ok(),
+            draws: log.draws,
+        })
+    }
+
     /// The masked transcript: the body of a snapshot.
     pub fn transcript(&self) -> &str {
         &self.transcript
@@ -57,6 +71,23 @@ pub struct Harness {
     pub(crate) tools: Arc<Tools>,
     pub(crate) backend: Backend,
     pub(crate) interrupt: CancellationToken,
+    pub(crate) pool: Pool,
+    /// Boot new clusters for every pass instead of resetting.
+    pub(crate) is_fresh: bool,
+    pub(crate) focus: Focus,
+}
+
+/// The part of a scenario to play, if not all of it.
+#[derive(Default)]
+pub(crate) struct Focus {
+    pub arms: Vec<String>,
+    pub order: Vec<String>,
+}
+
+impl Focus {
+    pub fn is_set(&self) -> bool {
+        !self.arms.is_empty() || !self.order.is_empty()
+    }
 }
 
 impl Harness {
@@ -73,7 +104,14 @@ impl Harness {
     }
 
     pub(crate) fn of(tools: Tools, backend: Backend) -> Self {
-        Self { tools: Arc::new(tools), backend, interrupt: CancellationToken::new() }
+        Self {
+            tools: Arc::new(tools),
+            backend,
+            interrupt: CancellationToken::new(),
+            pool: Pool::default(),
+            is_fresh: false,
+            focus: Focus::default(),
+        }
     }
 
     /// Why the scenario cannot run at this minor, if it cannot.
@@ -88,8 +126,8 @@ impl Harness {
 
     /// Runs the scenario on new clusters. Those that pin no version get `minor`.
     pub async fn replay(&self, scenario: &Scenario, minor: Minor) -> Result<Replay, Error> {
-        let stages = self.boot(scenario, minor).await?;
-        let replay = self.play(scenario, &stages).await;
+        let mut stages = self.boot(scenario, minor).await?;
+        let replay = self.play(scenario, minor, &mut stages).await;
         shut_down(stages).await?;
         Ok(replay?)
     }
@@ -114,7 +152,7 @@ impl Harness {
             self.backend.prepare(&minors, &self.tools).await?;
             Ok(try_join_all(self.needs(scenario, minor).into_iter().map(|need| self.tools.get(need))).await?)
         };
-        self.unless_interrupted(fetch).await?;
+        self.unless_interrupted::<_, ClusterError>(fetch).await?;
         let boots =
             scenario.clusters.iter().map(|cluster| self.stage(&cluster.spec, cluster.spec.version.unwrap_or(minor)));
         let (mut stages, mut failure) = (Vec::new(), None);
@@ -130,33 +168,42 @@ impl Harness {
     }
 
     pub(super) async fn stage(&self, spec: &ClusterSpec, minor: Minor) -> Result<Stage, ClusterError> {
-        Stage::new(self.backend.boot(spec, minor, &self.tools, &self.interrupt).await?, minor).await
-    }
-
-    pub(super) async fn play(&self, scenario: &Scenario, stages: &[Stage]) -> Result<Replay, ClusterError> {
-        let (session, mut log) = (Session::new(self, scenario, stages)?, Log::default());
-        let steps = async {
-            match sequence::run(&session, &scenario.steps, Scope::of(&session), &mut log).await {
-                Ok(()) => Ok(true),
-                Err(Halt::Failed) => Ok(false),
-                Err(Halt::Environment(error)) => Err(error),
+        if let Some(stage) = self.pool.take(spec, minor) {
+            if stage.reset(None).await {
+                return Ok(stage);
             }
-        };
-        let is_complete = self.unless_interrupted(steps).await?;
-        let unmet = log
-            .unmet
-            .into_iter()
-            .chain(session.finish(is_complete))
-            .map(|problem| problem.within(&scenario.source))
-            .collect();
-        Ok(Replay { transcript: transcript::render(scenario, &log.entries), unmet, is_complete, draws: log.draws })
+            stage.shut_down().await?;
+        }
+        Stage::new(self.backend.boot(spec, minor, &self.tools, &self.interrupt).await?, spec, minor).await
     }
 
-    async fn unless_interrupted<T>(
+    /// Keeps clusters for the next scenario, as far as there is room, and shuts down the rest.
+    pub(super) async fn release(&self, stages: Vec<Stage>) -> Result<(), ClusterError> {
+        shut_down(self.pool.give(stages)).await
+    }
+
+    /// Shuts down the clusters that were kept.
+    pub(crate) async fn drain(&self) -> Result<(), ClusterError> {
+        shut_down(self.pool.drain()).await
+    }
+
+    /// `stages` may be swapped for new ones on the way.
+    pub(super) async fn play(
         &self,
-        work: impl Future<Output = Result<T, ClusterError>>,
-    ) -> Result<T, ClusterError> {
-        self.interrupt.run_until_cancelled(work).await.unwrap_or(Err(ClusterError::Interrupted))
+        scenario: &Scenario,
+        minor: Minor,
+        stages: &mut Vec<Stage>,
+    ) -> Result<Replay, ClusterError> {
+        let (mut passes, mut entries) = (Passes::new(self, scenario, minor, stages), Vec::new());
+        let result = passes.play(&scenario.steps, Scope::of(scenario), &mut entries).await;
+        Replay::of(scenario, result, Log { entries, ..passes.log })
+    }
+
+    pub(super) async fn unless_interrupted<T, E: From<ClusterError>>(
+        &self,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        self.interrupt.run_until_cancelled(work).await.unwrap_or(Err(ClusterError::Interrupted.into()))
     }
 }
 

@@ -31,7 +31,11 @@ struct Claim {
 }
 
 pub(super) fn judge<'a>(expect: &'a Expect, outcome: &Outcome, minor: Minor, masks: &Masks) -> Verdict<'a> {
-    let Expect::Cases(cases, span) = expect else { return Verdict::default() };
+    let (cases, span) = match expect {
+        Expect::Any => return Verdict::default(),
+        Expect::Unstated(span) => return Judge { outcome, masks }.all(&[], *span),
+        Expect::Cases(cases, span) => (cases, span),
+    };
     match cases.iter().find(|case| case.kubernetes.as_ref().is_none_or(|range| range.contains(minor))) {
         Some(case) => Judge { outcome, masks }.all(&case.checks, *span),
         None => {
@@ -40,6 +44,10 @@ pub(super) fn judge<'a>(expect: &'a Expect, outcome: &Outcome, minor: Minor, mas
             Verdict { unmet: vec![problem], drawn: None }
         }
     }
+}
+
+pub(super) fn unmet_checks(checks: &[Check], span: Span, outcome: &Outcome, masks: &Masks) -> Vec<Problem> {
+    Judge { outcome, masks }.all(checks, span).unmet
 }
 
 fn summary(outcome: &Outcome) -> String {
@@ -120,6 +128,8 @@ impl Judge<'_> {
             Condition::OneOf(alternatives) => {
                 of_ending(self.first_holding(alternatives).is_some(), "one of these outcomes".to_owned())
             }
+            // These are about all the orders of a race, and are judged there.
+            Condition::Outcomes(_) | Condition::Always(_) | Condition::Sometimes(_) => Vec::new(),
             Condition::Code(code) => {
                 of_ending(outcome.code.is_some_and(|actual| actual == *code), format!("code {code}"))
             }

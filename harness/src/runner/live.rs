@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use kube::config::{Config, Kubeconfig};
 
-use super::{Armed, Error, Harness, Replay, Stage};
+use super::{
+    Armed, Error, Harness, Replay, Session, Stage,
+    sequence::{self, Log, Scope},
+};
 use crate::{
     api::kubeconfig,
     cluster::ClusterError,
@@ -97,19 +100,23 @@ impl Cluster<'_> {
         Ok(ArmedFault { stage: &self.stage, armed: Armed::new(&self.stage, &fault.0).await? })
     }
 
-    /// Runs a scenario's steps on this cluster as it is. The scenario must not have `clusters:`.
+    /// Runs a scenario's steps on this cluster as it is. A scenario with `clusters:`, `branch` or
+    /// `race` needs clusters of its own, from [`Harness::replay`].
     pub async fn run(&self, scenario: &Scenario) -> Result<Replay, Error> {
-        if !matches!(&scenario.clusters[..], [only] if only.spec == ClusterSpec::default()) {
-            let problem =
-                Problem::new(format!("{} asks for clusters of its own", scenario.name())).help("use `Harness::replay`");
-            return Ok(Replay {
-                transcript: String::new(),
-                unmet: vec![problem],
-                is_complete: false,
-                draws: Vec::new(),
-            });
+        let mut log = Log::default();
+        let has_forks = scenario.steps.iter().any(|step| step.action.is_fork());
+        if has_forks || !matches!(&scenario.clusters[..], [only] if only.spec == ClusterSpec::default()) {
+            let halt = log.halt(
+                Problem::new(format!("{} needs clusters of its own", scenario.name())).help("use `Harness::replay`"),
+            );
+            return Ok(Replay::of(scenario, Err(halt), log)?);
         }
-        Ok(self.harness.play(scenario, std::slice::from_ref(&self.stage)).await?)
+        self.stage.start_log().await?;
+        let session =
+            Session::new(self.harness, scenario, std::slice::from_ref(&self.stage)).map_err(ClusterError::from)?;
+        let result = sequence::run(&session, &scenario.steps, Scope::of(scenario), &mut log).await;
+        log.unmet.extend(session.finish(result.is_ok()));
+        Ok(Replay::of(scenario, result, log)?)
     }
 
     /// Stops the cluster and removes all that was made for it.

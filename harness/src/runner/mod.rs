@@ -5,6 +5,11 @@ mod events;
 mod harness;
 mod judge;
 mod live;
+mod order;
+mod passes;
+mod pool;
+mod racing;
+mod reset;
 mod sequence;
 mod session;
 mod stage;
@@ -13,6 +18,8 @@ mod suite;
 pub(crate) use self::{
     armed::Armed,
     events::{Baseline, Event, Failure, JobReport, Status},
+    harness::Focus,
+    pool::Pool,
     session::Session,
     stage::Stage,
     suite::{Held, Job, Suite},

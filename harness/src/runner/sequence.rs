@@ -1,6 +1,6 @@
 //! Runs steps in order, and writes down what each did.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
@@ -10,8 +10,10 @@ use super::{Session, judge::judge};
 use crate::{
     api::ApiError,
     cluster::ClusterError,
+    race::{Gate, Seat},
     scenario::{
-        CaptureSource, Problem, Step, TimeSpan,
+        CaptureSource, Problem, Scenario, Step, TimeSpan,
+        expect::Expect,
         verbs::{Action, Repeat},
     },
     steps::{self, StepContext, StepError},
@@ -19,6 +21,7 @@ use crate::{
 };
 
 const STEP_LIMIT: Duration = Duration::from_secs(60);
+const RACE_LIMIT: Duration = Duration::from_secs(3600);
 const RESTART_LIMIT: Duration = Duration::from_secs(300);
 
 /// What a block hands down to the steps in it.
@@ -28,19 +31,32 @@ pub(super) struct Scope<'a> {
     user: Option<&'a str>,
     settles: bool,
     timeout: Option<TimeSpan>,
+    /// In a race, a failure is an outcome.
+    is_racing: bool,
+    actor: Option<(&'a Arc<Gate>, usize)>,
 }
 
 impl<'a> Scope<'a> {
-    pub fn of(session: &Session<'_>) -> Self {
-        Self { cluster: 0, user: None, settles: session.scenario.settle, timeout: None }
+    pub fn of(scenario: &Scenario) -> Self {
+        Self { cluster: 0, user: None, settles: scenario.settle, timeout: None, is_racing: false, actor: None }
     }
 
-    fn enter(self, step: &'a Step) -> Self {
+    pub fn racing(self, actor: Option<(&'a Arc<Gate>, usize)>) -> Self {
+        // The race's own limit is the conductor's, which does not count the time that a request is held.
+        Self { is_racing: true, actor, timeout: actor.map(|_| TimeSpan(RACE_LIMIT)).or(self.timeout), ..self }
+    }
+
+    pub fn timeout(self) -> Option<Duration> {
+        self.timeout.map(|span| span.0)
+    }
+
+    pub fn enter(self, step: &'a Step) -> Self {
         Self {
             cluster: step.cluster.unwrap_or(self.cluster),
             user: step.user.as_deref().or(self.user),
             settles: step.settle.unwrap_or(self.settles),
             timeout: step.timeout.or(self.timeout),
+            ..self
         }
     }
 }
@@ -49,11 +65,21 @@ impl<'a> Scope<'a> {
 pub(super) enum Halt {
     /// The reason is in the log.
     Failed,
+    /// An actor's failed request left it nothing to capture, which is an outcome.
+    GaveUp,
     Environment(ClusterError),
 }
 
-#[derive(Default)]
+impl From<ClusterError> for Halt {
+    fn from(error: ClusterError) -> Self {
+        Self::Environment(error)
+    }
+}
+
+#[derive(Clone, Default)]
 pub(super) struct Log {
+    /// Kept only in a race.
+    pub outcomes: Vec<Outcome>,
     pub entries: Vec<Entry>,
     pub unmet: Vec<Problem>,
     /// Which way each random step went. It is no part of the transcript.
@@ -61,15 +87,16 @@ pub(super) struct Log {
 }
 
 impl Log {
-    fn halt(&mut self, problem: Problem) -> Halt {
+    pub fn halt(&mut self, problem: Problem) -> Halt {
         self.unmet.push(problem);
         Halt::Failed
     }
 
     /// Takes over a nested log's findings, and returns its entries.
-    fn absorb(&mut self, nested: Self) -> Vec<Entry> {
+    pub fn absorb(&mut self, nested: Self) -> Vec<Entry> {
         self.unmet.extend(nested.unmet);
         self.draws.extend(nested.draws);
+        self.outcomes.extend(nested.outcomes);
         nested.entries
     }
 }
@@ -95,11 +122,12 @@ pub(super) fn run<'a>(
 }
 
 /// The keys that open a step's entry.
-fn heading(session: &Session<'_>, step: &Step, scope: Scope<'_>) -> Entry {
-    let clusters = &session.scenario.clusters;
-    let cluster = (clusters.len() > 1).then(|| clusters[scope.cluster].name.as_str());
+pub(super) fn heading(scenario: &Scenario, step: &Step, scope: Scope<'_>) -> Entry {
+    let is_on_one_of_several =
+        scenario.clusters.len() > 1 && !step.action.is_fork() && !matches!(step.action, Action::Move(_));
+    let cluster = is_on_one_of_several.then(|| scenario.clusters[scope.cluster].name.as_str());
     let keys = [("step", step.name.as_deref()), ("cluster", cluster), ("as", scope.user)];
-    keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), session.masks().text(value?).into()))).collect()
+    keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.into()))).collect()
 }
 
 async fn run_one(session: &Session<'_>, step: &Step, scope: Scope<'_>, log: &mut Log) -> Result<(), Halt> {
@@ -115,12 +143,14 @@ async fn run_one(session: &Session<'_>, step: &Step, scope: Scope<'_>, log: &mut
             return Err(log.halt(Problem::at(step.span, error.to_string())));
         }
     };
-    let mut heading = heading(session, step, scope);
+    let mut heading = heading(session.scenario, step, scope);
     for outcome in &outcomes {
         let masks = session.masks();
-        let verdict = judge(&step.expect, outcome, session.stages[scope.cluster].minor(), &masks);
+        let expect =
+            if scope.is_racing && matches!(step.expect, Expect::Unstated(_)) { &Expect::Any } else { &step.expect };
+        let verdict = judge(expect, outcome, session.stages[scope.cluster].minor(), &masks);
         log.unmet.extend(verdict.unmet);
-        let mut entry = heading.clone();
+        let mut entry: Entry = heading.iter().map(|(key, value)| (key.clone(), masks.value(value))).collect();
         heading.shift_remove("step");
         match verdict.drawn {
             Some((alternatives, index)) => {
@@ -132,7 +162,12 @@ async fn run_one(session: &Session<'_>, step: &Step, scope: Scope<'_>, log: &mut
         }
         log.entries.push(entry);
     }
-    capture(session, step, &outcomes).map_err(|problem| log.halt(problem))
+    let captured = capture(session, step, &outcomes);
+    if !scope.is_racing {
+        return captured.map_err(|problem| log.halt(problem));
+    }
+    log.outcomes.extend(outcomes);
+    captured.map_err(|_| Halt::GaveUp)
 }
 
 async fn perform(session: &Session<'_>, step: &Step, scope: Scope<'_>) -> Result<Vec<Outcome>, StepError> {
@@ -148,6 +183,10 @@ async fn perform(session: &Session<'_>, step: &Step, scope: Scope<'_>) -> Result
         wants_barriers: scope.settles,
         deadline,
     };
+    if let Some((gate, actor)) = scope.actor {
+        let seat = cx.caller.seat.get_or_init(|| Seat { gate: gate.clone(), actor, cluster: scope.cluster });
+        seat.begin_step(matches!(step.action, Action::Kubectl(_) | Action::Helm(_) | Action::Exec(_)));
+    }
     let late = || StepError::Failed(format!("timed out: `{}` did not finish within {limit}", step.action.verb()));
     timeout_at(deadline, steps::perform(&cx)).await.map_err(|_| late())?
 }
@@ -187,7 +226,7 @@ async fn run_repeat(
         [(number, steps)] => json!({"round": number, "steps": steps}),
         _ => json!({"round": format!("{} to {}", run[0].0, run[run.len() - 1].0), "steps": run[0].1}),
     };
-    let mut entry = heading(session, step, scope);
+    let mut entry = heading(session.scenario, step, scope);
     entry.insert("do".into(), format!("repeat {} times", repeat.times).into());
     entry.insert("rounds".into(), rounds.chunk_by(|a, b| a.1 == b.1).map(describe).collect::<Value>());
     log.entries.push(entry);

@@ -2,14 +2,19 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
 };
 
 use crate::{
     api::{Resource, barriers::Barriers},
-    cluster::{Access, Cluster, ClusterError},
+    cluster::{Access, Checkpoint, Cluster, ClusterError},
     fixtures::Fixture,
     proxy::Proxy,
+    scenario::ClusterSpec,
     sync::Locked,
     version::Minor,
 };
@@ -24,17 +29,23 @@ pub(crate) struct Stage {
     pub resources: Mutex<BTreeMap<(String, String), Resource>>,
     minor: Mutex<Minor>,
     /// How much of the server's log is from before the scenario began.
-    log_start: usize,
+    log_start: Mutex<usize>,
+    pub(super) baseline: Checkpoint,
+    spec: ClusterSpec,
+    is_spoilt: AtomicBool,
 }
 
 impl Stage {
-    pub(super) async fn new(cluster: Box<dyn Cluster>, minor: Minor) -> Result<Self, ClusterError> {
+    pub(super) async fn new(cluster: Box<dyn Cluster>, spec: &ClusterSpec, minor: Minor) -> Result<Self, ClusterError> {
         let access = cluster.access().clone();
         Ok(Self {
             proxy: Proxy::start(access.clone()).await?,
             barriers: Barriers::new(access.clone()),
+            baseline: Checkpoint::take(&access.etcd).await.map_err(|error| ClusterError::Reach(error.into()))?,
             access,
-            log_start: cluster.log().await?.len(),
+            log_start: Mutex::default(),
+            spec: spec.clone(),
+            is_spoilt: false.into(),
             cluster: cluster.into(),
             fixtures: Default::default(),
             resources: Mutex::default(),
@@ -48,16 +59,42 @@ impl Stage {
     }
 
     pub async fn restart(&self, minor: Minor) -> Result<(), ClusterError> {
+        self.spoil();
         self.cluster.lock().await.restart(minor).await?;
         *self.minor.locked() = minor;
         self.access.health.set_out(false);
         Ok(())
     }
 
+    pub(super) fn is_of(&self, spec: &ClusterSpec, minor: Minor) -> bool {
+        self.minor() == minor && self.spec == ClusterSpec { version: self.spec.version, ..spec.clone() }
+    }
+
+    /// Real controllers and pods keep state of their own, which a reset cannot reach.
+    pub(super) fn can_be_reset(&self) -> bool {
+        let is_bare = self.spec.controllers.is_empty() && !self.spec.node;
+        is_bare && !self.is_spoilt.load(Ordering::Relaxed) && !self.access.health.is_out() && !self.proxy.is_tainted()
+    }
+
+    pub(super) fn spoil(&self) {
+        self.is_spoilt.store(true, Ordering::Relaxed);
+    }
+
+    /// Makes the log begin here.
+    pub(super) async fn start_log(&self) -> Result<(), ClusterError> {
+        if self.log().await?.contains("[SHOULD NOT HAPPEN]") {
+            // The server logs that at most once a second, so the last run's could hide this one's.
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        let length = self.cluster.lock().await.log().await?.len();
+        *self.log_start.locked() = length;
+        Ok(())
+    }
+
     /// What the API server has logged since the scenario began.
     pub async fn log(&self) -> Result<String, ClusterError> {
         let mut log = self.cluster.lock().await.log().await?;
-        Ok(log.split_off(log.floor_char_boundary(self.log_start)))
+        Ok(log.split_off(log.floor_char_boundary(*self.log_start.locked())))
     }
 
     pub(super) async fn shut_down(self) -> Result<(), ClusterError> {

@@ -115,7 +115,10 @@ impl Suite {
             listener(Event::Finished(&report));
             (index, report)
         };
-        let reports = stream::iter(jobs.into_iter().enumerate()).map(run).buffer_unordered(self.parallelism);
+        // Version by version, so that a warm cluster meets its next scenario soon.
+        let mut jobs: Vec<_> = jobs.into_iter().enumerate().collect();
+        jobs.sort_by_key(|(_, job)| job.minor);
+        let reports = stream::iter(jobs).map(run).buffer_unordered(self.parallelism);
         reports.collect::<BTreeMap<_, _>>().await.into_values().collect()
     }
 
@@ -127,12 +130,15 @@ impl Suite {
         let recorded = self.snapshots.find(name, job.minor)?;
         let mut first: Option<String> = None;
         for run in 1..=self.repeat {
-            let stages = self.harness.boot(scenario, job.first_minor()).await?;
-            let failure = self.harness.play(scenario, &stages).await.map(|replay| {
+            let mut stages = self.harness.boot(scenario, job.first_minor()).await?;
+            let failure = self.harness.play(scenario, job.first_minor(), &mut stages).await.map(|replay| {
                 replay.draws.iter().for_each(|draw| *tallies.entry(draw.clone()).or_default() += 1);
                 self.find_fault(replay, run, &mut first, recorded.as_ref())
             });
-            self.hold_or_shut_down(job, stages, matches!(failure, Ok(Some(_)))).await?;
+            if failure.is_err() {
+                stages.iter().for_each(Stage::spoil);
+            }
+            self.hold_or_release(job, stages, matches!(failure, Ok(Some(_))) || self.harness.focus.is_set()).await?;
             if let Some(mut failure) = failure? {
                 self.snapshots.withdraw(name, job.minor);
                 if failure.unmet.is_empty() && !matches!(failure.baseline, Some(Baseline::FirstRun { .. })) {
@@ -141,8 +147,11 @@ impl Suite {
                 return Ok(Status::Failed(failure));
             }
         }
-        self.snapshots.withdraw(name, job.minor);
         let transcript = first.unwrap_or_default();
+        if self.harness.focus.is_set() {
+            return Ok(Status::Shown(transcript));
+        }
+        self.snapshots.withdraw(name, job.minor);
         if let Some(recorded) = recorded.filter(|recorded| recorded.transcript == transcript) {
             return Ok(Status::Passed(recorded.path));
         }
@@ -162,6 +171,7 @@ impl Suite {
         let first = first.get_or_insert_with(|| transcript.clone());
         let baseline = match recorded {
             _ if !is_complete => None,
+            _ if self.harness.focus.is_set() && *first == transcript => None,
             _ if *first != transcript => Some(Baseline::FirstRun { run, transcript: first.clone() }),
             _ if unmet.is_empty() && (self.update || run < self.repeat) => None,
             Some(recorded) if recorded.transcript == transcript => None,
@@ -173,7 +183,7 @@ impl Suite {
         (baseline.is_some() || !unmet.is_empty()).then_some(Failure { unmet, baseline, transcript, proposal: None })
     }
 
-    async fn hold_or_shut_down(&self, job: &Job, stages: Vec<Stage>, has_failed: bool) -> Result<(), ClusterError> {
+    async fn hold_or_release(&self, job: &Job, stages: Vec<Stage>, has_failed: bool) -> Result<(), ClusterError> {
         if self.keep && has_failed {
             let mut held = self.held.locked();
             if held.is_none() {
@@ -181,6 +191,6 @@ impl Suite {
                 return Ok(());
             }
         }
-        shut_down(stages).await
+        self.harness.release(stages).await
     }
 }

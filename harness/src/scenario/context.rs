@@ -13,6 +13,7 @@ use super::{
 
 /// A step is read once when the scenario loads. One with references is read again, with their
 /// values, just before it runs.
+#[derive(Clone)]
 pub(crate) struct Context<'a> {
     pub files: &'a Files,
     clusters: Vec<&'a str>,

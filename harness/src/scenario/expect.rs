@@ -14,6 +14,8 @@ use crate::{field_path::FieldPath, version::VersionRange};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Expect {
+    /// The step must succeed, except in a race.
+    Unstated(Span),
     /// Record whatever happens.
     Any,
     /// The first case whose range has the cluster's version must hold.
@@ -88,6 +90,36 @@ impl Operand for Alternatives {
     }
 }
 
+/// Checks on how an actor, or else the last `then` step, ended in one order of a race.
+#[derive(Clone, Debug)]
+pub(crate) struct OrderClaim {
+    pub actor: Option<String>,
+    pub checks: Vec<Check>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct OrderClaims(pub Vec<OrderClaim>);
+
+impl Operand for OrderClaims {
+    fn parse(node: &Node, race_keys: &[&str]) -> Result<Self, Problem> {
+        let allowed: Vec<&str> = Condition::KEYS.iter().copied().filter(|key| !race_keys.contains(key)).collect();
+        let claim = |node: &Node| {
+            Ok(OrderClaim {
+                checks: checks(node, &allowed, &["actor"])?,
+                actor: node.optional("actor")?,
+                span: node.span,
+            })
+        };
+        node.items().unwrap_or(std::slice::from_ref(node)).iter().map(claim).collect::<Result<_, Problem>>().map(Self)
+    }
+
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        let one = Checks::schema(generator);
+        json_schema!({"anyOf": [one, {"type": "array", "items": one}]})
+    }
+}
+
 macro_rules! conditions {
     ($(#[doc = $doc:literal] $key:literal => $variant:ident($operand:ty),)*) => {
         #[derive(Clone, Debug)]
@@ -137,6 +169,12 @@ conditions! {
     "changed" => Changed(bool),
     /// How many items, events or log lines there are.
     "count" => Count(usize),
+    /// How many different outcomes a race has.
+    "outcomes" => Outcomes(usize),
+    /// What holds in every order of a race.
+    "always" => Always(OrderClaims),
+    /// What holds in at least one order of a race.
+    "sometimes" => Sometimes(OrderClaims),
     /// None of these may hold.
     "not" => Not(Checks),
     /// The allowed outcomes of a truly random step.
@@ -184,9 +222,10 @@ impl Condition {
 }
 
 impl Expect {
-    /// A step without `expect` must succeed.
-    pub(super) fn success(span: Span) -> Self {
-        Self::Cases(vec![Case { kubernetes: None, checks: Vec::new() }], span)
+    /// The checks of every case.
+    pub fn checks(&self) -> impl Iterator<Item = &Check> {
+        let cases = if let Self::Cases(cases, _) = self { &cases[..] } else { &[] };
+        cases.iter().flat_map(|case| &case.checks)
     }
 
     pub(super) fn parse(node: &Node, allowed: &[&str]) -> Result<Self, Problem> {

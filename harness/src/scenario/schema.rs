@@ -25,6 +25,7 @@ pub(crate) fn json_schema() -> Value {
     let range = generator.subschema_for::<VersionRange>();
     let mut checks = Condition::schemas(&mut generator);
     checks.extend([property("kubernetes", "The versions that this map is for.", range.clone())]);
+    checks.extend([property("actor", "In a race: whose ending this is about.", generator.subschema_for::<String>())]);
     let checks_reference = json!({"$ref": "#/definitions/Checks"});
 
     let mut step = json!({

@@ -140,6 +140,10 @@ impl Problem {
         self
     }
 
+    pub(crate) fn span(&self) -> Option<Span> {
+        self.0.span
+    }
+
     /// The cause, without the position.
     pub fn message(&self) -> &str {
         &self.0.message

@@ -51,7 +51,14 @@ impl Step {
         if node.items()?.is_empty() {
             return Err(node.problem("expected at least one step"));
         }
-        node.items()?.iter().map(|step| Self::parse(step, cx)).collect()
+        let steps: Vec<Self> = node.items()?.iter().map(|step| Self::parse(step, cx)).collect::<Result<_, _>>()?;
+        if let Some([fork, next]) = steps.array_windows().find(|[step, _]| step.action.is_fork()) {
+            let verb = fork.action.verb();
+            let problem =
+                Problem::at(next.span, format!("no step can follow a `{verb}`, which ends in several states"));
+            return Err(problem.help(if verb == "race" { "put it under `then`" } else { "put it in an arm" }));
+        }
+        Ok(steps)
     }
 
     fn parse(node: &Node, cx: &mut Context<'_>) -> Result<Self, Problem> {
@@ -83,8 +90,11 @@ impl Step {
 
         let expect = match node.get("expect") {
             Some(expect) => Expect::parse(expect, action.checks())?,
-            None => Expect::success(verb.span),
+            None => Expect::Unstated(verb.span),
         };
+        if let Action::Race(race) = &action {
+            race.check_claims(&expect)?;
+        }
         let captures = node.get("capture").map_or(Ok(&[][..]), Node::entries)?;
         Ok(Self {
             name: node.optional("name")?,

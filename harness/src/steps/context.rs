@@ -11,6 +11,7 @@ use crate::{
     json::Json,
     pki::PkiError,
     proxy::Caller,
+    race::Seat,
     runner::{Session, Stage},
     scenario::Step,
     sync::Locked,
@@ -53,6 +54,16 @@ pub(crate) struct StepContext<'a> {
 }
 
 impl StepContext<'_> {
+    /// The same step on another cluster.
+    pub(super) fn on_cluster(&self, cluster: usize) -> Result<Self, StepError> {
+        let stage = &self.session.stages[cluster];
+        let caller = stage.proxy.caller(true)?;
+        if let Some(seat) = self.caller.seat.get() {
+            caller.seat.get_or_init(|| Seat { cluster, ..seat.clone() });
+        }
+        Ok(Self { stage, caller, ..*self })
+    }
+
     /// Past the proxy: nothing sent here is recorded.
     pub(super) fn direct(&self) -> &Connection {
         &self.stage.access.direct
@@ -104,12 +115,23 @@ impl StepContext<'_> {
         Ok((outcome, reply))
     }
 
-    /// Shows the faults that the step has met, and what webhooks have received meanwhile.
+    /// Shows the faults that the step has met, and what controllers and webhooks did meanwhile.
     pub(super) async fn show_interference(&self, outcome: &mut Outcome) {
         let mut injections = self.caller.take_injections();
         injections.sort();
         if !injections.is_empty() {
             outcome.show("injected", counted(&injections));
+        }
+        let controllers = self.stage.proxy.controllers();
+        if self.stage.access.health.can_read_objects() && self.caller.seat.get().is_none() {
+            controllers.react(self.direct()).await.ok();
+        }
+        let reactions = controllers.take_reactions().await;
+        if !reactions.writes.is_empty() {
+            outcome.show("controllers", reactions.writes);
+        }
+        if let Some(fight) = reactions.fight {
+            (outcome.failed, outcome.message) = (true, Some(fight));
         }
         let fixtures = self.stage.fixtures.lock().await;
         let received = fixtures.iter().map(|(name, fixture)| (name.clone(), fixture.take_received()));

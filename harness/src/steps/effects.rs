@@ -97,8 +97,7 @@ fn describe(cx: &StepContext<'_>, object: &ObjectWrites) -> Entry {
 }
 
 fn expects_changed(expect: &Expect) -> bool {
-    let Expect::Cases(cases, _) = expect else { return false };
-    cases.iter().flat_map(|case| &case.checks).any(|check| matches!(check.condition, Condition::Changed(_)))
+    expect.checks().any(|check| matches!(check.condition, Condition::Changed(_)))
 }
 
 fn is_changed(object: &ObjectWrites) -> bool {

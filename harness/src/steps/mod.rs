@@ -3,11 +3,13 @@
 mod client;
 mod context;
 mod control_plane;
+mod controller;
 mod discovery;
 mod effects;
 mod fault;
 mod fixture;
 mod logs;
+mod moving;
 mod openapi;
 mod program;
 mod read;
@@ -52,6 +54,8 @@ pub(crate) async fn perform(cx: &StepContext<'_>) -> StepResult {
         Action::AdmissionWebhook(webhook) => fixture::set(cx, Role::Admission((**webhook).clone())).await,
         Action::Fault(fault) => fault::fault(cx, fault).await,
         Action::Heal(heal) => fault::heal(cx, heal).await,
-        Action::Repeat(_) => unreachable!("the runner unfolds blocks"),
+        Action::Controller(controller) => controller::controller(cx, controller).await,
+        Action::Move(options) => moving::move_objects(cx, options).await,
+        Action::Repeat(_) | Action::Race(_) | Action::Branch(_) => unreachable!("the runner unfolds blocks"),
     }
 }

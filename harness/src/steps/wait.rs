@@ -9,6 +9,8 @@ use super::{StepContext, StepError, StepResult, context::title};
 use crate::{
     api::Request,
     json::Json,
+    proxy::Call,
+    race::Act,
     scenario::verbs::{On, Until, Wait},
     sync::Poll,
     transcript::Outcome,
@@ -23,20 +25,30 @@ pub(super) async fn wait(cx: &StepContext<'_>, wait: &Wait) -> StepResult {
     for object in objects.iter() {
         let (mut asked, mut last_seen) = (String::new(), "no answer".to_owned());
         let watch = async {
-            let mut poll = Poll::new();
+            let (mut poll, mut place) = (Poll::new(), None);
             loop {
                 // The kind itself may be what is yet to come.
                 let (resource, path) = cx.locate(object).await?;
                 asked = format!("wait until {} {}", title(object, &resource, None), goal(options));
-                let reply = cx.direct().send(Request::get(path)).await?;
+                let reply = cx.direct().send(Request::get(&path)).await?;
                 let current = reply.json().filter(|_| reply.is_success());
-                match shortfall(options, current.as_ref()) {
-                    _ if current.is_none() && reply.code != 404 => {
-                        last_seen = format!("the server answers {}", reply.code)
+                let refusal =
+                    (current.is_none() && reply.code != 404).then(|| format!("the server answers {}", reply.code));
+                let shortfall = refusal.or_else(|| shortfall(options, current.as_ref()));
+                // In a race the conductor says when to look again, and when to go on.
+                let is_over = match cx.caller.seat.get() {
+                    Some(seat) => {
+                        let place = place.get_or_insert_with(|| {
+                            seat.announce(Act::Wait, Call::object_at(&path).unwrap_or_default())
+                        });
+                        seat.offer(place, shortfall.as_ref().map(|_| asked.clone())).await.is_some()
                     }
-                    Some(state) => last_seen = state,
-                    None => return Ok::<_, StepError>(current),
+                    None => shortfall.is_none(),
+                };
+                if is_over {
+                    return Ok::<_, StepError>(current);
                 }
+                last_seen = shortfall.unwrap_or_default();
                 poll.pause().await;
             }
         };

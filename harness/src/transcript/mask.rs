@@ -94,6 +94,11 @@ impl Masks {
         self.exact.insert(noise.into(), mask.into());
     }
 
+    /// Takes over what an earlier pass learnt.
+    pub fn adopt(&mut self, earlier: &Self) {
+        self.exact.extend(earlier.exact.clone());
+    }
+
     /// Masks `host:port` as loopback addresses are, so that back ends give the same transcript.
     pub fn add_host(&mut self, host: &str) {
         self.add(format!("{host}:"), "127.0.0.1:");

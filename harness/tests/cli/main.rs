@@ -2,5 +2,6 @@
 
 mod kind;
 mod lifetime;
+mod passes;
 mod project;
 mod verdicts;

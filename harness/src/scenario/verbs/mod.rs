@@ -5,6 +5,7 @@ mod clients;
 mod faults;
 mod fixtures;
 mod inspect;
+mod managers;
 mod objects;
 mod target;
 
@@ -12,7 +13,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub(crate) use self::{blocks::*, clients::*, faults::*, fixtures::*, inspect::*, objects::*, target::*};
+pub(crate) use self::{blocks::*, clients::*, faults::*, fixtures::*, inspect::*, managers::*, objects::*, target::*};
 use super::{context::Context, source::Problem, step::Step, yaml::Node};
 
 /// How the value under a verb is read.
@@ -83,6 +84,9 @@ const DOCUMENT: &[&str] = &["code", "reason", "message", "output", "object", "ab
 const OBJECT: &[&str] = &["message", "object", "absent", "managers", "owners"];
 const PROGRAM: &[&str] = &["exit", "message", "warning", "output", "object", "absent", "managers", "owners", "changed"];
 const LINES: &[&str] = &["output", "count"];
+const MESSAGE: &[&str] = &["message"];
+const MOVE: &[&str] = &["code", "reason", "message", "object", "absent", "changed", "count"];
+const ORDERS: &[&str] = &["outcomes", "always", "sometimes"];
 const NOTHING: &[&str] = &[];
 
 macro_rules! verbs {
@@ -179,6 +183,14 @@ verbs! {
     "fault" => Fault(Fault), NOTHING;
     /// End a fault.
     "heal" => Heal(Heal), NOTHING;
+    /// Start or stop a field manager that reacts to changes.
+    "controller" => Controller(Controller), MESSAGE;
+    /// Move an ownership graph from one cluster to another.
+    "move" => Move(Move), MOVE;
+    /// Run several actors in every order that can make a difference.
+    "race" => Race(Race), ORDERS;
+    /// Try several continuations from one state.
+    "branch" => Branch(Branch), NOTHING;
     /// Run a block of steps several times.
     "repeat" => Repeat(Repeat), NOTHING;
 }

@@ -1,0 +1,154 @@
+//! The search against brute force, on small programs over a few numbered objects.
+
+use std::collections::BTreeSet;
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::proxy::{ObjectKey, Verb};
+
+const OBJECTS: usize = 3;
+
+#[derive(Clone, Copy, Debug)]
+enum Op {
+    Read(usize),
+    List,
+    /// Stores a value that depends on what the actor has read.
+    Write(usize),
+    /// The object depends on what the actor has read, so a solo run does not show it.
+    WriteComputed,
+    WaitUntilSet(usize),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct World {
+    objects: [usize; OBJECTS],
+    /// Each actor's place in its program, and all that it has read.
+    actors: Vec<(usize, Vec<usize>)>,
+}
+
+impl World {
+    fn new(programs: &[Vec<Op>]) -> Self {
+        Self { actors: vec![Default::default(); programs.len()], ..Self::default() }
+    }
+
+    /// The actor's next move, and whether it can be made now.
+    fn next(&self, programs: &[Vec<Op>], actor: usize) -> Option<(Move, bool)> {
+        let (place, read) = &self.actors[actor];
+        let (act, object) = match *programs[actor].get(*place)? {
+            Op::Read(object) => (Act::Request(Verb::Get), Some(object)),
+            Op::List => (Act::Request(Verb::List), None),
+            Op::Write(object) => (Act::Request(Verb::Update), Some(object)),
+            Op::WriteComputed => (Act::Request(Verb::Update), Some(read.iter().sum::<usize>() % OBJECTS)),
+            Op::WaitUntilSet(object) => (Act::Wait, Some(object)),
+        };
+        let is_enabled = act != Act::Wait || object.is_some_and(|object| self.objects[object] % 2 == 1);
+        let object =
+            ObjectKey { name: object.map(|object| object.to_string()).unwrap_or_default(), ..ObjectKey::default() };
+        Some((
+            Move { access: Access { actor, cluster: 0, object, act, is_controlled: false }, occurrence: *place as u32 },
+            is_enabled,
+        ))
+    }
+
+    fn make(&mut self, Move { access, .. }: &Move) {
+        let (place, read) = &mut self.actors[access.actor];
+        *place += 1;
+        match access.object.name.parse::<usize>() {
+            Ok(object) if access.writes() => self.objects[object] = 1 + access.actor + read.iter().sum::<usize>(),
+            Ok(object) => read.push(self.objects[object]),
+            Err(_) => read.extend(self.objects),
+        }
+    }
+}
+
+fn brute_force(programs: &[Vec<Op>], world: World, outcomes: &mut BTreeSet<World>) {
+    let enabled: Vec<_> = (0..programs.len())
+        .filter_map(|actor| world.next(programs, actor))
+        .filter(|(_, is_enabled)| *is_enabled)
+        .collect();
+    if enabled.is_empty() {
+        outcomes.insert(world.clone());
+    }
+    for (next, _) in enabled {
+        let mut world = world.clone();
+        world.make(&next);
+        brute_force(programs, world, outcomes);
+    }
+}
+
+/// The outcomes, and how many runs it took since the last start.
+fn explore(programs: &[Vec<Op>], search: &mut Search) -> (BTreeSet<World>, usize) {
+    let (mut outcomes, mut runs) = (BTreeSet::new(), 0);
+    loop {
+        let (mut world, mut seen) = (World::new(programs), Vec::new());
+        loop {
+            let mut enabled = Vec::new();
+            for actor in 0..programs.len() {
+                while let Some((next, is_enabled)) = world.next(programs, actor) {
+                    seen.push(next.access.clone());
+                    if next.access.act == Act::Wait || search.contested().contains(&next.access) {
+                        enabled.extend(is_enabled.then_some(next));
+                        break;
+                    }
+                    world.make(&next);
+                }
+            }
+            if enabled.is_empty() {
+                outcomes.insert(world);
+                break;
+            }
+            let Some(chosen) = search.choose(enabled) else { break };
+            world.make(&chosen);
+        }
+        runs += 1;
+        match search.finish_run(seen) {
+            Next::Another => {}
+            Next::StartOver => (outcomes, runs) = (BTreeSet::new(), 0),
+            Next::Done => return (outcomes, runs),
+        }
+    }
+}
+
+fn op() -> impl Strategy<Value = Op> {
+    prop_oneof![
+        3 => (0..OBJECTS).prop_map(Op::Read),
+        4 => (0..OBJECTS).prop_map(Op::Write),
+        1 => Just(Op::List),
+        1 => Just(Op::WriteComputed),
+        1 => (0..OBJECTS).prop_map(Op::WaitUntilSet),
+    ]
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded())]
+
+    #[test]
+    fn the_pruned_search_finds_what_brute_force_finds(programs in prop::collection::vec(prop::collection::vec(op(), 1..4), 2..4)) {
+        let mut expected = BTreeSet::new();
+        brute_force(&programs, World::new(&programs), &mut expected);
+        prop_assert_eq!(explore(&programs, &mut Search::new(100_000, 1)).0, expected);
+    }
+}
+
+#[test]
+fn uncontested_requests_cost_no_orders() {
+    let chart = |others: usize| {
+        [vec![Op::Write(1); others], vec![Op::Read(0), Op::Write(0)], vec![Op::Write(2); others]].concat()
+    };
+    let runs = |others| explore(&[chart(others), vec![Op::Write(0)]], &mut Search::new(100, 1)).1;
+    assert_eq!((runs(0), runs(25)), (3, 3));
+}
+
+#[test]
+fn past_the_budget_it_samples_by_its_seed() {
+    let programs = vec![vec![Op::Read(0), Op::Write(0), Op::Read(0), Op::Write(0)]; 3];
+    let sample = |seed| {
+        let mut search = Search::new(10, seed);
+        let (outcomes, runs) = explore(&programs, &mut search);
+        assert!(search.is_partial() && runs == 20);
+        outcomes
+    };
+    assert_eq!(sample(1), sample(1));
+    assert_ne!(sample(1), sample(2));
+}

@@ -1,0 +1,95 @@
+//! Resets, races and moves.
+
+use crate::project::Project;
+
+const RACE: &str = "steps:
+- apply: {manifest: &map {apiVersion: v1, kind: ConfigMap, metadata: {name: m}, data: {a: '0'}}}
+- race:
+    actors:
+      first: [{get: {manifest: *map}}, {delete: {manifest: *map}}]
+      second: [patch: {manifest: *map, merge: {data: {a: '1'}}}]";
+
+#[test]
+fn a_checkpoint_gives_the_bytes_of_new_clusters_and_an_order_replays_alone() {
+    let project = Project::with(RACE);
+    project.skewer("run --update", 0);
+    project.skewer("run --fresh", 0);
+
+    let order = "--order first:get:configmaps/m,first:delete:configmaps/m,second:patch:configmaps/m";
+    assert!(project.read("snapshots/one@1.34.snap").contains(&format!("replay: {order}")));
+    let alone = project.skewer(&format!("run {order}"), 0).stdout;
+    assert!(alone.contains("404 NotFound") && alone.matches("shortest:").count() == 1, "{alone}");
+}
+
+#[test]
+fn a_race_fails_on_a_false_claim_and_names_the_order() {
+    let project = Project::with(&format!("{RACE}\n  expect: {{outcomes: 9, always: {{actor: second}}, sometimes: {{actor: first, code: 418}}}}"));
+    let said = ["expected the step to succeed", "--order first:get", "expected 9 outcomes", "got 2", "in at least one order"];
+    project.skewer("run", 1).said(&said);
+}
+
+#[test]
+fn a_deadlock_and_a_stuck_actor_are_errors() {
+    let wait = |name| format!("[wait: {{apiVersion: v1, kind: ConfigMap, name: {name}}}]");
+    let stuck = "{race: {actors: {idle: [exec: {command: [sleep, 600]}], other: [request: {path: /livez}]}}, timeout: 1s}";
+    let project = Project::with(&format!("steps:\n- branch:\n    arms:\n      x: [race: {{actors: {{a: {}, b: {}}}}}]\n      y: [{stuck}]", wait("from-b"), wait("from-a")));
+    let said = ["deadlock", "a: wait until ConfigMap default/from-b", "b: wait until ConfigMap default/from-a", "timed out: idle neither finished"];
+    project.skewer("run --update", 1).said(&said);
+}
+
+#[test]
+fn a_scenario_that_makes_a_mess_does_not_affect_the_next() {
+    let project = Project::with(
+        "steps:
+- get: &role {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: view}
+- delete: *role
+- patch: {apiVersion: v1, kind: Namespace, name: default, json: [{op: add, path: /metadata/labels/mess, value: x}]}
+- create: {manifest: &map {apiVersion: v1, kind: ConfigMap, metadata: {name: m, namespace: extra, finalizers: [example.com/x]}}}
+  expect: {code: 404}
+- create: {manifest: &extra {apiVersion: v1, kind: Namespace, metadata: {name: extra}}}
+- create: {manifest: *map}
+- delete: {manifest: *map}
+- delete: {manifest: *extra}
+- aggregatedApi: {name: api, group: example.com, version: v1, state: down}
+- admissionWebhook: {name: dead, resources: '*', state: down}",
+    );
+    project.skewer("run --update --repeat 4", 0);
+}
+
+/// Each write of a move fails in turn, before and after the commit. Moving again must then finish the job.
+#[test]
+fn a_fault_at_any_write_of_a_move_loses_no_object() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../scenarios/cross-contract-move");
+    let mut scenario = format!(
+        "clusters: {{source: , target: }}
+steps:
+- apply: {{file: '{folder}/crds-1.10.yaml'}}
+- {{apply: {{file: '{folder}/crds-1.11.yaml'}}, cluster: target}}
+- {{apply: &cluster {{file: '{folder}/cluster.yaml'}}, capture: {{uid: .metadata.uid}}}}
+- create: &dependants {{file: '{folder}/dependants.yaml'}}
+- branch:
+    arms:
+      undisturbed: [move: &move {{from: source, to: target, pause: {{kind: Cluster}}}}]
+"
+    );
+    let writes = [("source", 5), ("target", 7)];
+    for (cluster, count) in writes {
+        for (nth, after_commit) in (1..=count).flat_map(|nth| [(nth, false), (nth, true)]) {
+            let matcher = format!("{{verb: [create, patch, delete], nth: {nth}}}");
+            scenario += &format!(
+                "      {cluster}-{nth}-{after_commit}:
+      - {{fault: {{match: {matcher}, afterCommit: {after_commit}, status: 500}}, cluster: {cluster}}}
+      - {{move: *move, expect: {{code: 500}}}}
+      - move: *move
+      - {{get: *cluster, cluster: target, capture: {{new: .metadata.uid}}}}
+      - {{get: *dependants, cluster: target, expect: {{object: {{metadata: {{ownerReferences: [{{uid: '${{skewer.new}}'}}]}}}}}}}}
+"
+            );
+        }
+    }
+    let project = Project::with(&scenario);
+    project.skewer("run --update", 0);
+    let transcript = project.read("snapshots/one@1.34.snap");
+    let undisturbed = transcript.split("source-1-false").next().unwrap_or_default();
+    assert_eq!(writes.map(|(cluster, _)| (cluster, undisturbed.matches(&format!("on {cluster}, ")).count())), writes);
+}
