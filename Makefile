@@ -29,7 +29,9 @@ node-image:
 ## The founding reports and the language's own scenarios on kind, against the same snapshots.
 test-kind: node-image
 	$(SKEWER) run $(ON_KIND) $(FOUNDING)
+	ci/no-leftovers
 	$(SKEWER) run $(ON_KIND) harness/tests/language harness/tests/kind --snapshots harness/tests/language/snapshots
+	ci/no-leftovers
 	cargo test --locked --test cli -- --ignored
 	ci/no-leftovers
 

@@ -97,6 +97,7 @@ pub(super) async fn prepare(args: &ClusterArgs, terminal: &Arc<Terminal>) -> Res
     let settings = ToolSettings { folders: args.bin_dir.clone(), clients: project.clients, ..ToolSettings::from_env() };
     let terminal = terminal.clone();
     let tools = Tools::new(settings, move |event| terminal.on_fetch(event));
+    tools.check_folders().await.map_err(Stop::Environment)?;
     let minors = match &args.k8s {
         Some(Selection::These(minors)) => minors.clone(),
         Some(Selection::All) => pinned_minors(),

@@ -62,7 +62,7 @@ async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Sto
     }
 
     terminal.summary(&reports, started.elapsed(), |job, failure| next_command(args, job, failure));
-    let exit = Exit::of(&reports);
+    let exit = Exit::of(&reports).max(if drained.is_ok() { Exit::Held } else { Exit::Environment });
     if exit == Exit::Usage {
         terminal.error("every scenario was skipped, so nothing ran");
     }
@@ -83,8 +83,11 @@ fn check_focus(args: &RunArgs, scenarios: &[Scenario]) -> Result<(), Problem> {
     if let Some(name) = args.arm.iter().find(|name| !arms.contains(name)) {
         return Err(Problem::unknown("arm", name, arms));
     }
-    if !args.order.is_empty() && (scenarios.len() > 1 || !actions().any(|action| matches!(action, Action::Race(_)))) {
-        return Err(Problem::new("--order needs the path of one scenario that has a `race`"));
+    if !(args.arm.is_empty() && args.order.is_empty()) && scenarios.len() > 1 {
+        return Err(Problem::new("--arm and --order compare no snapshot, so they need the path of one scenario"));
+    }
+    if !args.order.is_empty() && !actions().any(|action| matches!(action, Action::Race(_))) {
+        return Err(Problem::new("--order needs a scenario that has a `race`"));
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use crate::{
     field_path::FieldPath,
     json::first_difference,
     scenario::{
-        Problem, Span, Word,
+        OneOrMany, Problem, Span, Word,
         expect::{Alternatives, Check, Condition, Expect},
     },
     transcript::{Masks, Outcome, owners},
@@ -131,7 +131,11 @@ impl Judge<'_> {
             // These are about all the orders of a race, and are judged there.
             Condition::Outcomes(_) | Condition::Always(_) | Condition::Sometimes(_) => Vec::new(),
             Condition::Code(code) => {
-                of_ending(outcome.code.is_some_and(|actual| actual == *code), format!("code {code}"))
+                vec![Claim {
+                    holds: outcome.code.map(|actual| actual == *code),
+                    expected: format!("code {code}"),
+                    found: summary(outcome),
+                }]
             }
             Condition::Exit(exit) => of_ending(outcome.exit == Some(*exit), format!("exit status {exit}")),
             Condition::Reason(reason) => {
@@ -170,15 +174,13 @@ impl Judge<'_> {
                 same_names(&managers.0, owners::of(object).iter().map(|owner| owner.manager).collect())
             })],
             Condition::Owners(all) => {
-                let owned = |(path, managers): (&String, &crate::scenario::OneOrMany<String>)| {
-                    self.of_object(format!("{path} to be owned by {:?}", managers.0), |object| {
-                        match path.parse::<FieldPath>() {
-                            Ok(path) if path.get(object).is_some() => {
-                                same_names(&managers.0, owners::managers_of(object, &path))
-                            }
-                            _ => (false, "no such field".to_owned()),
-                        }
-                    })
+                let owned = |(path, managers): (&String, &OneOrMany<String>)| {
+                    let expected = format!("{path} to be owned by {:?}", managers.0);
+                    match path.parse::<FieldPath>() {
+                        Ok(path) if outcome.object.as_ref().is_none_or(|object| path.get(object).is_some()) => self
+                            .of_object(expected, |object| same_names(&managers.0, owners::managers_of(object, &path))),
+                        _ => Claim { holds: None, expected, found: "no such field".to_owned() },
+                    }
                 };
                 all.iter().map(owned).collect()
             }
@@ -238,6 +240,7 @@ mod tests {
     #[case("{absent: [.spec.gone, .spec.nothing]}", 1)]
     #[case("{managers: deployer, owners: {.spec.list: deployer, .spec.nothing: []}}", 0)]
     #[case("{managers: [], owners: {.spec.typo: []}}", 2)]
+    #[case("{not: {owners: {.spec.typo: bob}}}", 1)]
     #[case("{warning: [old, older]}", 1)]
     #[case("{not: {warning: [old, older]}}", 1)]
     #[case("[{kubernetes: '<1.30', code: 500}, {kubernetes: 1.30, code: 200}]", 0)]
@@ -253,6 +256,11 @@ mod tests {
             ..Outcome::default()
         };
         assert_eq!(unmet(expect, &outcome), failures);
+    }
+
+    #[test]
+    fn no_answer_is_not_another_code() {
+        assert_eq!(unmet("{not: {code: 500}}", &Outcome { failed: true, ..Outcome::default() }), 1);
     }
 
     #[rstest]

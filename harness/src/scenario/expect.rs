@@ -10,7 +10,10 @@ use super::{
     source::{Problem, Span},
     yaml::{Kind, Node},
 };
-use crate::{field_path::FieldPath, version::VersionRange};
+use crate::{
+    field_path::FieldPath,
+    version::{Minor, VersionRange},
+};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Expect {
@@ -210,7 +213,7 @@ impl Condition {
         let is_vacuous = match self {
             Self::Message(texts) | Self::Warning(texts) | Self::Output(texts) => texts.0.is_empty(),
             Self::Absent(paths) => paths.0.is_empty(),
-            Self::Object(object) => object.is_null(),
+            Self::Object(object) => object.is_null() || object.as_object().is_some_and(Map::is_empty),
             Self::Owners(owners) => {
                 node.entries()?.iter().try_for_each(|(path, _)| path.decode::<FieldPath>().map(drop))?;
                 owners.is_empty()
@@ -238,7 +241,18 @@ impl Expect {
             Kind::List(items) if !items.is_empty() => {
                 // Otherwise a list meant as "all of these" would quietly check only its first item.
                 items.iter().try_for_each(|item| item.require("kubernetes").map(drop))?;
-                Ok(Self::Cases(items.iter().map(case).collect::<Result<_, Problem>>()?, node.span))
+                let cases: Vec<Case> = items.iter().map(case).collect::<Result<_, Problem>>()?;
+                let first_for = |minor| {
+                    cases.iter().position(|case| case.kubernetes.as_ref().is_none_or(|range| range.contains(minor)))
+                };
+                let used: Vec<_> = Minor::new(0).through(Minor::new(999)).filter_map(first_for).collect();
+                match (0..cases.len()).find(|index| !used.contains(index)) {
+                    Some(unused) => {
+                        Err(items[unused]
+                            .problem("the ranges above cover all of this one, so it would never be checked"))
+                    }
+                    None => Ok(Self::Cases(cases, node.span)),
+                }
             }
             _ => Err(node.mismatch("`any`, a map of expectations, or a list of them by version")),
         }

@@ -89,6 +89,11 @@ impl Step {
         let template = (cx.saw_template && !is_block).then(|| Arc::new(node.clone()));
 
         let expect = match node.get("expect") {
+            Some(expect) if is_block && action.checks().is_empty() => {
+                return Err(expect
+                    .problem(format!("a `{verb_name}` has no outcome of its own"))
+                    .help("put `expect` on its steps"));
+            }
             Some(expect) => Expect::parse(expect, action.checks())?,
             None => Expect::Unstated(verb.span),
         };

@@ -27,6 +27,16 @@ error: unknown key `dryrun`
 #[case("steps:\n- aply: {}", 4, "did you mean `apply`?")]
 #[case("steps:\n- name: nothing", 4, "this step has no verb")]
 #[case("steps:\n- restart:\n  upgrade: {to: 1.30}", 5, "this is its second")]
+#[case(
+    "steps:\n- get: {@}\n  expect:\n  - {kubernetes: '>=1.25'}\n  - {kubernetes: 1.33}",
+    7,
+    "would never be checked"
+)]
+#[case("steps:\n- get: {@}\n  expect: {object: {}}", 5, "nothing to check")]
+#[case("steps:\n- repeat: {times: 2, steps: [restart: ]}\n  expect: any", 5, "no outcome of its own")]
+#[case("steps:\n- branch: {arms: {a: [restart: ]}}\n- restart:", 5, "no step can follow a `branch`")]
+#[case("steps:\n- fault: {match: {verb: get}}", 4, "this fault does nothing")]
+#[case("steps:\n- aggregatedApi: {name: a, state: down}", 4, "`group` is missing")]
 #[case("steps: []", 3, "at least one step")]
 #[case("steps:\n- restart:\nsteps: []", 5, "duplicate")]
 #[case("steps:\n- get: {kind: Pod}", 4, "all of `apiVersion`, `kind` and `name`")]

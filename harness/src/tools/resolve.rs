@@ -78,6 +78,26 @@ impl Tools {
         cell.get_or_init(async || self.resolve(need).await.map_err(Arc::new)).await.clone()
     }
 
+    /// A `--bin-dir` that could serve nothing. Passing over it would test the pinned binaries instead.
+    pub async fn check_folders(&self) -> Result<(), String> {
+        for folder in &self.settings.folders {
+            let binaries =
+                ["kube-apiserver", "kube-controller-manager", "kubectl", "helm"].map(|name| folder.join(name));
+            if !binaries.iter().any(|binary| binary.exists()) {
+                return Err(format!(
+                    "{} has no kube-apiserver, kube-controller-manager, kubectl or helm",
+                    folder.display()
+                ));
+            }
+            for binary in binaries.iter().filter(|binary| binary.exists()) {
+                local::release_of(binary)
+                    .await
+                    .ok_or_else(|| format!("{} does not run here, or prints no version", binary.display()))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The minor of the first `--bin-dir` that has an API server.
     pub async fn minor_of_folders(&self) -> Option<Minor> {
         for folder in &self.settings.folders {

@@ -66,6 +66,18 @@ impl Diff {
     }
 }
 
+/// The list whose items changed places, if any did. Paths by key do not show that.
+pub(super) fn reordered(before: &Entry, after: &Entry) -> Option<String> {
+    let shared = |one: &Entry, other: &Entry| -> Vec<String> {
+        one.keys().filter(|path| other.contains_key(*path)).cloned().collect()
+    };
+    let (old, new) = shared(before, after).into_iter().zip(shared(after, before)).find(|(old, new)| old != new)?;
+    let (old, new): (FieldPath, FieldPath) = (old.parse().ok()?, new.parse().ok()?);
+    let common: Vec<_> = old.segments().iter().zip(new.segments()).take_while(|(a, b)| a == b).collect();
+    matches!(old.segments().get(common.len()), Some(Segment::Keys(_)))
+        .then(|| common.iter().map(|(segment, _)| segment.to_string()).collect())
+}
+
 /// Text goes without quotes where it cannot be taken for anything else.
 fn inline(value: &Value) -> String {
     match value.as_str() {

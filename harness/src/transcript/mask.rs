@@ -18,11 +18,17 @@ pub(super) fn pattern(text: &str) -> Regex {
 }
 
 /// Values that are noise unless the scenario's own files have them.
-static VALUES: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
+static VALUES: LazyLock<[(Regex, &str); 7]> = LazyLock::new(|| {
     [
         (r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}", "<uid>"),
         (r"(?:127\.0\.0\.1|localhost|\[::1\]):[0-9]{4,5}", "<address>"),
         (r"(?-u:\b)10\.(?:96|244)\.[0-9]{1,3}\.[0-9]{1,3}", "<ip>"),
+        // Helm's ways to print the time.
+        (r"[A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9][0-9] [0-9]{2}:[0-9]{2}:[0-9]{2} [0-9]{4}", "<time>"),
+        (
+            r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?(?: [+-][0-9]{4}(?: UTC)?)?",
+            "<time>",
+        ),
         // A PEM file, in base64 and plain.
         (r"LS0tLS1CRUdJTi[A-Za-z0-9+/]{20,}=*", "<pem>"),
         (r"-----BEGIN [A-Z ]+-----(?:[A-Za-z0-9+/=\r\n ]|\\n)+-----END [A-Z ]+-----", "<pem>"),
@@ -31,17 +37,11 @@ static VALUES: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
 });
 
 /// Noise that is known by the words around it.
-static PHRASES: LazyLock<[(Regex, &str); 12]> = LazyLock::new(|| {
+static PHRASES: LazyLock<[(Regex, &str); 11]> = LazyLock::new(|| {
     [
         (r#"((?:[rR]esourceVersion|resource version)\\*"?(?:: ?|=)\\*"?)[1-9][0-9]*"#, "$1<rv>"),
         (r"(<rv> \(|<rv>, current: )[0-9]+", "$1<rv>"),
         (r"(?m)^([IWEF])[0-9]{4} [0-9:.]{15} +[0-9]+ [^ ]+:[0-9]+\] ", "$1] "),
-        // Helm's ways to print the time.
-        (r"[A-Z][a-z]{2} [A-Z][a-z]{2} [ 0-9][0-9] [0-9]{2}:[0-9]{2}:[0-9]{2} [0-9]{4}", "<time>"),
-        (
-            r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?(?: [+-][0-9]{4}(?: UTC)?)?",
-            "<time>",
-        ),
         (r#"((?:createdAt|modifiedAt)\\*"?[:=] ?\\*"?)[0-9]{10}"#, "$1<time>"),
         // `kubectl diff` names its folders at random.
         (r"(LIVE|MERGED)-[0-9]+", "$1"),
@@ -50,7 +50,9 @@ static PHRASES: LazyLock<[(Regex, &str); 12]> = LazyLock::new(|| {
         (r"\[1,[0-9]+\] \$root", "[<position>] $$root"),
         (r"(kube-api-access-)[a-z0-9]{5}", "$1<generated>"),
         (r"eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+", "<token>"),
-        (r"(?:containerd://|sha256:)[0-9a-f]{64}(?-u:\b)", "<digest>"),
+        (r"containerd://[0-9a-f]{64}", "<container>"),
+        // A node port in kubectl's table of Services.
+        (r"([0-9]:)3[0-9]{4}(/(?:TCP|UDP|SCTP))", "$1<port>$2"),
     ]
     .map(|(text, mask)| (pattern(text), mask))
 });
@@ -145,7 +147,8 @@ impl Masks {
 
     /// Masks a message or a program's output, and puts what comes in any order into one.
     pub fn output(&self, text: &str) -> String {
-        order::normalise(&self.text(text))
+        // Ages first: they are found by their column, which other masks would shift.
+        order::normalise(&self.text(&order::mask_ages(text)))
     }
 
     pub fn value(&self, value: &Value) -> Value {
@@ -201,9 +204,24 @@ mod tests {
     #[test]
     fn what_the_scenario_wrote_stays() {
         let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-        let object = json!({"id": UID, "at": now, "nodePort": 30080});
-        assert_eq!(Masks::default().value(&object), json!({"id": "<uid>", "at": "<time>", "nodePort": "<port>"}));
+        let object = json!({"id": UID, "at": now, "nodePort": 30080, "day": "2020-01-01 00:00:00"});
+        assert_eq!(
+            Masks::default().value(&object),
+            json!({"id": "<uid>", "at": "<time>", "nodePort": "<port>", "day": "<time>"})
+        );
         assert_eq!(Masks::new([object.to_string().as_str()]).value(&object), object);
+    }
+
+    #[test]
+    fn a_table_reads_the_same_whatever_its_widths() {
+        let narrow = "NAME   CLUSTER-IP   PORT(S)        AGE\nweb    10.96.0.1    80:31234/TCP   7s";
+        let wide = "NAME   CLUSTER-IP      PORT(S)        AGE\nweb    10.96.200.123   80:30001/TCP   2m5s";
+        for table in [narrow, wide] {
+            assert_eq!(
+                Masks::default().output(table),
+                "NAME  CLUSTER-IP  PORT(S)  AGE\nweb  <ip>  80:<port>/TCP  <age>"
+            );
+        }
     }
 
     #[test]

@@ -18,7 +18,6 @@ pub(super) fn normalise(text: &str) -> String {
     for run in lines.chunk_by_mut(|a, b| a.starts_with("* ") && b.starts_with("* ")) {
         run.sort();
     }
-    mask_ages(&mut lines);
     // Helm pads its tables to the widest value, and timestamps vary in width.
     static PADDED_TAB: LazyLock<Regex> = LazyLock::new(|| pattern(" *\t"));
     PADDED_TAB.replace_all(lines.join("\n").trim_end(), "  ").into_owned()
@@ -45,20 +44,20 @@ fn sort_field_errors(line: &str) -> String {
     format!("{head}is invalid: [{}]{tail}", errors.join(", "))
 }
 
-/// Masks the AGE column of kubectl's tables.
-fn mask_ages(lines: &mut [String]) {
-    static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[A-Z][-A-Z() ]*  (AGE)(?: |$)"));
+/// Masks the AGE column of kubectl's tables, and their padding, which follows the widest value.
+pub(super) fn mask_ages(text: &str) -> String {
+    static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[A-Z][-A-Z() ]*   )?(AGE|LAST SEEN)(?:   |$)"));
     static AGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[0-9]+[smhd])+"));
+    static PADDING: LazyLock<Regex> = LazyLock::new(|| pattern("  +"));
     let mut column = None;
-    for line in lines {
-        if let Some(header) = HEADER.captures(line).and_then(|found| found.get(1)) {
-            column = Some(header.start());
-        } else if let Some((left, right)) = column.and_then(|column| line.split_at_checked(column))
-            && let Some(age) = AGE.find(right)
-        {
-            *line = format!("{left}<age> {}", right[age.end()..].trim_start()).trim_end().to_owned();
-        }
-    }
+    let mask = |line: &str| {
+        let header = HEADER.captures(line).and_then(|found| found.get(1));
+        column = header.map(|header| header.start()).or(column).filter(|_| !line.is_empty());
+        let Some(column) = column else { return line.to_owned() };
+        let (left, right) = line.split_at_checked(column).unwrap_or((line, ""));
+        PADDING.replace_all(&format!("{left}{}", AGE.replace(right, "<age>")), "  ").into_owned()
+    };
+    text.lines().map(mask).collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]
@@ -74,7 +73,7 @@ mod tests {
 
     #[test]
     fn ages_are_masked_only_in_their_column() {
-        assert_eq!(normalise("NAME   TTL   AGE\ndemo   30s   2m5s\n"), "NAME   TTL   AGE\ndemo   30s   <age>");
+        assert_eq!(mask_ages("NAME   TTL   AGE\ndemo   30s   2m5s\n"), "NAME  TTL  AGE\ndemo  30s  <age>");
     }
 
     const ERRORS: [&str; 3] = [

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Entry, Masks,
-    diff::{Diff, leaves},
+    diff::{Diff, leaves, reordered},
     owners,
 };
 use crate::json::Json;
@@ -62,7 +62,17 @@ pub(crate) fn describe_change(
         );
         return entry;
     }
-    let mut diff = Diff::between(&fields(before, masks), &fields(after, masks));
+    let (old, new) = (fields(before, masks), fields(after, masks));
+    let mut diff = Diff::between(&old, &new);
+    // A certificate or a uid is noise, but its being replaced is not.
+    let (raw_old, raw_new) = (leaves(before), leaves(after));
+    for (path, mask) in
+        new.iter().filter(|(path, mask)| (*mask == "<pem>" || *mask == "<uid>") && old.get(*path) == Some(mask))
+    {
+        if raw_old.get(path) != raw_new.get(path) {
+            diff.changed.insert(path.clone(), format!("{0} → another {0}", mask.text()).into());
+        }
+    }
     if is_crd(after) && crd_versions(before) != crd_versions(after) {
         entry.insert("versions".into(), crd_versions(after));
         // A version that came or went is in that line; its whole schema would bury the rest.
@@ -79,6 +89,7 @@ pub(crate) fn describe_change(
     insert_fields(&mut entry, "added", diff.added);
     insert_fields(&mut entry, "changed", diff.changed);
     insert_fields(&mut entry, "removed", diff.removed);
+    entry.extend(reordered(&old, &new).map(|list| ("reordered".to_owned(), list.into())));
     if ownership(before) != ownership(after) {
         entry.insert("owners".into(), ownership(after));
     }
@@ -165,4 +176,21 @@ fn helm_release(object: &Value) -> Option<String> {
     (labels["owner"] == "helm" && object["data"].get("release").is_some()).then(|| {
         format!("{} revision {}, {}", labels["name"].text(), labels["version"].text(), labels["status"].text())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_masks_and_keyed_paths_would_hide_is_still_a_change() {
+        let object = |digit: &str, names: [&str; 2]| json!({"owner": format!("0000000{digit}-0000-0000-0000-000000000000"), "image": format!("a@sha256:{}", digit.repeat(64)), "env": names.map(|name| json!({"name": name}))});
+        let change =
+            describe_change(Some(&object("1", ["A", "B"])), Some(&object("2", ["B", "A"])), &[], &Masks::default());
+        assert_eq!(
+            (&change["changed"][".owner"], &change["reordered"]),
+            (&json!("<uid> → another <uid>"), &json!(".env"))
+        );
+        assert!(change["changed"][".image"].text().ends_with("2222"));
+    }
 }

@@ -58,6 +58,7 @@ fn a_missing_image_is_named() {
 fn a_failed_start_or_boot_says_why_and_leaves_nothing() {
     let project = Project::with("clusters: {main: {featureGates: {NoSuchGate: true}}}\nsteps: [restart: ]");
     project.skewer(RUN, 3).said(&["kube-apiserver exited", "unrecognized feature gate: NoSuchGate"]);
+    assert_eq!(in_docker(&project), [""; 0]);
     project.skewer("run --backend kind --node-image skewer-node:1.33", 3).said(&["has Kubernetes v1.33.4, not 1.34"]);
     assert_eq!(in_docker(&project), [""; 0]);
 }

@@ -23,17 +23,30 @@ fn a_checkpoint_gives_the_bytes_of_new_clusters_and_an_order_replays_alone() {
 
 #[test]
 fn a_race_fails_on_a_false_claim_and_names_the_order() {
-    let project = Project::with(&format!("{RACE}\n  expect: {{outcomes: 9, always: {{actor: second}}, sometimes: {{actor: first, code: 418}}}}"));
-    let said = ["expected the step to succeed", "--order first:get", "expected 9 outcomes", "got 2", "in at least one order"];
+    let project = Project::with(&format!(
+        "{RACE}\n  expect: {{outcomes: 9, always: {{actor: second}}, sometimes: {{actor: first, code: 418}}}}"
+    ));
+    let said =
+        ["expected the step to succeed", "--order first:get", "expected 9 outcomes", "got 2", "in at least one order"];
     project.skewer("run", 1).said(&said);
 }
 
 #[test]
 fn a_deadlock_and_a_stuck_actor_are_errors() {
     let wait = |name| format!("[wait: {{apiVersion: v1, kind: ConfigMap, name: {name}}}]");
-    let stuck = "{race: {actors: {idle: [exec: {command: [sleep, 600]}], other: [request: {path: /livez}]}}, timeout: 1s}";
-    let project = Project::with(&format!("steps:\n- branch:\n    arms:\n      x: [race: {{actors: {{a: {}, b: {}}}}}]\n      y: [{stuck}]", wait("from-b"), wait("from-a")));
-    let said = ["deadlock", "a: wait until ConfigMap default/from-b", "b: wait until ConfigMap default/from-a", "timed out: idle neither finished"];
+    let stuck =
+        "{race: {actors: {idle: [exec: {command: [sleep, 600]}], other: [request: {path: /livez}]}}, timeout: 1s}";
+    let project = Project::with(&format!(
+        "steps:\n- branch:\n    arms:\n      x: [race: {{actors: {{a: {}, b: {}}}}}]\n      y: [{stuck}]",
+        wait("from-b"),
+        wait("from-a")
+    ));
+    let said = [
+        "deadlock",
+        "a: wait until ConfigMap default/from-b",
+        "b: wait until ConfigMap default/from-a",
+        "timed out: idle neither finished",
+    ];
     project.skewer("run --update", 1).said(&said);
 }
 

@@ -108,6 +108,13 @@ fn a_version_that_cannot_be_had_exits_3() {
 }
 
 #[test]
+fn a_folder_of_binaries_that_do_not_run_is_not_passed_over() {
+    let project = Project::with("steps: [restart: ]");
+    project.write("build/kube-apiserver", "");
+    project.skewer("run --bin-dir build", 3).said(&["build/kube-apiserver does not run here"]);
+}
+
+#[test]
 fn a_failed_boot_shows_why() {
     let project = Project::with("clusters: {main: {featureGates: {NoSuchGate: true}}}\nsteps: [restart: ]");
     project.skewer("run", 3).said(&["kube-apiserver exited", "unrecognized feature gate: NoSuchGate"]);
