@@ -17,9 +17,9 @@ test:
 	$(SKEWER) fetch scenarios harness/tests/language
 	cargo test --locked
 
-## Every scenario on every minor that has snapshots.
+## The scenarios that have more than one snapshot, on every minor.
 test-versions:
-	$(SKEWER) run --k8s $(VERSIONS)
+	$(SKEWER) run --k8s $(VERSIONS) $$(ls snapshots | sed -n 's|^\(.*\)@.*snap$$|scenarios/\1|p' | uniq -d)
 
 ## Assemble skewer-node:MINOR for each minor in K8S. It needs root, debootstrap and Docker.
 node-image:

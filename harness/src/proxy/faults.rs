@@ -77,6 +77,10 @@ impl Rules {
         self.0.send_modify(|rules| rules.retain(|other| !Arc::ptr_eq(other, rule)));
     }
 
+    pub fn clear(&self) {
+        self.0.send_replace(Vec::new());
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.0.borrow().is_empty()
     }

@@ -131,7 +131,7 @@ impl Relay {
         }
         let call = Call::parse(&head, &body);
         let turn = match caller.as_ref().and_then(|caller| caller.seat.get()) {
-            Some(seat) => Some(seat.admit(call.as_ref()).await.ok_or(HangUp)?),
+            Some(seat) => Some(seat.admit(call.as_ref(), head.uri.path()).await.ok_or(HangUp)?),
             None => None,
         };
         let is_watch = call.as_ref().is_some_and(|call| call.verb == Verb::Watch);

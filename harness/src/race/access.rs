@@ -4,6 +4,9 @@ use std::fmt;
 
 use crate::proxy::{ObjectKey, Verb};
 
+/// The resource that stands for the list of API groups.
+pub(super) const DISCOVERY: &str = "discovery";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Act {
     Request(Verb),
@@ -20,6 +23,8 @@ pub(crate) struct Access {
     pub act: Act,
     /// A `controller` watches or writes the object, and so ties it to its other objects.
     pub is_controlled: bool,
+    /// The step has `as`, so roles decide what it may do.
+    pub is_restricted: bool,
 }
 
 /// One request. It is known by what it is, never by when it arrived.
@@ -56,12 +61,19 @@ impl Access {
         let overlaps = (&ours.group, &ours.resource) == (&theirs.group, &theirs.resource)
             && (ours.namespace.is_none() || theirs.namespace.is_none() || ours.namespace == theirs.namespace)
             && (theirs.name.is_empty() || is_named(&theirs.name));
+        let is_discovery = theirs.resource == DISCOVERY;
         let governs = match (ours.group.as_str(), ours.resource.as_str()) {
             ("", "namespaces") => theirs.namespace.as_deref().is_some_and(is_named),
             ("apiextensions.k8s.io", _) => {
-                theirs.group.contains('.') && is_named(&format!("{}.{}", theirs.resource, theirs.group))
+                is_discovery
+                    || (theirs.group.contains('.') && is_named(&format!("{}.{}", theirs.resource, theirs.group)))
             }
             ("admissionregistration.k8s.io", _) => other.writes() || matches!(other.act, Act::DryRun(_)),
+            ("", "resourcequotas" | "limitranges") => other.writes() && ours.namespace == theirs.namespace,
+            ("apiregistration.k8s.io", _) => {
+                is_discovery || ours.name.split_once('.').is_some_and(|(_, group)| group == theirs.group)
+            }
+            ("rbac.authorization.k8s.io", _) => other.is_restricted,
             _ => false,
         };
         self.writes() && (overlaps || governs || (self.is_controlled && other.is_controlled))

@@ -15,6 +15,9 @@ use super::{
 const CONCURRENT_SILENCE: Duration = Duration::from_millis(150);
 const WATCHING_SILENCE: Duration = Duration::from_millis(500);
 
+/// An actor that polls for another would otherwise be given its next turn for ever.
+const MAX_MOVES: usize = 300;
+
 /// Who chooses the moves.
 pub(crate) enum Plan<'a> {
     /// The first that can go, for a run with one actor.
@@ -32,6 +35,7 @@ pub(crate) enum Ending {
     Redundant,
     /// The move that should have come next did not.
     Diverged,
+    Endless,
     /// These actors neither stopped at the gate nor finished.
     TimedOut(Vec<usize>),
 }
@@ -60,7 +64,7 @@ impl Board {
 /// Returns the moves made, and how the order ended. Each actor has `limit` to come to its next stop.
 pub(crate) async fn conduct(gate: &Arc<Gate>, mut plan: Plan<'_>, limit: Duration) -> (Vec<Move>, Ending) {
     let mut made = Vec::<Move>::new();
-    loop {
+    while made.len() < MAX_MOVES {
         let (deadline, expected) = (
             Instant::now() + limit,
             if let Plan::Search(search) = &plan { search.expected().map(<[_]>::to_vec) } else { None },
@@ -97,6 +101,7 @@ pub(crate) async fn conduct(gate: &Arc<Gate>, mut plan: Plan<'_>, limit: Duratio
             _ => return (made, Ending::Diverged),
         }
     }
+    (made, Ending::Endless)
 }
 
 /// Where an order stands.

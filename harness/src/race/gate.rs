@@ -10,7 +10,7 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Access, Act, Move};
+use super::{Access, Act, Move, access::DISCOVERY};
 use crate::proxy::{Call, ObjectKey, Verb};
 
 /// One order's state, shared by the proxy, the `wait` steps and the conductor.
@@ -60,6 +60,7 @@ pub(crate) struct Seat {
     pub gate: Arc<Gate>,
     pub actor: usize,
     pub cluster: usize,
+    pub is_restricted: bool,
 }
 
 impl Gate {
@@ -142,8 +143,17 @@ impl Seat {
             .controlled
             .iter()
             .any(|(cluster, other)| *cluster == self.cluster && (*other == object || is_listed(other)));
-        let (access, mut occurrence) =
-            (Access { actor: self.actor, cluster: self.cluster, object, act, is_controlled }, 0);
+        let (access, mut occurrence) = (
+            Access {
+                actor: self.actor,
+                cluster: self.cluster,
+                object,
+                act,
+                is_controlled,
+                is_restricted: self.is_restricted,
+            },
+            0,
+        );
         self.gate.board.send_modify(|board| {
             let count = board.seen.entry(access.clone()).or_default();
             (occurrence, *count) = (*count, *count + 1);
@@ -160,10 +170,13 @@ impl Seat {
     }
 
     /// Holds a request if it is contested. `None` means that the order ended first.
-    pub async fn admit(&self, call: Option<&Call>) -> Option<Turn> {
-        let Some(call) = call.filter(|call| call.verb != Verb::Watch && (call.is_write() || !call.verb.writes()))
-        else {
-            return Some(self.gate.turn(self.actor, call.is_some_and(|call| call.verb == Verb::Watch)));
+    pub async fn admit(&self, call: Option<&Call>, path: &str) -> Option<Turn> {
+        let Some(call) = call.filter(|call| call.is_write() || !call.verb.writes()) else {
+            if path != "/apis" {
+                return Some(self.gate.turn(self.actor, false));
+            }
+            let groups = ObjectKey { resource: DISCOVERY.to_owned(), ..ObjectKey::default() };
+            return self.take_turn(&self.announce(Act::Request(Verb::List), groups)).await;
         };
         let request = self
             .announce(if call.dry_run { Act::DryRun(call.verb) } else { Act::Request(call.verb) }, call.object.clone());
@@ -175,8 +188,14 @@ impl Seat {
                 *path = call.object_path().min(path.clone());
             });
         }
+        let turn = self.take_turn(&request).await?;
+        // Opening a watch is a read like any other, but nothing waits for the watch to end.
+        Some(if call.verb == Verb::Watch { self.gate.turn(self.actor, true) } else { turn })
+    }
+
+    async fn take_turn(&self, request: &Move) -> Option<Turn> {
         if (self.gate.holds)(&request.access) {
-            self.offer(&request, None).await
+            self.offer(request, None).await
         } else {
             Some(self.gate.turn(self.actor, false))
         }

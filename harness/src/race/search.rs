@@ -90,6 +90,12 @@ impl Search {
             let asleep: Vec<Move> = self.path.last().map(inherit).unwrap_or_default();
             let chosen = enabled.iter().find(|candidate| !asleep.contains(candidate))?.clone();
             self.path.push(Choice { enabled, asleep, chosen });
+        } else {
+            // A concurrent request may have come too late for the first run that stood here.
+            let known = &mut self.path[self.depth].enabled;
+            known.extend(enabled);
+            known.sort();
+            known.dedup();
         }
         self.depth += 1;
         Some(self.path[self.depth - 1].chosen.clone())

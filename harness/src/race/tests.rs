@@ -46,7 +46,10 @@ impl World {
         let object =
             ObjectKey { name: object.map(|object| object.to_string()).unwrap_or_default(), ..ObjectKey::default() };
         Some((
-            Move { access: Access { actor, cluster: 0, object, act, is_controlled: false }, occurrence: *place as u32 },
+            Move {
+                access: Access { actor, cluster: 0, object, act, is_controlled: false, is_restricted: false },
+                occurrence: *place as u32,
+            },
             is_enabled,
         ))
     }

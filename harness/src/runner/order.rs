@@ -11,8 +11,9 @@ use super::{
 };
 use crate::{
     cluster::ClusterError,
-    race::{Access, Ending, Gate, Move, Plan, conduct},
-    scenario::verbs::Race,
+    race::{Access, Act, Ending, Gate, Move, Plan, conduct},
+    scenario::{Span, verbs::Race},
+    sync::Locked,
     transcript::{Entry, Masks, Outcome, describe_object},
 };
 
@@ -29,6 +30,8 @@ pub(super) struct Order {
     /// What orders are grouped by.
     pub outcome: Entry,
     pub masks: Masks,
+    /// Each fault, and whether it fired.
+    pub faults: Vec<(Span, bool)>,
 }
 
 /// Which actors take part, and which of their requests are held.
@@ -59,7 +62,7 @@ pub(super) async fn run(
             if cast.only.is_none_or(|only| only == index)
                 && let Err(halt) = sequence::run(session, steps, scope.racing(Some((gate, index))), log).await
             {
-                crate::sync::Locked::locked(halted).push(halt);
+                halted.locked().push(halt);
             }
             gate.mark_done(index);
         });
@@ -73,7 +76,7 @@ pub(super) async fn run(
         };
         gate.close();
         let mut has_halted = false;
-        for halt in std::mem::take(&mut *crate::sync::Locked::locked(halted)) {
+        for halt in std::mem::take(&mut *halted.locked()) {
             match halt {
                 Halt::Environment(error) => return Err(error.into()),
                 Halt::Failed => has_halted = true,
@@ -83,8 +86,16 @@ pub(super) async fn run(
         (moves, ending, has_halted)
     };
 
-    let mut order =
-        Order { moves, ending, seen: gate.seen(), logs, has_halted, outcome: Entry::new(), masks: Masks::default() };
+    let mut order = Order {
+        moves,
+        ending,
+        seen: gate.seen(),
+        logs,
+        has_halted,
+        outcome: Entry::new(),
+        masks: Masks::default(),
+        faults: Vec::new(),
+    };
     if cast.only.is_none() && !has_halted && matches!(order.ending, Ending::Finished | Ending::Deadlock(_)) {
         let objects = contested_objects(session, &gate, &order.seen, &*cast.holds).await?;
         let mut then = Log::default();
@@ -110,9 +121,9 @@ async fn contested_objects(
     for ((cluster, key), path) in gate.written() {
         let accesses = || seen.iter().filter(|access| access.cluster == cluster && access.object == key);
         // An object that others only wait for is a signal, not a prize.
-        let is_signal = accesses().any(|access| access.act == crate::race::Act::Wait)
+        let is_signal = accesses().any(|access| access.act == Act::Wait)
             && accesses()
-                .filter(|access| access.act != crate::race::Act::Wait)
+                .filter(|access| access.act != Act::Wait)
                 .map(|access| access.actor)
                 .collect::<BTreeSet<_>>()
                 .len()

@@ -1,6 +1,9 @@
 //! `race`: runs the orders, groups them by outcome, and judges the lot.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde_json::Value;
 
@@ -9,16 +12,19 @@ use super::{
     order::{self, Cast, Order},
     passes::Passes,
     sequence::{Halt, Scope},
+    session::never_fired,
 };
 use crate::{
     race::{Ending, Next, Plan, Search},
     scenario::{
-        Problem, Step,
+        Problem, Span, Step,
         expect::{Condition, OrderClaim},
         verbs::Race,
     },
     transcript::Entry,
 };
+
+const MAX_RESTARTS: usize = 25;
 
 /// The orders that ended alike.
 struct Group {
@@ -34,7 +40,9 @@ struct Findings {
     groups: Vec<Group>,
     unmet: Vec<Problem>,
     /// The `sometimes` claims that some order has met, by position.
-    met: BTreeSet<u32>,
+    met: BTreeSet<Span>,
+    /// Each fault, and whether it has fired in any order.
+    faults: BTreeMap<Span, bool>,
 }
 
 fn names(race: &Race) -> Vec<&str> {
@@ -103,8 +111,9 @@ impl<'a> Passes<'a> {
         let harness = self.harness;
         let (session, _) = self.begin().await?;
         let mut order = harness.unless_interrupted(order::run(&session, race, scope, cast, plan)).await?;
-        // A fault may rightly fire in some orders only, so only programs are checked here.
+        // A fault may rightly fire in some orders only, so faults are judged over all of them.
         order.logs[0].unmet.extend(session.finish(false));
+        order.faults = session.ended_faults();
         Ok(order)
     }
 
@@ -121,12 +130,19 @@ impl<'a> Passes<'a> {
                 self.pass(race, scope, Cast { only: Some(actor), holds: Arc::new(|_| false) }, Plan::Alone).await?;
             search.learn(alone.seen);
         }
+        let mut restarts = 0;
         loop {
             let contested = search.contested().clone();
             let cast = Cast { only: None, holds: Arc::new(move |access| contested.contains(access)) };
             let order = self.pass(race, scope, cast, Plan::Search(search)).await?;
             match search.finish_run(order.seen.iter().cloned()) {
-                Next::StartOver => *findings = Findings::default(),
+                Next::StartOver if restarts == MAX_RESTARTS => {
+                    let problem = Problem::at(step.span, "every order contests an object that no earlier one did");
+                    return Err(self.log.halt(
+                        problem.help("requests are told apart by their objects' names, so those cannot be generated"),
+                    ));
+                }
+                Next::StartOver => (restarts, *findings) = (restarts + 1, Findings::default()),
                 Next::Another => self.record(step, race, order, findings)?,
                 Next::Done => return self.record(step, race, order, findings),
             }
@@ -160,6 +176,7 @@ impl<'a> Passes<'a> {
         let tokens: Vec<String> =
             order.moves.iter().map(|made| order.masks.text(&made.access.token(&actors))).collect();
         let mut problems: Vec<Problem> = order.logs.iter().flat_map(|log| log.unmet.clone()).collect();
+        order.faults.iter().for_each(|(span, has_fired)| *findings.faults.entry(*span).or_default() |= has_fired);
         let stop = match &order.ending {
             Ending::Redundant => return Ok(()),
             Ending::TimedOut(running) => {
@@ -169,6 +186,11 @@ impl<'a> Passes<'a> {
                     running.join(" and ")
                 ))
             }
+            Ending::Endless => Some(format!(
+                "an order went on for {} requests; use `wait` instead of polling `{}`",
+                tokens.len(),
+                tokens.last().map_or("", String::as_str)
+            )),
             Ending::Diverged => Some("the actors did not make the request that this order has next".to_owned()),
             Ending::Deadlock(waiting) if !race.allow_deadlock => {
                 let waiting: Vec<_> =
@@ -182,25 +204,28 @@ impl<'a> Passes<'a> {
         problems.extend(stop.map(|message| Problem::at(step.span, message)));
 
         for (claim, is_always) in claims(step).filter(|_| !is_over) {
-            let log = &order.logs[claim
+            let index = claim
                 .actor
                 .as_ref()
                 .and_then(|name| actors.iter().position(|actor| actor == name))
-                .unwrap_or(actors.len())];
+                .unwrap_or(actors.len());
+            let is_stuck =
+                matches!(&order.ending, Ending::Deadlock(waiting) if waiting.iter().any(|(actor, _)| *actor == index));
+            let log = &order.logs[index];
             let first_failure = log.outcomes.iter().find(|outcome| claim.actor.is_some() && !outcome.succeeded());
-            let unmet = match first_failure.or(log.outcomes.last()) {
+            let unmet = match first_failure.or(log.outcomes.last().filter(|_| !is_stuck)) {
                 Some(outcome) => unmet_checks(&claim.checks, claim.span, outcome, &order.masks),
-                None => vec![Problem::at(claim.span, "there is no finished step to check")],
+                None => vec![Problem::at(claim.span, "the steps that this is about did not finish")],
             };
             if is_always {
                 problems.extend(unmet);
             } else if unmet.is_empty() {
-                findings.met.insert(claim.span.start);
+                findings.met.insert(claim.span);
             }
         }
         for problem in problems {
             if !findings.unmet.iter().any(|known| known.span() == problem.span()) {
-                findings.unmet.push(if tokens.is_empty() {
+                findings.unmet.push(if tokens.is_empty() || matches!(order.ending, Ending::Endless) {
                     problem
                 } else {
                     problem.help(format!("in the order that `{}` replays", self.replay_flags(&tokens)))
@@ -234,8 +259,10 @@ impl Findings {
             }
             _ => None,
         });
-        let never = claims(step).filter(|(claim, is_always)| !is_always && !self.met.contains(&claim.span.start));
+        let never = claims(step).filter(|(claim, is_always)| !is_always && !self.met.contains(&claim.span));
+        let idle = self.faults.iter().filter(|(_, has_fired)| !**has_fired).map(|(span, _)| never_fired(*span));
         miscounted
+            .chain(idle)
             .chain(never.map(|(claim, _)| Problem::at(claim.span, "expected this to hold in at least one order")))
             .collect()
     }

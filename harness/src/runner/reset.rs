@@ -43,6 +43,7 @@ impl Stage {
     async fn restore(&self, checkpoint: &Checkpoint) -> Result<(), ApiError> {
         let access = &self.access;
         self.proxy.controllers().clear().await;
+        self.proxy.rules().clear();
         self.resources.locked().clear();
         self.fixtures.lock().await.clear();
         access.health.set_reads_hang(false);

@@ -184,7 +184,12 @@ async fn perform(session: &Session<'_>, step: &Step, scope: Scope<'_>) -> Result
         deadline,
     };
     if let Some((gate, actor)) = scope.actor {
-        let seat = cx.caller.seat.get_or_init(|| Seat { gate: gate.clone(), actor, cluster: scope.cluster });
+        let seat = cx.caller.seat.get_or_init(|| Seat {
+            gate: gate.clone(),
+            actor,
+            cluster: scope.cluster,
+            is_restricted: scope.user.is_some(),
+        });
         seat.begin_step(matches!(step.action, Action::Kubectl(_) | Action::Helm(_) | Action::Exec(_)));
     }
     let late = || StepError::Failed(format!("timed out: `{}` did not finish within {limit}", step.action.verb()));

@@ -27,8 +27,8 @@ pub(crate) struct Session<'a> {
     masks: Mutex<Masks>,
     /// Each with its cluster's index and the step that armed it.
     faults: Mutex<Vec<(usize, Span, Armed)>>,
-    /// Faults that were healed without having fired.
-    idle_faults: Mutex<Vec<Problem>>,
+    /// The faults that have ended, and whether each ever fired.
+    ended_faults: Mutex<Vec<(Span, bool)>>,
 }
 
 impl<'a> Session<'a> {
@@ -54,7 +54,7 @@ impl<'a> Session<'a> {
             variables: Mutex::default(),
             masks: masks.into(),
             faults: Mutex::default(),
-            idle_faults: Mutex::default(),
+            ended_faults: Mutex::default(),
         })
     }
 
@@ -96,12 +96,12 @@ impl<'a> Session<'a> {
             *index == self.index_of(stage) && name.is_none_or(|name| name == fault.name)
         };
         let taken: Vec<_> = self.faults.locked().extract_if(.., is_meant).collect();
-        let idle = taken.iter().filter(|(.., fault)| fault.fired() == 0);
-        self.idle_faults.locked().extend(idle.map(|(_, span, _)| {
-            Problem::at(*span, "this fault never fired")
-                .help("no request matched it, so the scenario did not test what it says")
-        }));
+        self.ended_faults.locked().extend(taken.iter().map(|(_, span, fault)| (*span, fault.fired() > 0)));
         taken.into_iter().map(|(.., fault)| fault).collect()
+    }
+
+    pub(super) fn ended_faults(&self) -> Vec<(Span, bool)> {
+        self.ended_faults.locked().clone()
     }
 
     /// Stops the background programs and lifts the proxy's rules. A program that has failed is a
@@ -120,8 +120,15 @@ impl<'a> Session<'a> {
             self.disarm(stage, None).iter().for_each(|fault| fault.lift_rule(stage));
         }
         if is_complete {
-            problems.append(&mut self.idle_faults.locked());
+            problems.extend(
+                self.ended_faults().into_iter().filter(|(_, has_fired)| !has_fired).map(|(span, _)| never_fired(span)),
+            );
         }
         problems
     }
+}
+
+pub(super) fn never_fired(fault: Span) -> Problem {
+    Problem::at(fault, "this fault never fired")
+        .help("no request matched it, so the scenario did not test what it says")
 }

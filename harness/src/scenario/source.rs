@@ -20,7 +20,7 @@ pub(crate) struct Source {
 }
 
 /// Byte offsets into a [`Source`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Span {
     pub start: u32,
     pub end: u32,

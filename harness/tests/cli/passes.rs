@@ -32,6 +32,12 @@ fn a_race_fails_on_a_false_claim_and_names_the_order() {
 }
 
 #[test]
+fn a_fault_must_fire_in_some_order() {
+    let project = Project::with(&RACE.replace("- race:", "- fault: {match: {resource: secretz}, drop: true}\n- race:"));
+    project.skewer("run --update", 1).said(&["this fault never fired"]);
+}
+
+#[test]
 fn a_deadlock_and_a_stuck_actor_are_errors() {
     let wait = |name| format!("[wait: {{apiVersion: v1, kind: ConfigMap, name: {name}}}]");
     let stuck =
@@ -94,7 +100,7 @@ steps:
       - {{fault: {{match: {matcher}, afterCommit: {after_commit}, status: 500}}, cluster: {cluster}}}
       - {{move: *move, expect: {{code: 500}}}}
       - move: *move
-      - {{get: *cluster, cluster: target, capture: {{new: .metadata.uid}}}}
+      - {{get: *cluster, cluster: target, capture: {{new: .metadata.uid}}, expect: {{absent: .spec.paused}}}}
       - {{get: *dependants, cluster: target, expect: {{object: {{metadata: {{ownerReferences: [{{uid: '${{skewer.new}}'}}]}}}}}}}}
 "
             );

@@ -22,8 +22,10 @@ steps:
   - heal:
 
   - fault: {controlPlane: pauseEtcd}
-  - request: {path: "/api/v1/namespaces/default/configmaps/b?timeout=1s"}
-    expect: {oneOf: [{code: 504}, {code: 500}]}
+  - request: {path: /livez/ping}
+  - name: A read now hangs
+    exec: {command: [timeout, 2, kubectl, get, --raw, /api/v1/namespaces/default/configmaps/b], tools: [kubectl]}
+    expect: {exit: 124}
   - heal:
   - fault: {name: crash, controlPlane: kill}
   - list: *maps

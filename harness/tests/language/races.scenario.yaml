@@ -45,6 +45,13 @@ steps:
                 writer: [patch: {manifest: *counter, merge: {data: {log: go}}}]
             expect: {outcomes: 1, always: {actor: kubectl, exit: 0}}
 
+        crd-and-object:
+          - race:
+              actors:
+                installer: [apply: {file: lamp-crd.yaml}]
+                kubectl: [kubectl: {args: [get, lamps]}]
+            expect: {outcomes: 2}
+
         controllers:
           - controller: {manager: keeper, manifest: *counter, force: true}
           - patch: {manifest: *counter, manager: intruder, merge: {data: {log: drifted}}}

@@ -6,6 +6,17 @@ use serde_json::Value;
 
 use crate::{json::Json, transcript::leaves};
 
+/// The metadata that a copy has, besides its name.
+const CARRIED: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
+
+/// Whether two objects say the same, leaving aside what the server keeps for itself.
+pub(super) fn is_same(one: &Value, other: &Value) -> bool {
+    let content = |object: &Value| {
+        leaves(object).into_iter().filter(|(path, _)| !path.starts_with(".metadata")).collect::<Value>()
+    };
+    content(one) == content(other) && CARRIED.iter().all(|key| one["metadata"][key] == other["metadata"][key])
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Item {
     /// The URL of its collection, at the version it was read at.
@@ -34,9 +45,7 @@ impl Item {
     pub fn copy(&self, new_uids: &HashMap<String, Value>) -> Value {
         let mut copy = self.object.clone();
         if let Some(metadata) = copy["metadata"].as_object_mut() {
-            metadata.retain(|key, _| {
-                !["uid", "resourceVersion", "creationTimestamp", "generation", "managedFields"].contains(&key.as_str())
-            });
+            metadata.retain(|key, _| CARRIED.contains(&key.as_str()) || key == "name" || key == "namespace");
         }
         for owner in copy["metadata"].get_mut("ownerReferences").and_then(Value::as_array_mut).into_iter().flatten() {
             owner["uid"] = new_uids.get(owner["uid"].text()).unwrap_or(&owner["uid"]).clone();

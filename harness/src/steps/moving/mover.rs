@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::graph::{Item, in_owner_order};
+use super::graph::{Item, in_owner_order, is_same};
 use crate::{
-    api::{CRDS, Request, Resource, escape, split_api_version},
+    api::{CRDS, Request, Resource, escape},
     json::Json,
     scenario::verbs::Move,
     steps::{StepContext, StepError, StepResult},
@@ -15,6 +15,8 @@ use crate::{
 };
 
 const MANAGER: &str = "skewer-move";
+/// Marks what a move paused, so that a later attempt resumes that and nothing else.
+const PAUSED_BY_MOVE: &str = "skewer.invalid/paused-by-move";
 
 enum Stop {
     /// The move ends with this outcome.
@@ -39,6 +41,8 @@ struct Mover<'a> {
     log: Vec<Value>,
     lost: Entry,
     moved: Vec<String>,
+    /// The resource of the kind that is paused.
+    pausable: Option<Resource>,
 }
 
 pub(in crate::steps) async fn move_objects(cx: &StepContext<'_>, options: &Move) -> StepResult {
@@ -50,6 +54,7 @@ pub(in crate::steps) async fn move_objects(cx: &StepContext<'_>, options: &Move)
         log: Vec::new(),
         lost: Entry::new(),
         moved: Vec::new(),
+        pausable: None,
     };
     let mut outcome = match mover.run().await {
         Ok(()) => Outcome::default(),
@@ -109,7 +114,7 @@ impl Mover<'_> {
         self.check_gate().await?;
         let mut items = self.discover().await?;
         if !self.options.dry_run {
-            self.set_paused(Side::Source, &items, true).await?;
+            self.set_paused(Side::Source, true).await?;
             // Controllers may have written until the pause.
             items = self.discover().await?;
         }
@@ -124,15 +129,17 @@ impl Mover<'_> {
             self.note_losses(item, &arrived);
         }
         for item in items.iter().rev() {
-            self.must(Side::Source, format!("delete {}", item.title()), Request::new(Method::DELETE, item.path()))
-                .await?;
+            // A write since the copy was made would be lost with it.
+            let options = json!({"preconditions": {"uid": item.uid(), "resourceVersion": item.object["metadata"]["resourceVersion"]}});
+            let request = Request::new(Method::DELETE, item.path()).json("application/json", &options);
+            self.must(Side::Source, format!("delete {}", item.title()), request).await?;
             if !item.object["metadata"]["finalizers"].items().is_empty() {
                 // Paused controllers will not remove them.
                 let request = Request::merge_patch(item.path(), &json!({"metadata": {"finalizers": null}}));
                 self.must(Side::Source, format!("remove the finalizers of {}", item.title()), request).await?;
             }
         }
-        self.set_paused(Side::Target, &items, false).await
+        self.set_paused(Side::Target, false).await
     }
 
     async fn check_gate(&mut self) -> Result<(), Stop> {
@@ -152,11 +159,9 @@ impl Mover<'_> {
         Ok(())
     }
 
-    async fn list(&mut self, group: &str, version: &str, plural: &str, kind: &str) -> Result<Vec<Item>, Stop> {
-        let resource =
-            Resource { group: group.into(), version: version.into(), plural: plural.into(), namespaced: true };
+    async fn list(&mut self, side: Side, resource: &Resource, kind: &str) -> Result<Vec<Item>, Stop> {
         let collection = resource.collection(Some(self.options.namespace.as_deref().unwrap_or("default")));
-        let list = self.must(Side::Source, format!("list {plural}"), Request::get(&collection)).await?;
+        let list = self.must(side, format!("list {}", resource.plural), Request::get(&collection)).await?;
         let item = |object: &Value| {
             // The items of a built-in list do not say what they are.
             let mut object = object.clone();
@@ -166,10 +171,11 @@ impl Mover<'_> {
         Ok(list["items"].items().iter().map(item).collect())
     }
 
-    /// Custom resources at the source's storage version, and the Secrets and ConfigMaps that they own.
+    /// Custom resources at the source's storage version, and what they own: the garbage collector
+    /// would delete that with them.
     async fn discover(&mut self) -> Result<Vec<Item>, Stop> {
         let crds = self.must(Side::Source, "list the CRDs".to_owned(), Request::get(CRDS)).await?;
-        let (mut roots, only) = (Vec::new(), &self.options.crds.0);
+        let (mut roots, mut others, only) = (Vec::new(), Vec::new(), &self.options.crds.0);
         if let Some(name) =
             only.iter().find(|name| !crds["items"].items().iter().any(|crd| crd["metadata"]["name"] == **name))
         {
@@ -177,38 +183,44 @@ impl Mover<'_> {
         }
         for crd in crds["items"].items().iter().filter(|crd| crd["spec"]["scope"] == "Namespaced") {
             let (spec, name) = (&crd["spec"], crd["metadata"]["name"].text());
-            if only.is_empty() || only.iter().any(|wanted| wanted == name) {
-                roots.extend(
-                    self.list(
-                        spec["group"].text(),
-                        storage_version(crd),
-                        spec["names"]["plural"].text(),
-                        spec["names"]["kind"].text(),
-                    )
-                    .await?,
-                );
+            let (plural, kind) = (spec["names"]["plural"].text().to_owned(), spec["names"]["kind"].text());
+            let resource = Resource {
+                group: spec["group"].text().into(),
+                version: storage_version(crd).into(),
+                plural,
+                namespaced: true,
+            };
+            let is_root = only.is_empty() || only.iter().any(|wanted| wanted == name);
+            (if is_root { &mut roots } else { &mut others }).extend(self.list(Side::Source, &resource, kind).await?);
+            if self.options.pause.as_ref().is_some_and(|pause| pause.kind == kind) {
+                self.pausable = Some(resource);
             }
         }
-        let others =
-            [self.list("", "v1", "secrets", "Secret").await?, self.list("", "v1", "configmaps", "ConfigMap").await?]
-                .concat();
+        if let Some(pause) = self.options.pause.as_ref().filter(|_| self.pausable.is_none()) {
+            return Err(refusal(format!("{} has no kind {} to pause", self.sides[0].0, pause.kind)));
+        }
+        for kind in ["Secret", "ConfigMap"] {
+            others.extend(self.list(Side::Source, &Resource::guess("v1", kind), kind).await?);
+        }
         in_owner_order(roots, others).map_err(refusal)
     }
 
-    async fn set_paused(&mut self, side: Side, items: &[Item], is_paused: bool) -> Result<(), Stop> {
-        let Some(pause) = &self.options.pause else { return Ok(()) };
-        for item in items.iter().filter(|item| item.object["kind"] == pause.kind) {
-            let own = split_api_version(item.object["apiVersion"].text()).1;
-            let version = pause.version.as_deref().unwrap_or(own);
-            let path =
-                item.path().replacen(&format!("/{own}/namespaces/"), &format!("/{}/namespaces/", escape(version)), 1);
-            let request = Request::merge_patch(path, &json!({"spec": {"paused": is_paused.then_some(true)}}));
-            self.must(
-                side,
-                format!("{} {} at {version}", if is_paused { "pause" } else { "resume" }, item.title()),
-                request,
-            )
-            .await?;
+    async fn set_paused(&mut self, side: Side, is_paused: bool) -> Result<(), Stop> {
+        let Some((pause, resource)) = self.options.pause.as_ref().zip(self.pausable.clone()) else { return Ok(()) };
+        let through =
+            Resource { version: pause.version.clone().unwrap_or(resource.version.clone()), ..resource.clone() };
+        let patch = json!({"metadata": {"annotations": {PAUSED_BY_MOVE: is_paused.then_some("")}}, "spec": {"paused": is_paused.then_some(true)}});
+        for Item { object, .. } in self.list(side, &resource, &pause.kind).await? {
+            let is_due = if is_paused {
+                object["spec"]["paused"] != true
+            } else {
+                object["metadata"]["annotations"].get(PAUSED_BY_MOVE).is_some()
+            };
+            if is_due {
+                let (verb, name) = (if is_paused { "pause" } else { "resume" }, object["metadata"]["name"].text());
+                let what = format!("{verb} {} {name} at {}", pause.kind, through.version);
+                self.must(side, what, Request::merge_patch(through.path_of(&object), &patch)).await?;
+            }
         }
         Ok(())
     }
@@ -226,6 +238,8 @@ impl Mover<'_> {
             if self.options.dry_run {
                 self.note_losses(item, &arrived);
             } else if let Some(managers) = item.object["metadata"].get("managedFields") {
+                // The pause is no part of who owned what.
+                let managers: Vec<_> = managers.items().iter().filter(|entry| entry["manager"] != MANAGER).collect();
                 let request = Request::merge_patch(item.path(), &json!({"metadata": {"managedFields": managers}}));
                 self.must(Side::Target, format!("carry over the managers of {title}"), request).await?;
             }
@@ -240,11 +254,10 @@ impl Mover<'_> {
         copy["metadata"]["resourceVersion"] = existing["metadata"]["resourceVersion"].clone();
         let request = Request::new(Method::PUT, item.path()).json("application/json", &copy).query("dryRun", "All");
         let replaced = self.must(Side::Target, format!("compare {} by a dry-run", item.title()), request).await?;
-        let content = |object: &Value| Item { collection: String::new(), object: object.clone() };
-        if content(&existing).lost_in(&replaced).is_empty() && content(&replaced).lost_in(&existing).is_empty() {
+        if existing["metadata"].get("deletionTimestamp").is_none() && is_same(&existing, &replaced) {
             return Ok(existing);
         }
-        Err(refusal(format!("{} already has a different {}", self.sides[1].0, item.title())))
+        Err(refusal(format!("{} already has a different or terminating {}", self.sides[1].0, item.title())))
     }
 
     fn note_losses(&mut self, item: &Item, arrived: &Value) {
