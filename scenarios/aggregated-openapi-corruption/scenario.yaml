@@ -3,8 +3,16 @@ kind: Scenario
 title: One aggregated API breaks OpenAPI for the whole cluster
 source: https://github.com/kubernetes-sigs/metrics-server/issues/1868
 description: >
-  The backend here is a stand-in for metrics-server. The report also saw a 503 from the backend
-  itself, which a stand-in cannot show.
+  The server merges every aggregated API's OpenAPI v2 into one document, so illegal keys from one
+  backend stop it from encoding that document as protobuf. The backend here is a stand-in for
+  metrics-server. The report also saw a 503 from the backend itself, which a stand-in cannot show.
+symptom: >
+  A client that validates against OpenAPI v2, such as kubectl applying a List, fails with `error
+  validating data: the server is currently unable to handle the request`. The server logs `Error in
+  OpenAPI handler`.
+affects: Kubernetes 1.29 to 1.34
+workaround: >
+  Roll the backend back. The server's log names a broken definition, and so the API that it came from.
 kubernetes: ">=1.29"
 steps:
   - aggregatedApi:

@@ -5,6 +5,13 @@ source: https://github.com/kubernetes/kubernetes/issues/75788
 description: >
   The namespace controller will not finish until it has listed every API group. Helm tolerates the
   partial discovery, so a template guarded by .Capabilities renders nothing and its object is deleted.
+symptom: >
+  A namespace stays `Terminating` with `unable to retrieve the complete list of server APIs`. A Helm
+  upgrade that changes nothing succeeds and deletes objects.
+affects: Kubernetes 1.29 to 1.34, with Helm 3 or 4
+workaround: >
+  Delete the APIService whose backend is gone, and the namespace follows. Hold Helm upgrades while an
+  API that a chart asks about is unavailable.
 kubernetes: ">=1.29"
 clusters:
   main: {controllers: [namespace]}

@@ -3,8 +3,16 @@ kind: Scenario
 title: Moving objects between clusters on different contracts (the mover is skewer's model of clusterctl)
 source: https://github.com/kubernetes-sigs/cluster-api/issues/13415
 description: >
-  The source runs Cluster API 1.10, which stores v1beta1, and the target 1.11, which stores v1beta2.
-  clusterctl itself is not run here: the move follows what its source does.
+  The source runs Cluster API 1.10, which stores v1beta1, and the target 1.11, which stores v1beta2. The
+  mover of 1.11 demands v1beta2 of both, and pauses the source at that version. clusterctl itself is not
+  run here: the move follows what its source does.
+symptom: >
+  The move is refused with `"v1beta1" detected`. With only that check relaxed, pausing the source gives
+  `404 page not found`.
+affects: Cluster API 1.10 to 1.11, on Kubernetes 1.29 to 1.34
+workaround: >
+  The mover has to accept both contracts and pause at the source's version. The target needs its
+  conversion webhook, or spec.infrastructureRef loses its API group.
 clusters: {source: , target: }
 steps:
   - apply: {file: crds-1.10.yaml}

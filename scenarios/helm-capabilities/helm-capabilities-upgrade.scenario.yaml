@@ -5,6 +5,12 @@ source: https://github.com/fluxcd/helm-controller/issues/936
 description: >
   Helm must map the manifest stored with the last revision before it changes anything, and that
   manifest still names autoscaling/v2beta1.
+symptom: >
+  An upgrade to a chart that names only served APIs fails with `unable to build kubernetes objects from
+  current release manifest`.
+affects: Kubernetes 1.24 upgraded to 1.25, with Helm 3 or 4
+workaround: >
+  Upgrade the release to the fixed chart before you upgrade the control plane.
 clusters:
   main: {version: 1.24}
 steps:

@@ -5,6 +5,12 @@ source: https://github.com/fluxcd/helm-controller/issues/936
 description: >
   It looked like broken capability detection. In fact the user pinned chart version 3.0.0, meaning the
   app's version, and that chart hard-codes autoscaling/v2beta1.
+symptom: >
+  The install fails with `no matches for kind "HorizontalPodAutoscaler" in version
+  "autoscaling/v2beta1"`.
+affects: Kubernetes 1.25 and later, with Helm 3 or 4
+workaround: >
+  Pin the chart's version, not the app's. Chart 6.2.0 asks .Capabilities and renders autoscaling/v2.
 kubernetes: ">=1.26"
 steps:
   - name: The server has only v2 and v1

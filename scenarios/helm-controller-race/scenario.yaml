@@ -4,7 +4,16 @@ title: Helm and a controller race for one field
 source: https://github.com/mesosphere/kommander-applications/issues/4833
 description: >
   A chart holds a Deployment and a KubeFedConfig. Once the Deployment exists, its controller applies
-  another spec.scope. The reported fix turns server-side apply off for the install.
+  another spec.scope, and owns the field if it gets there before Helm. The reported fix turns
+  server-side apply off for the install.
+symptom: >
+  The install fails with `Apply failed with 1 conflict: conflict with "controller-manager": .spec.scope`
+  whenever the controller writes first. Uninstalling and installing again repeats the race.
+affects: Helm 4, on Kubernetes 1.29 to 1.34
+workaround: >
+  Let the controller's object exist first, then install with --take-ownership and either
+  --force-conflicts or --server-side=false. The reported fix, --server-side=false alone, can still fail
+  because the object already exists.
 kubernetes: ">=1.29"
 steps:
   - apply: {file: crd.yaml}

@@ -5,6 +5,13 @@ source: https://github.com/helm/helm/issues/10599
 description: >
   Helm writes a pending-upgrade record before it touches objects, and treats it as a lock. A process
   that dies without running its signal handler never clears it.
+symptom: >
+  Each later upgrade fails with `another operation (install/upgrade/rollback) is in progress`. The
+  release is half applied, and Helm 3 leaves it out of its list.
+affects: Helm 3 and 4, on Kubernetes 1.29 to 1.34
+workaround: >
+  Roll back to the last deployed revision. Stop Helm with SIGTERM, which lets it mark the revision as
+  failed.
 steps:
   - helm: {args: [install, shop, ./chart]}
   - fault: &kill {name: killed, match: &second-object {verb: patch, name: shop-b, nth: 1}, signal: KILL}

@@ -6,6 +6,13 @@ description: >
   Every write converts the object to each version named in managedFields. A storage migration leaves
   those entries alone, so once the old version leaves the CRD, apply fails and any other write erases
   all ownership.
+symptom: >
+  Applying an unchanged manifest fails with `request to convert CR to an invalid group/version`,
+  followed by a version that the manifest does not use.
+affects: Kubernetes 1.29 to 1.34
+workaround: >
+  Keep the old version in the CRD with served: false, or rewrite the apiVersion of the stale
+  managedFields entry with a JSON patch.
 steps:
   - apply: {file: crd-1.yaml, manager: deployer}
   - apply: {file: kettles-v1alpha1.yaml, manager: deployer}

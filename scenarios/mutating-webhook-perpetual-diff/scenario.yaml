@@ -5,6 +5,12 @@ source: https://github.com/kserve/kserve/issues/4332
 description: >
   Client-side apply sends nothing when the manifest is unchanged. Server-side apply runs admission
   every time, so the list grows.
+symptom: >
+  Each apply of the same manifest raises the generation and adds a list item, so the diff is never
+  empty. For environment variables the server warns `hides previous definition of "REGION"`.
+affects: Kubernetes 1.29 to 1.34; on 1.25 a duplicate key also blocks later applies
+workaround: >
+  Make the webhook append only what is absent. The duplicates that are already stored remain.
 steps:
   - admissionWebhook:
       name: gate

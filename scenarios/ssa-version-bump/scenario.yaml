@@ -5,6 +5,13 @@ source: https://github.com/fluxcd/flux2/issues/5715
 description: >
   The new version of a CRD adds a field with a default. To work out ownership, the server reads the
   defaulted object at the version in the old managedFields entry, whose schema lacks that field.
+symptom: >
+  Once the manifest moves to the new version, apply fails with `.spec.accessPolicy: field not declared
+  in schema`, although the manifest has no such field.
+affects: Kubernetes 1.29 to 1.34
+workaround: >
+  Rewrite the apiVersion of the old managedFields entry with a JSON patch. A client-side apply also gets
+  through, but erases every owner.
 kubernetes: ">=1.25"
 steps:
   - apply: {file: crd.yaml}

@@ -5,6 +5,11 @@ source: https://github.com/kubernetes/kubernetes/issues/129503
 description: >
   Ratcheting lets an update through when it leaves invalid stored values alone. It reached the main
   resource in 1.30 and the status subresource in 1.33.
+symptom: >
+  An update is refused with `Unsupported value: "medium"` for a field that it does not touch.
+affects: Kubernetes up to 1.29 for the spec, and up to 1.32 for the status
+workaround: >
+  Correct the stored values, in the status first and then in the spec.
 steps:
   - apply: {file: crd-loose.yaml, manager: deployer}
   - name: Store flow=medium in the spec

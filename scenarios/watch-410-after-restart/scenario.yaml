@@ -5,6 +5,11 @@ source: https://github.com/kubernetes/kubernetes/issues/35068
 description: >
   A new server's watch cache begins at etcd's current revision, so an earlier resourceVersion is too
   old although nothing was compacted and no watched object changed.
+symptom: >
+  Each reconnect gets `200 OK` and then a single error event, 410 with `too old resource version`.
+affects: Kubernetes 1.33 upgraded to 1.34, and 1.24 to 1.25
+workaround: >
+  On a 410, list again and watch from that list's resourceVersion.
 clusters:
   main: {version: 1.33}
 steps:

@@ -5,6 +5,13 @@ source: https://github.com/kubernetes/kubernetes/issues/136919
 description: >
   When managers have written at two versions, tracking ownership needs the webhook even for a request
   at the storage version. The damage shows only after the outage.
+symptom: >
+  After the outage, apply no longer removes dropped fields, and a changed one fails with `conflict with
+  "before-first-apply"`. The server's log has `[SHOULD NOT HAPPEN] failed to update managedFields`.
+affects: Kubernetes 1.29 to 1.34
+workaround: >
+  Delete the before-first-apply entry from managedFields and apply the previous manifest again. That
+  restores only the applier's own claims.
 steps:
   - apply: {file: crd.yaml}
   - apply: {file: barrel.yaml, manager: deployer}

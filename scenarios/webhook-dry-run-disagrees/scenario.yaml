@@ -5,6 +5,12 @@ source: https://github.com/rancher/rancher/issues/56286
 description: >
   A mutating webhook avoids side effects by doing nothing on dry-runs, not even its harmless patch.
   A validating webhook that insists on that patch still runs.
+symptom: >
+  A server dry-run or kubectl diff fails with `admission webhook "gate.example.com" denied the request`,
+  yet the same manifest applies.
+affects: Kubernetes 1.29 to 1.34
+workaround: >
+  Have the mutating webhook return its patch on dry-runs too, and skip only its side effects.
 steps:
   - admissionWebhook:
       name: stamp

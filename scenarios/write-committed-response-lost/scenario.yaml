@@ -5,6 +5,12 @@ source: https://github.com/kubevirt/kubevirtci/pull/489
 description: >
   An error after the commit looks like an error before it, so a retry meets its own object or, with a
   generated name, makes a second one. Every fault here is injected, the etcdserver texts too.
+symptom: >
+  A create fails with `EOF` or `etcdserver: request timed out`, and its retry with `AlreadyExists`. With
+  a generated name, kubectl prints one object and stores two.
+affects: Any client that retries a create; kubectl on Kubernetes 1.29 to 1.34
+workaround: >
+  Give the object a fixed name and use server-side apply, which is safe to repeat.
 steps:
   - name: The answer is lost
     fault: {name: lost, match: &first-create {verb: create, resource: configmaps, nth: 1}, afterCommit: true, drop: true}

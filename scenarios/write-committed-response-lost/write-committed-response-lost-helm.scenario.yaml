@@ -2,7 +2,17 @@ apiVersion: skewer/v1
 kind: Scenario
 title: Helm's idea of a release differs from what was stored
 source: https://github.com/helm/helm/issues/13189
-description: Every fault here is injected, the etcdserver texts too.
+description: >
+  Helm stores a release as pending-install and marks it deployed in a second write. If the answer to the
+  first is lost, or the second fails, the pending record stays and acts as a lock. Every fault here is
+  injected, the etcdserver texts too.
+symptom: >
+  A first install fails with `release: already exists`, or even prints `STATUS: deployed`. The next
+  upgrade fails with `another operation (install/upgrade/rollback) is in progress`.
+affects: Helm 3 and 4, on Kubernetes 1.29 to 1.34
+workaround: >
+  If the install failed, uninstall and install again. If it reported success, roll back to that same
+  revision.
 steps:
   - name: The release is stored, the answer is an error, and Helm retries
     fault: &leader-changed
