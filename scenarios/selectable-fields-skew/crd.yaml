@@ -1,0 +1,22 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: crates.example.com
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Crate, plural: crates}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      selectableFields:
+        - jsonPath: .spec.colour
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                colour: {type: string}
