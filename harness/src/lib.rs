@@ -20,6 +20,7 @@
 //! ```
 
 mod api;
+mod check;
 #[doc(hidden)]
 pub mod cli;
 mod cluster;

@@ -18,6 +18,8 @@ pub(super) struct Cli {
 pub(super) enum Command {
     /// Replay scenarios and compare their transcripts with the snapshots
     Run(RunArgs),
+    /// Find upgrade failures from CRDs alone, on a real API server
+    Check(CheckArgs),
     /// Make the transcripts that a failed run proposed the new snapshots
     Accept {
         /// Scenarios to accept; the default is all
@@ -104,7 +106,7 @@ pub(super) struct RunArgs {
     /// Record transcripts as the new snapshots; expectations must still hold
     #[arg(long)]
     pub update: bool,
-    /// How many scenarios run at once [default: the number of cores]
+    /// How many scenarios run at once [default: as many as cores and memory allow]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZero<usize>>,
     /// Run each scenario N times, and fail unless every transcript is the same
@@ -128,6 +130,51 @@ pub(super) struct RunArgs {
     /// Hold the first failed cluster until Ctrl-C, and print its kubeconfig
     #[arg(long)]
     pub keep: bool,
+}
+
+#[derive(Args)]
+pub(super) struct CheckArgs {
+    /// The release to check: files, folders, charts, or `-` for standard input
+    #[arg(value_name = "NEW", required = true)]
+    pub new: Vec<PathBuf>,
+    /// The release that users upgrade from; may be repeated
+    #[arg(long, value_name = "OLD")]
+    pub from: Vec<PathBuf>,
+    /// Your own objects, to try beside the generated ones; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub samples: Vec<PathBuf>,
+    /// A values file for the charts; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub values: Vec<PathBuf>,
+    /// Users migrate storage before they upgrade, so dropping a stored version is a note
+    #[arg(long)]
+    pub assume_migrated: bool,
+    /// The URL of your running conversion webhook
+    #[arg(long, value_name = "URL")]
+    pub conversion_url: Option<String>,
+    /// A PEM file with the authority that signed its certificate
+    #[arg(long, value_name = "FILE", requires = "conversion_url")]
+    pub conversion_ca: Option<PathBuf>,
+    /// A shell command that starts your conversion webhook on $SKEWER_PORT, with the tls.crt and tls.key in $SKEWER_CERT_DIR
+    #[arg(long, value_name = "COMMAND", conflicts_with = "conversion_url")]
+    pub conversion_command: Option<String>,
+    /// A file of accepted findings, each with its reason
+    #[arg(long, value_name = "FILE")]
+    pub ignore: Option<PathBuf>,
+    /// Write each finding into this folder as a scenario
+    #[arg(long, value_name = "DIR")]
+    pub emit: Option<PathBuf>,
+    #[command(flatten)]
+    pub clusters: ClusterArgs,
+    /// How many clusters work at once [default: as many as cores and memory allow]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZero<usize>>,
+    /// Write a JUnit report
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Print a JSON report on standard output
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

@@ -1,6 +1,6 @@
 //! From arguments to a command, and from its result to an exit code.
 
-use std::{io::Write, process::ExitCode, sync::Arc};
+use std::{fs, io::Write, path::Path, process::ExitCode, sync::Arc};
 
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
@@ -8,13 +8,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     accept,
-    args::{Cli, ClusterArgs, Command},
-    clean, doctor, fetch, init, run,
+    args::{BackendName, Cli, ClusterArgs, Command},
+    check, clean, doctor, fetch, init, run,
 };
 use crate::{
+    cluster::kind,
     report::{Exit, Terminal},
     runner::Harness,
     scenario::{self, Problem, Project},
+    scratch,
     tools::{ToolSettings, Tools, pinned_minors},
     version::{Minor, Selection},
 };
@@ -62,6 +64,7 @@ pub fn main() -> ExitCode {
 async fn dispatch(command: Command, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     match command {
         Command::Run(args) => run::run(args, terminal).await,
+        Command::Check(args) => check::check(&args, terminal).await,
         Command::Accept { names, snapshots } => accept::accept(&names, &snapshots.folder, terminal),
         Command::Init => init::init(terminal),
         Command::Validate(args) => {
@@ -89,6 +92,27 @@ pub(super) fn print(text: impl std::fmt::Display) -> Result<(), Stop> {
         }
         _ => Ok(()),
     }
+}
+
+pub(super) fn write_file(path: &Path, text: &str) -> Result<(), Stop> {
+    let written = fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).and_then(|()| fs::write(path, text));
+    written.map_err(|error| Stop::environment(format!("cannot write {}: {error}", path.display())))
+}
+
+/// A word as a shell would want it.
+pub(super) fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
+}
+
+/// Makes signals stop the harness, and removes what killed runs left behind.
+pub(super) async fn take_charge(harness: &Harness, args: &ClusterArgs) -> Result<(), Stop> {
+    cancel_on_signal(harness.interrupt.clone())?;
+    scratch::sweep();
+    if args.backend == BackendName::Kind {
+        // If Docker is out of reach, the first boot says so.
+        kind::sweep().await.ok();
+    }
+    Ok(())
 }
 
 /// A harness and the minors to run on, from the flags and `skewer.yaml`.

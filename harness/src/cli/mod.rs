@@ -2,6 +2,8 @@
 
 mod accept;
 mod args;
+mod capacity;
+mod check;
 mod clean;
 mod dispatch;
 mod doctor;

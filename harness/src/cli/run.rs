@@ -1,17 +1,16 @@
 //! `skewer run`.
 
-use std::{fs, num::NonZero, path::Path, sync::Arc, time::Instant};
+use std::{path::Path, sync::Arc, time::Instant};
 
 use super::{
     args::{BackendName, RunArgs},
-    dispatch::{Stop, cancel_on_signal, prepare, print},
+    capacity,
+    dispatch::{Stop, prepare, print, quoted, take_charge, write_file},
 };
 use crate::{
-    cluster::kind,
     report::{self, Exit, Terminal},
     runner::{Baseline, Failure, Focus, Held, Job, JobReport, Pool, Status, Suite},
     scenario::{self, Problem, Scenario, verbs::Action},
-    scratch,
     sync::Locked,
     transcript::Snapshots,
 };
@@ -29,14 +28,9 @@ async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Sto
     let scenarios = scenario::load_all(&args.scenarios.paths).map_err(Stop::Input)?;
     check_focus(args, &scenarios)?;
     let (mut harness, minors) = prepare(&args.clusters, terminal).await?;
-    cancel_on_signal(harness.interrupt.clone())?;
-    scratch::sweep();
-    if args.clusters.backend == BackendName::Kind {
-        // If Docker is out of reach, the first boot says so.
-        kind::sweep().await.ok();
-    }
+    take_charge(&harness, &args.clusters).await?;
 
-    let parallelism = args.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
+    let parallelism = capacity::jobs(args.jobs, args.clusters.backend);
     // Room for each job to keep the two clusters of a move.
     harness.pool = Pool::new(if args.fresh { 0 } else { parallelism.saturating_mul(2) });
     (harness.is_fresh, harness.focus) = (args.fresh, Focus { arms: args.arm.clone(), order: args.order.clone() });
@@ -97,9 +91,7 @@ fn write_reports(args: &RunArgs, reports: &[JobReport], exit: Exit) -> Result<()
         print(format!("{:#}", report::json(reports, &[], exit)))?;
     }
     let Some(path) = &args.junit else { return Ok(()) };
-    let xml = report::junit(reports).map_err(Stop::environment)?;
-    let written = fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).and_then(|()| fs::write(path, xml));
-    written.map_err(|error| Stop::environment(format!("cannot write {}: {error}", path.display())))
+    write_file(path, &report::junit(reports).map_err(Stop::environment)?)
 }
 
 async fn hold(held: Held, suite: &Suite, terminal: &Terminal) -> Result<(), Stop> {
@@ -109,10 +101,6 @@ async fn hold(held: Held, suite: &Suite, terminal: &Terminal) -> Result<(), Stop
     }
     suite.harness.interrupt.cancelled().await;
     held.release().await.map_err(Stop::environment)
-}
-
-fn quoted(word: &str) -> String {
-    shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into)
 }
 
 fn next_command(args: &RunArgs, job: &Job, failure: &Failure) -> String {

@@ -18,7 +18,7 @@ pub(crate) fn json(reports: &[JobReport], problems: &[Problem], exit: Exit) -> V
     })
 }
 
-fn problem(problem: &Problem) -> Value {
+pub(super) fn problem(problem: &Problem) -> Value {
     let (file, line) = problem.position().unzip();
     json!({"file": file.map(|path| path.to_string_lossy()), "line": line, "message": problem.message()})
 }

@@ -1,5 +1,6 @@
 //! Turns a suite's events and reports into text for people, JSON and JUnit.
 
+pub(crate) mod check;
 mod exit;
 mod failure;
 mod json;

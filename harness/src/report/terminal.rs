@@ -44,6 +44,14 @@ impl Terminal {
         self.line(format!("{}: {error}", style("error").for_stderr().red().bold()));
     }
 
+    pub fn note(&self, text: impl std::fmt::Display) {
+        self.line(format!("{} {text}", label("NOTE").yellow()));
+    }
+
+    pub fn progress(&self, word: &str, elapsed: Duration, text: impl std::fmt::Display) {
+        self.line(format!("{} [{:>6.2}s] {text}", label(word).green(), elapsed.as_secs_f64()));
+    }
+
     pub fn problem(&self, problem: &Problem) {
         self.line(problem.render(console::colors_enabled_stderr()) + "\n");
     }
@@ -78,7 +86,7 @@ impl Terminal {
                 }
             }
             FetchEvent::Finished { name } => self.end(&name),
-            FetchEvent::Notice(text) => self.line(format!("{} {text}", label("NOTE").yellow())),
+            FetchEvent::Notice(text) => self.note(text),
         }
     }
 

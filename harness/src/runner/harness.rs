@@ -132,6 +132,17 @@ impl Harness {
         Ok(replay?)
     }
 
+    /// Like [`Self::replay`], on clusters from the pool.
+    pub(crate) async fn replay_warm(&self, scenario: &Scenario, minor: Minor) -> Result<Replay, ClusterError> {
+        let mut stages = self.boot(scenario, minor).await?;
+        let replay = self.play(scenario, minor, &mut stages).await;
+        if replay.is_err() {
+            stages.iter().for_each(Stage::spoil);
+        }
+        self.release(stages).await?;
+        replay
+    }
+
     /// Every binary that the scenario will run.
     pub(crate) fn needs(&self, scenario: &Scenario, minor: Minor) -> BTreeSet<Need> {
         let mut needs = BTreeSet::new();

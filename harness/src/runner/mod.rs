@@ -1,6 +1,7 @@
 //! Runs scenarios: one on its clusters, and many as a suite. It emits events and prints nothing.
 
 mod armed;
+mod driver;
 mod events;
 mod harness;
 mod judge;
@@ -17,6 +18,7 @@ mod suite;
 
 pub(crate) use self::{
     armed::Armed,
+    driver::Driver,
     events::{Baseline, Event, Failure, JobReport, Status},
     harness::Focus,
     pool::Pool,

@@ -170,7 +170,7 @@ async fn run_one(session: &Session<'_>, step: &Step, scope: Scope<'_>, log: &mut
     captured.map_err(|_| Halt::GaveUp)
 }
 
-async fn perform(session: &Session<'_>, step: &Step, scope: Scope<'_>) -> Result<Vec<Outcome>, StepError> {
+pub(super) async fn perform(session: &Session<'_>, step: &Step, scope: Scope<'_>) -> Result<Vec<Outcome>, StepError> {
     let usual = if matches!(step.action, Action::Upgrade(_) | Action::Restart(_)) { RESTART_LIMIT } else { STEP_LIMIT };
     let limit = scope.timeout.unwrap_or(TimeSpan(usual));
     let (stage, deadline) = (&session.stages[scope.cluster], Instant::now() + limit.0);

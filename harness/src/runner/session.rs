@@ -19,6 +19,8 @@ pub(crate) struct Session<'a> {
     pub harness: &'a Harness,
     pub scenario: &'a Scenario,
     pub stages: &'a [Stage],
+    /// Without a transcript, steps need not describe the objects that they meet.
+    pub has_transcript: bool,
     /// Before `scratch`, so that a drop kills them before it removes their files.
     background: Mutex<Vec<(Span, Program)>>,
     pub scratch: Scratch,
@@ -48,6 +50,7 @@ impl<'a> Session<'a> {
             harness,
             scenario,
             stages,
+            has_transcript: true,
             background: Mutex::default(),
             scratch,
             folder,

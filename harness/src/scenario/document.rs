@@ -25,12 +25,22 @@ pub struct Scenario {
     name: String,
     pub(crate) title: String,
     pub(crate) report: Option<String>,
+    pub(crate) story: Story,
     pub(crate) kubernetes: Option<VersionRange>,
     pub(crate) settle: bool,
     pub(crate) clusters: Vec<NamedCluster>,
     pub(crate) steps: Vec<Step>,
     pub(crate) source: Arc<Source>,
     pub(crate) files: Files,
+}
+
+/// What a scenario tells a reader. None of it is in the transcript.
+#[derive(Debug, Default)]
+pub(crate) struct Story {
+    pub description: Option<String>,
+    pub symptom: Option<String>,
+    pub affects: Option<String>,
+    pub workaround: Option<String>,
 }
 
 impl Scenario {
@@ -46,6 +56,22 @@ impl Scenario {
         Self::parse(name, &root, source.clone()).map_err(|problem| problem.within(&source))
     }
 
+    /// A scenario whose steps are [improvised](Step::improvised), with their files in `folder`.
+    pub(crate) fn blank(folder: &Path) -> Result<Self, Problem> {
+        Ok(Self {
+            name: String::new(),
+            title: String::new(),
+            report: None,
+            story: Story::default(),
+            kubernetes: None,
+            settle: true,
+            clusters: clusters::parse(None)?,
+            steps: Vec::new(),
+            source: Source::new(folder.join(FILE_NAME), ""),
+            files: Files::new(folder.to_owned()),
+        })
+    }
+
     fn parse(name: String, root: &Node, source: Arc<Source>) -> Result<Self, Problem> {
         check_header(root, "Scenario")?;
         root.only_keys(&[
@@ -54,12 +80,14 @@ impl Scenario {
             "title",
             "source",
             "description",
+            "symptom",
+            "affects",
+            "workaround",
             "kubernetes",
             "settle",
             "clusters",
             "steps",
         ])?;
-        root.optional::<String>("description")?;
         let clusters = clusters::parse(root.get("clusters"))?;
         let files = Files::new(source.path.parent().map(PathBuf::from).unwrap_or_default());
         let names = clusters.iter().map(|cluster| cluster.name.as_str()).collect();
@@ -68,6 +96,12 @@ impl Scenario {
             title: root.optional("title")?.unwrap_or_else(|| name.clone()),
             name,
             report: root.optional("source")?,
+            story: Story {
+                description: root.optional("description")?,
+                symptom: root.optional("symptom")?,
+                affects: root.optional("affects")?,
+                workaround: root.optional("workaround")?,
+            },
             kubernetes: root.optional("kubernetes")?,
             settle: root.optional("settle")?.unwrap_or(true),
             clusters,
@@ -98,7 +132,7 @@ impl Scenario {
     }
 }
 
-pub(super) fn check_header(root: &Node, kind: &str) -> Result<(), Problem> {
+pub(crate) fn check_header(root: &Node, kind: &str) -> Result<(), Problem> {
     root.entries()?;
     for (key, expected) in [("apiVersion", FORMAT), ("kind", kind)] {
         let start = || format!("the file starts with `apiVersion: {FORMAT}` and `kind: {kind}`");

@@ -66,7 +66,7 @@ impl Files {
 }
 
 /// What a folder holds, sorted.
-pub(super) fn entries_of(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+pub(crate) fn entries_of(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
     let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> =
         entries.map_err(|error| Problem::new(format!("cannot list {}: {error}", folder.display())))?;

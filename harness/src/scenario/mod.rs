@@ -18,19 +18,18 @@ mod template;
 #[cfg(test)]
 mod tests;
 pub(crate) mod verbs;
-mod yaml;
+pub(crate) mod yaml;
 
-#[cfg(test)]
-pub(crate) use self::source::Source;
 pub(crate) use self::{
     clusters::ClusterSpec,
     decode::{OneOrMany, TimeSpan, Word},
     discover::load_all,
-    document::FORMAT,
+    document::{FORMAT, check_header},
+    manifest::entries_of,
     project::{PROJECT_FILE, Project},
     schema::json_schema,
-    source::Span,
+    source::{Source, Span},
     step::{CaptureSource, Step},
-    template::Variables,
+    template::{Variables, escape_references},
 };
 pub use self::{document::Scenario, source::Problem};

@@ -32,10 +32,14 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> Result<Arc<Self>, Problem> {
-        let unreadable = |error| Problem::new(format!("cannot read {}: {error}", path.display()));
+        Self::read_from(path, fs::File::open(path))
+    }
+
+    /// `path` is only what messages call it.
+    pub fn read_from(path: &Path, reader: std::io::Result<impl Read>) -> Result<Arc<Self>, Problem> {
         let mut bytes = Vec::new();
-        let file = fs::File::open(path).map_err(unreadable)?;
-        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        let read = reader.and_then(|reader| reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+        read.map_err(|error| Problem::new(format!("cannot read {}: {error}", path.display())))?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
             let limit = MAX_FILE_BYTES >> 20;
             return Err(Problem::new(format!("{} is larger than the limit of {limit} MiB", path.display()))

@@ -118,6 +118,13 @@ impl Step {
         })
     }
 
+    /// A step that was made up while `scenario` runs. It has no references: all its text is text.
+    pub fn improvised(step: &serde_json::Value, scenario: &Scenario) -> Result<Self, Problem> {
+        let variables = Variables::new();
+        let mut cx = Context::new(&scenario.files, Vec::new(), Some(&variables));
+        Self::parse(&Node::from_json(step, Span::default()), &mut cx)
+    }
+
     /// The step with its references replaced by what they stand for now.
     pub fn filled(&self, scenario: &Scenario, variables: &Variables) -> Result<Cow<'_, Self>, Problem> {
         let Some(template) = &self.template else { return Ok(Cow::Borrowed(self)) };

@@ -14,6 +14,11 @@ const OPENING: &str = "${skewer.";
 /// What references stand for, by `NAME` or `NAME.FIELD`.
 pub(crate) type Variables = BTreeMap<String, Value>;
 
+/// Makes what looks like a reference in `text` plain text.
+pub(crate) fn escape_references(text: &str) -> String {
+    text.replace(OPENING, &format!("${OPENING}"))
+}
+
 #[derive(Debug, PartialEq)]
 enum Piece<'a> {
     Text(&'a str),

@@ -60,6 +60,13 @@ pub(crate) fn parse_one(source: &Arc<Source>) -> Result<Node, Problem> {
     }
 }
 
+/// Text that kubectl and [`parse`] read as `value`: YAML, or JSON if that would not read back the same.
+pub(crate) fn write(value: &Value) -> String {
+    let reads_back =
+        |text: &String| parse_one(&Source::new("", text.as_str())).is_ok_and(|node| node.to_json() == *value);
+    serde_saphyr::to_string(value).ok().filter(reads_back).unwrap_or_else(|| format!("{value:#}\n"))
+}
+
 fn parse_here(source: &Source, duplicates: Duplicates) -> Result<Vec<Node>, Problem> {
     let mut budget = serde_saphyr::Budget::default();
     budget.max_depth = MAX_DEPTH;

@@ -80,7 +80,7 @@ pub(super) async fn exec(cx: &StepContext<'_>, exec: &Exec) -> StepResult {
     let program = arguments.remove(0);
     let asked = command_line(program, &arguments);
     let launch = Launch {
-        binary: if program.contains('/') { cx.session.folder().join(program) } else { program.into() },
+        binary: cx.program_at(program),
         arguments,
         stdin: exec.stdin.as_deref(),
         env: exec.env.iter().map(|(name, value)| (name.as_str(), value.0.as_str())).collect(),

@@ -97,6 +97,11 @@ impl StepContext<'_> {
         Ok((resource, path))
     }
 
+    /// A name is looked for on the PATH, and a path from the scenario's folder.
+    pub(super) fn program_at(&self, written: &str) -> std::path::PathBuf {
+        if written.contains('/') { self.session.folder().join(written) } else { written.into() }
+    }
+
     pub(super) fn proxied(&self) -> Connection {
         self.stage.proxy.connection(&self.caller, self.user)
     }

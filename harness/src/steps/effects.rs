@@ -38,7 +38,7 @@ async fn settled_writes(cx: &StepContext<'_>) -> Result<Vec<ObjectWrites>, StepE
 /// For a step that is one request. Says whether it was a write.
 pub(super) async fn add_own(cx: &StepContext<'_>, outcome: &mut Outcome) -> Result<bool, StepError> {
     let Some(object) = settled_writes(cx).await?.pop() else { return Ok(false) };
-    outcome.changed = Some(is_changed(&object));
+    outcome.changed = cx.session.has_transcript.then(|| is_changed(&object));
     outcome.details.extend(describe(cx, &object));
     Ok(true)
 }
@@ -46,7 +46,7 @@ pub(super) async fn add_own(cx: &StepContext<'_>, outcome: &mut Outcome) -> Resu
 /// For a program: each object that it wrote. Programs write concurrently, so these are sorted.
 pub(super) async fn add_programs(cx: &StepContext<'_>, outcome: &mut Outcome) -> Result<(), StepError> {
     let all = settled_writes(cx).await?;
-    outcome.changed = Some(all.iter().any(is_changed));
+    outcome.changed = cx.session.has_transcript.then(|| all.iter().any(is_changed));
     let replies = all.iter().flat_map(|object| &object.writes).filter_map(|write| write.reply.as_ref());
     outcome.warnings.extend(replies.flat_map(|reply| reply.warnings()));
     let entry = |object: &ObjectWrites| {
@@ -75,7 +75,7 @@ fn requests(object: &ObjectWrites) -> Value {
 }
 
 fn describe(cx: &StepContext<'_>, object: &ObjectWrites) -> Entry {
-    let Some(after) = &object.after else { return Entry::new() };
+    let Some(after) = object.after.as_ref().filter(|_| cx.session.has_transcript) else { return Entry::new() };
     let masks = cx.session.masks();
     let applies = object.writes.iter().filter(|write| write.call.verb == Verb::Apply);
     let appliers: Vec<&str> = applies.map(|write| write.call.manager.as_str()).collect();

@@ -4,6 +4,7 @@ mod client;
 mod context;
 mod control_plane;
 mod controller;
+mod converter;
 mod discovery;
 mod effects;
 mod fault;
@@ -50,7 +51,9 @@ pub(crate) async fn perform(cx: &StepContext<'_>) -> StepResult {
         Action::Upgrade(upgrade) => control_plane::restart(cx, Some(upgrade.to)).await,
         Action::Restart(_) => control_plane::restart(cx, None).await,
         Action::AggregatedApi(api) => fixture::set(cx, Role::Aggregated((**api).clone())).await,
-        Action::ConversionWebhook(webhook) => fixture::set(cx, Role::Conversion((**webhook).clone())).await,
+        Action::ConversionWebhook(webhook) => {
+            fixture::set(cx, Role::Conversion(converter::started(cx, webhook).await?)).await
+        }
         Action::AdmissionWebhook(webhook) => fixture::set(cx, Role::Admission((**webhook).clone())).await,
         Action::Fault(fault) => fault::fault(cx, fault).await,
         Action::Heal(heal) => fault::heal(cx, heal).await,

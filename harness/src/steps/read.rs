@@ -19,7 +19,7 @@ pub(super) async fn get(cx: &StepContext<'_>, On { objects, options }: &On<Get>)
         let (resource, path) = cx.locate(object).await?;
         let asked = format!("get {}", title(object, &resource, subresource));
         let mut outcome = cx.ask_for_object(asked, Request::get(with_subresource(path, subresource))).await?;
-        if let Some(object) = &outcome.object {
+        if let Some(object) = outcome.object.as_ref().filter(|_| cx.session.has_transcript) {
             outcome.details.extend(describe_object(object, &cx.session.masks()));
         }
         outcomes.push(outcome);

@@ -13,7 +13,7 @@ use super::order;
 use crate::json::Json;
 
 #[expect(clippy::expect_used, reason = "the patterns are constants, and a test compiles each")]
-pub(super) fn pattern(text: &str) -> Regex {
+pub(crate) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
 }
 

@@ -12,7 +12,7 @@ mod summary;
 pub use self::store::{SnapshotError, Snapshots};
 pub(crate) use self::{
     diff::leaves,
-    mask::Masks,
+    mask::{Masks, pattern},
     outcome::{Entry, Outcome},
     render::render,
     store::Recorded,

@@ -54,7 +54,7 @@ pub(crate) fn managers_of<'a>(object: &'a Value, path: &FieldPath) -> BTreeSet<&
 
 /// The owners that a write dropped although their fields are still there, now with no owner at all.
 /// An applier that leaves a field out gives it up on purpose, so `appliers` are not counted.
-pub(super) fn erased(before: &Value, after: &Value, appliers: &[&str]) -> Vec<String> {
+pub(crate) fn erased(before: &Value, after: &Value, appliers: &[&str]) -> Vec<String> {
     let remaining = of(after);
     let is_dropped = |owner: &Owner<'_>| {
         !appliers.contains(&owner.manager) && !remaining.iter().any(|other| other.manager == owner.manager)

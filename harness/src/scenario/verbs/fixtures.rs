@@ -9,9 +9,10 @@ use serde_json::Value;
 use super::{Plain, at_most_one_of};
 use crate::{
     field_path::FieldPath,
+    fixtures::Relay,
     scenario::{
         context::Context,
-        decode::{OneOrMany, Pattern, TimeSpan},
+        decode::{OneOrMany, Pattern, TimeSpan, Word},
         source::{Problem, Source},
         yaml::{self, Duplicates, Node},
     },
@@ -119,6 +120,15 @@ pub(crate) struct ConversionWebhook {
     /// What to do between two versions. With no rule for a pair, only `apiVersion` changes.
     #[serde(default)]
     pub rules: Vec<ConversionRule>,
+    /// Hand each request on to the real webhook at this URL.
+    pub url: Option<String>,
+    /// With `url`, a PEM file with the authority that signed that webhook's certificate.
+    pub ca_file: Option<String>,
+    /// Start a real webhook with this program and its arguments, and hand each request on to it.
+    #[serde(default)]
+    pub command: Vec<Word>,
+    #[serde(skip)]
+    pub relay: Option<Relay>,
     /// Show in each step what the webhook received.
     #[serde(default)]
     pub show_calls: bool,
@@ -334,6 +344,17 @@ impl Plain for ConversionWebhook {
 
     fn prepare(&mut self, node: &Node, cx: &mut Context<'_>) -> Result<(), Problem> {
         check_edits(node.get("rules"))?;
+        at_most_one_of(node, &["rules", "url", "command"])?;
+        if self.ca_file.is_some() {
+            node.require("url")?;
+        }
+        if let Some(url) = self.url.as_ref().filter(|_| !node.at("url").is_template()) {
+            let read = |file: &String| Source::read(&cx.files.locate(file)?);
+            let authority = self.ca_file.as_ref().map(read).transpose();
+            let authority = authority.map_err(|problem| problem.or_at(node.at("caFile").span))?;
+            let relay = Relay::to(url, authority.as_ref().map(|source| source.text.as_str()));
+            self.relay = Some(relay.map_err(|why| node.at("url").problem(why))?);
+        }
         declare(&self.name, self.status, node, cx)
     }
 }

@@ -1,0 +1,168 @@
+//! A CustomResourceDefinition, which may be invalid: the server is the judge of that.
+
+use serde_json::{Value, json};
+
+use crate::json::Json;
+
+/// For a CRD that no object is stored under. The server has nothing to convert, so it never dials this.
+pub(super) const NOWHERE: &str = "https://127.0.0.1:1";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Crd(pub Value);
+
+impl Crd {
+    pub fn name(&self) -> &str {
+        self.0["metadata"]["name"].text()
+    }
+
+    pub fn group(&self) -> &str {
+        self.0["spec"]["group"].text()
+    }
+
+    pub fn kind(&self) -> &str {
+        self.0["spec"]["names"]["kind"].text()
+    }
+
+    pub fn plural(&self) -> &str {
+        self.0["spec"]["names"]["plural"].text()
+    }
+
+    pub fn api_version(&self, version: &str) -> String {
+        format!("{}/{version}", self.group())
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &Value> {
+        self.0["spec"]["versions"].items().iter()
+    }
+
+    fn entry(&self, version: &str) -> &Value {
+        self.entries().find(|entry| entry["name"] == version).unwrap_or(&Value::Null)
+    }
+
+    pub fn versions(&self) -> impl Iterator<Item = &str> {
+        self.entries().map(|entry| entry["name"].text())
+    }
+
+    pub fn served(&self) -> impl Iterator<Item = &str> {
+        self.versions().filter(|version| self.serves(version))
+    }
+
+    pub fn has(&self, version: &str) -> bool {
+        !self.entry(version).is_null()
+    }
+
+    pub fn serves(&self, version: &str) -> bool {
+        self.entry(version)["served"] == true
+    }
+
+    pub fn storage(&self) -> &str {
+        self.entries().find(|entry| entry["storage"] == true).map_or("", |entry| entry["name"].text())
+    }
+
+    /// Where manifests go when their own version is no longer served.
+    pub fn main_version(&self) -> Option<&str> {
+        self.served().find(|version| *version == self.storage()).or(self.served().last())
+    }
+
+    pub fn schema(&self, version: &str) -> &Value {
+        &self.entry(version)["schema"]["openAPIV3Schema"]
+    }
+
+    pub fn has_status_subresource(&self, version: &str) -> bool {
+        self.entry(version)["subresources"]["status"].is_object()
+    }
+
+    pub fn has_webhook(&self) -> bool {
+        self.0["spec"]["conversion"]["strategy"] == "Webhook"
+    }
+
+    fn with_entries(&self, entries: impl Iterator<Item = Value>) -> Self {
+        let mut copy = self.clone();
+        if let Some(versions) = copy.0.pointer_mut("/spec/versions") {
+            *versions = entries.collect();
+        }
+        copy
+    }
+
+    /// The CRD as an earlier release may have had it, with `version` served and stored.
+    pub fn storing(&self, version: &str) -> Self {
+        self.with_entries(self.entries().filter(|entry| entry.is_object()).cloned().map(|mut entry| {
+            let is_chosen = entry["name"] == version;
+            entry["storage"] = is_chosen.into();
+            entry["served"] = (is_chosen || entry["served"] == true).into();
+            entry
+        }))
+    }
+
+    /// The CRD that a storage migration runs under: this one, still listing what it drops from `old`.
+    pub fn keeping_versions_of(&self, old: &Self) -> Self {
+        let dropped = old.entries().filter(|entry| entry.is_object() && !self.has(entry["name"].text())).cloned();
+        self.with_entries(self.entries().cloned().chain(dropped.map(|mut entry| {
+            (entry["served"], entry["storage"]) = (false.into(), false.into());
+            entry
+        })))
+    }
+
+    /// The manifest, with any conversion webhook moved to `origin`. The server would dial the CRD's own.
+    pub fn pointed_at(&self, origin: &str, ca_bundle: Option<&str>) -> Value {
+        let mut manifest = self.0.clone();
+        if let Some(config) = manifest.pointer_mut("/spec/conversion/webhook/clientConfig") {
+            let in_url = reqwest::Url::parse(config["url"].text()).ok().map(|url| url.path().to_owned());
+            let path = in_url.unwrap_or_else(|| config["service"]["path"].text().to_owned());
+            *config = json!({"url": format!("{origin}/{}", path.trim_start_matches('/'))});
+            if let Some(bundle) = ca_bundle {
+                config["caBundle"] = bundle.into();
+            }
+        }
+        manifest
+    }
+
+    /// The CRD without its prose, which is most of its bulk.
+    pub fn undescribed(&self) -> Self {
+        fn strip(value: &mut Value) {
+            match value {
+                Value::Object(map) => {
+                    map.retain(|key, inner| key != "description" || !inner.is_string());
+                    for (key, inner) in map.iter_mut().filter(|(key, _)| !["default", "enum"].contains(&key.as_str())) {
+                        match inner.as_object_mut().filter(|_| key == "properties") {
+                            Some(properties) => properties.values_mut().for_each(strip),
+                            None => strip(inner),
+                        }
+                    }
+                }
+                Value::Array(items) => items.iter_mut().for_each(strip),
+                _ => {}
+            }
+        }
+        let mut copy = self.clone();
+        copy.0.pointer_mut("/spec/versions").into_iter().for_each(strip);
+        copy
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case(json!({"service": {"name": "hook", "namespace": "x", "path": "/convert"}, "caBundle": "Cg=="}), "/convert")]
+    #[case(json!({"url": "https://hook.example.com:9443/crd/convert"}), "/crd/convert")]
+    #[case(json!({"service": {"path": "@other.example.com"}}), "/@other.example.com")]
+    fn a_webhook_keeps_only_its_path(#[case] config: Value, #[case] path: &str) {
+        let crd = Crd(json!({"spec": {"conversion": {"strategy": "Webhook", "webhook": {"clientConfig": config}}}}));
+        let pointed = &crd.pointed_at(NOWHERE, None)["spec"]["conversion"]["webhook"]["clientConfig"];
+        assert_eq!(*pointed, json!({"url": format!("{NOWHERE}{path}")}));
+    }
+
+    #[test]
+    fn fields_and_defaults_called_description_stay() {
+        let with = |schema| Crd(json!({"spec": {"versions": [{"schema": {"openAPIV3Schema": schema}}]}}));
+        let kept = json!({"default": {"description": "x"}, "properties": {"description": {}, "default": {}}});
+        let mut described = kept.clone();
+        described["description"] = "prose".into();
+        described["properties"]["default"]["description"] = "prose".into();
+        assert_eq!(with(described).undescribed(), with(kept));
+    }
+}

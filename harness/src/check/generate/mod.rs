@@ -1,0 +1,41 @@
+//! Objects from schemas. These are guesses, which [`Repair`] corrects until the server takes them.
+
+mod repair;
+mod reshape;
+mod scalar;
+mod text;
+mod value;
+
+use serde_json::Value;
+
+pub(super) use self::{
+    repair::Repair,
+    reshape::{adapt, narrow, trim},
+    value::Builder,
+};
+use crate::{field_path::Segment, json::Json};
+
+/// The schema of what is at `segment`, or null.
+fn inner<'a>(schema: &'a Value, segment: &Segment) -> &'a Value {
+    match segment {
+        Segment::Field(name) => member(schema, name),
+        _ => &schema["items"],
+    }
+}
+
+fn member<'a>(schema: &'a Value, name: &str) -> &'a Value {
+    let of_map = Some(&schema["additionalProperties"]).filter(|schema| schema.is_object());
+    schema["properties"].get(name).or(of_map).unwrap_or(&Value::Null)
+}
+
+fn properties(schema: &Value) -> impl DoubleEndedIterator<Item = (&String, &Value)> {
+    schema["properties"].as_object().into_iter().flatten()
+}
+
+fn is_required(schema: &Value, name: &str) -> bool {
+    schema["required"].items().iter().any(|required| required == name)
+}
+
+fn count(schema: &Value, key: &str) -> Option<usize> {
+    schema[key].as_u64()?.try_into().ok()
+}

@@ -1,0 +1,112 @@
+//! Text that matches a pattern.
+
+use std::{
+    collections::HashMap,
+    sync::{LazyLock, Mutex},
+};
+
+use regex::Regex;
+use regex_syntax::hir::{Class, Hir, HirKind};
+
+use crate::sync::Locked;
+
+/// A pattern that only Go understands allows everything, and the server has the last word.
+pub(super) fn matches(pattern: &str, text: &str) -> bool {
+    static COMPILED: LazyLock<Mutex<HashMap<String, Option<Regex>>>> = LazyLock::new(Mutex::default);
+    let mut compiled = COMPILED.locked();
+    let regex = compiled.entry(pattern.to_owned()).or_insert_with(|| Regex::new(pattern).ok());
+    regex.as_ref().is_none_or(|regex| regex.is_match(text))
+}
+
+/// Each `variant` takes other letters and alternatives. Repetitions go on until there are `length` characters.
+pub(super) fn matching(pattern: &str, variant: usize, length: usize) -> Option<String> {
+    let hir = regex_syntax::parse(pattern).ok()?;
+    let write = |spare| {
+        let mut writer = Writer { text: String::new(), variant, spare };
+        writer.write(&hir);
+        writer.text
+    };
+    Some(write(length.saturating_sub(write(0).chars().count())))
+}
+
+struct Writer {
+    text: String,
+    variant: usize,
+    /// How many characters to add beyond the fewest possible.
+    spare: usize,
+}
+
+/// A bound on what nested counted repetitions can ask for.
+const MAX_BYTES: usize = 1 << 16;
+
+impl Writer {
+    fn write(&mut self, hir: &Hir) {
+        match hir.kind() {
+            HirKind::Empty | HirKind::Look(_) => {}
+            HirKind::Literal(literal) => self.text += &String::from_utf8_lossy(&literal.0),
+            HirKind::Class(class) => self.text.extend(pick(class, self.variant)),
+            HirKind::Capture(capture) => self.write(&capture.sub),
+            HirKind::Concat(parts) => parts.iter().for_each(|part| self.write(part)),
+            HirKind::Alternation(choices) => self.write(&choices[self.variant % choices.len()]),
+            HirKind::Repetition(repetition) => {
+                for round in 0..repetition.max.unwrap_or(u32::MAX) {
+                    let (is_extra, start, spare) = (round >= repetition.min, self.text.len(), self.spare);
+                    if (is_extra && spare == 0) || start > MAX_BYTES {
+                        break;
+                    }
+                    self.write(&repetition.sub);
+                    if self.text.len() == start {
+                        break;
+                    } else if is_extra {
+                        self.spare = spare.saturating_sub(self.text[start..].chars().count());
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn pick(class: &Class, variant: usize) -> Option<char> {
+    let ranges: Vec<_> = match class {
+        Class::Unicode(class) => class.iter().map(|range| range.start()..=range.end()).collect(),
+        Class::Bytes(class) => class.iter().map(|range| char::from(range.start())..=char::from(range.end())).collect(),
+    };
+    let readable = ('a'..='z').chain('1'..='9').chain('A'..='Z').chain('!'..='~');
+    let fitting: Vec<char> = readable.filter(|c| ranges.iter().any(|range| range.contains(c))).collect();
+    fitting.get(variant % fitting.len().max(1)).copied().or(ranges.first().map(|range| *range.start()))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn pattern() -> impl Strategy<Value = String> {
+        let atom = prop::sample::select(&["a", r"\d", "[A-F]", "[^/]", r"\.", "é", "[-_]"][..]).prop_map(String::from);
+        atom.prop_recursive(3, 12, 2, |inner| {
+            let repeat = prop::sample::select(&["*", "+", "?", "{2}", "{1,3}"][..]);
+            prop_oneof![
+                (inner.clone(), inner.clone()).prop_map(|(a, b)| format!("{a}{b}")),
+                (inner.clone(), inner.clone()).prop_map(|(a, b)| format!("({a}|{b})")),
+                (inner, repeat).prop_map(|(a, repeat)| format!("({a}){repeat}")),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn the_text_matches(pattern in pattern(), variant in 0..4usize, length in 0..9usize) {
+            let pattern = format!("^{pattern}$");
+            let text = matching(&pattern, variant, length).unwrap();
+            prop_assert!(Regex::new(&pattern).unwrap().is_match(&text), "{text}");
+        }
+    }
+
+    #[test]
+    fn repetitions_make_up_the_length() {
+        assert_eq!(matching("^x[0-9]+y$", 0, 6).unwrap(), "x1111y");
+    }
+}

@@ -1,0 +1,48 @@
+//! How many jobs this machine has room for.
+
+use std::{fs, num::NonZero};
+
+use super::args::BackendName;
+
+/// What one job may hold: two clusters at work and two kept warm.
+fn bytes_per_job(backend: BackendName) -> u64 {
+    if backend == BackendName::Kind { 2400 << 20 } else { 1200 << 20 }
+}
+
+pub(super) fn jobs(asked: Option<NonZero<usize>>, backend: BackendName) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    asked.map_or_else(|| fitting(cores, free_bytes(), backend), NonZero::get)
+}
+
+fn fitting(cores: usize, free_bytes: Option<u64>, backend: BackendName) -> usize {
+    let room = free_bytes.and_then(|free| usize::try_from(free / bytes_per_job(backend)).ok());
+    room.map_or(cores, |room| room.clamp(1, cores))
+}
+
+/// What Linux says is available, or a container's limit if that is less.
+fn free_bytes() -> Option<u64> {
+    let number_in = |path: &str, key: &str| {
+        let text = fs::read_to_string(path).ok()?;
+        text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    let limits =
+        ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"].map(|path| number_in(path, ""));
+    let available = number_in("/proc/meminfo", "MemAvailable:").map(|kibibytes| kibibytes << 10);
+    limits.into_iter().chain([available]).flatten().min()
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case(Some(64 << 30), 16)]
+    #[case(Some(4 << 30), 3)]
+    #[case(Some(0), 1)]
+    #[case(None, 16)]
+    fn memory_bounds_the_jobs_of_sixteen_cores(#[case] free: Option<u64>, #[case] expected: usize) {
+        assert_eq!(fitting(16, free, BackendName::Process), expected);
+    }
+}
