@@ -24,6 +24,7 @@ mod check;
 #[doc(hidden)]
 pub mod cli;
 mod cluster;
+mod export;
 mod field_path;
 mod fixtures;
 mod json;

@@ -1,21 +1,31 @@
 //! Every scenario as a test of its own, against the snapshots that `skewer run` uses.
 //!
-//! `SKEWER_TEST_K8S=1.31` picks another minor.
+//! `SKEWER_TEST_K8S=1.31` picks another minor. The tests share warm clusters, which end with this
+//! process; `skewer clean` removes their folders.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use rstest::rstest;
 use skewer::{Harness, Minor, Scenario, Snapshots};
+use tokio::runtime::Runtime;
 
 type TestResult = Result<(), Box<dyn std::error::Error>>;
 
-async fn replay(path: &Path, snapshots: &str) -> TestResult {
+static SHARED: LazyLock<(Runtime, Harness)> = LazyLock::new(|| {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    (Runtime::new().expect("a runtime"), Harness::new().expect("a harness").keeping_warm(2 * threads))
+});
+
+fn replay(path: &Path, snapshots: &str) -> TestResult {
     let minor: Minor = std::env::var("SKEWER_TEST_K8S").as_deref().unwrap_or("1.34").parse()?;
-    let (harness, scenario) = (Harness::new()?, Scenario::load(path)?);
+    let ((runtime, harness), scenario) = (&*SHARED, Scenario::load(path)?);
     if let Some(reason) = harness.reason_to_skip(&scenario, minor) {
         return Err(format!("{} cannot run on {minor}: {reason}", scenario.name()).into());
     }
-    let replay = harness.replay(&scenario, minor).await?;
+    let replay = runtime.block_on(harness.replay(&scenario, minor))?;
     assert!(replay.unmet().is_empty(), "{:#?}", replay.unmet());
 
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(snapshots);
@@ -27,22 +37,20 @@ async fn replay(path: &Path, snapshots: &str) -> TestResult {
 }
 
 #[rstest]
-#[tokio::test(flavor = "multi_thread")]
-async fn report(
+fn report(
     #[base_dir = "../scenarios"]
     #[files("**/*scenario.yaml")]
     path: PathBuf,
 ) -> TestResult {
-    replay(&path, "../snapshots").await
+    replay(&path, "../snapshots")
 }
 
 /// Scenarios that are about skewer's verbs and barriers, not about a bug in Kubernetes.
 #[rstest]
-#[tokio::test(flavor = "multi_thread")]
-async fn language(
+fn language(
     #[base_dir = "tests/language"]
     #[files("*.scenario.yaml")]
     path: PathBuf,
 ) -> TestResult {
-    replay(&path, "tests/language/snapshots").await
+    replay(&path, "tests/language/snapshots")
 }

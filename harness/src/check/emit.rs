@@ -82,7 +82,7 @@ async fn replay(harness: &Harness, finding: &Finding, witness: Witness) -> Resul
     let place = scratch.path().join("finding");
     write(&place, finding, &witness)?;
     let scenario = Scenario::load(&place).map_err(|problem| StepError::Failed(problem.to_string()))?;
-    let replay = harness.replay_warm(&scenario, finding.witness.0).await?;
+    let replay = harness.replay_or_break(&scenario, finding.witness.0).await?;
     Ok(replay.unmet.first().map_or(Ok((witness, replay.transcript)), |unmet| Err(unmet.message().to_owned())))
 }
 

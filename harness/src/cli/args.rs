@@ -4,7 +4,7 @@ use std::{num::NonZero, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::{cluster::Backend, tools::Component, version::Selection};
+use crate::{cluster::Backend, runner::Shard, tools::Component, version::Selection};
 
 /// Replay Kubernetes upgrade failures on real API servers and snapshot what happened.
 #[derive(Parser)]
@@ -34,6 +34,27 @@ pub(super) enum Command {
     Validate(ScenarioArgs),
     /// Print the JSON Schema of a scenario file, for editors
     Schema,
+    /// Write a scenario as a kubectl and Helm script, with a report to file upstream
+    Export {
+        /// The scenario's file or folder
+        #[arg(value_name = "PATH")]
+        path: PathBuf,
+        /// A new or empty folder to write into [default: NAME-export]
+        #[arg(long, short, value_name = "DIR")]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        snapshots: SnapshotArgs,
+    },
+    /// Print a Markdown page of the scenarios' symptoms, causes and workarounds
+    Catalogue {
+        #[command(flatten)]
+        scenarios: ScenarioArgs,
+        /// What to put before each scenario's path in its link
+        #[arg(long, value_name = "PREFIX", default_value = "")]
+        link_base: String,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
     /// Download binaries ahead of time, and print their paths
     Fetch(FetchArgs),
     /// Say what each back end has and lacks on this machine
@@ -115,6 +136,24 @@ pub(super) struct RunArgs {
     /// Boot new clusters for every scenario, arm and order, instead of resetting warm ones
     #[arg(long)]
     pub fresh: bool,
+    /// Run only part I of N, split by scenario and version
+    #[arg(long, value_name = "I/N", conflicts_with = "update")]
+    pub shard: Option<Shard>,
+    /// Run each version's scenarios in the random order that this number stands for
+    #[arg(long, value_name = "SEED")]
+    pub shuffle: Option<u64>,
+    /// Keep the clusters warm, and run a scenario again whenever one of its files is saved
+    #[arg(long, conflicts_with_all = ["json", "keep", "shard", "fresh"])]
+    pub watch: bool,
+    /// Save the API server's log and the request log of each failed run in this folder
+    #[arg(long, value_name = "DIR")]
+    pub logs: Option<PathBuf>,
+    /// Fail if there is a snapshot that none of these scenarios owns
+    #[arg(long)]
+    pub deny_orphans: bool,
+    /// Append a Markdown summary to this file, such as $GITHUB_STEP_SUMMARY
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
     /// Play only this arm of a `branch`, and print the transcript; may be repeated
     #[arg(long, value_name = "NAME", conflicts_with_all = ["update", "json"])]
     pub arm: Vec<String>,

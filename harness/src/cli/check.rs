@@ -16,7 +16,7 @@ use crate::{
     cluster::ClusterError,
     fixtures::Relay,
     report::{self, Exit, Terminal},
-    runner::{Harness, Pool},
+    runner::Harness,
     scenario::{Problem, Source},
     steps::StepError,
     tools::HelmMajor,
@@ -34,10 +34,10 @@ pub(super) async fn check(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<
 async fn run(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     let started = Instant::now();
     let ignores = args.ignore.as_deref().map(Ignores::read).transpose()?.unwrap_or_default();
-    let (mut harness, minors) = prepare(&args.clusters, terminal).await?;
+    let (harness, minors) = prepare(&args.clusters, terminal).await?;
     let check = plan(args, &harness, &minors).await?;
     take_charge(&harness, &args.clusters).await?;
-    harness.pool = Pool::new(check.parallelism);
+    let harness = harness.keeping_warm(check.parallelism);
 
     let finished = |name: &str, minor| terminal.progress("CHECKED", started.elapsed(), format!("{name} on {minor}"));
     let work = async {
@@ -47,7 +47,7 @@ async fn run(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
         }
         Ok(report)
     };
-    let (result, drained) = (work.await, harness.drain().await);
+    let (result, drained) = (work.await, harness.shut_down().await);
     let report = match result {
         Err(StepError::Cluster(ClusterError::Interrupted)) => return Ok(Exit::Interrupted),
         result => result.map_err(Stop::environment)?,

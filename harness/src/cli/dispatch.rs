@@ -2,14 +2,14 @@
 
 use std::{fs, io::Write, path::Path, process::ExitCode, sync::Arc};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     accept,
     args::{BackendName, Cli, ClusterArgs, Command},
-    check, clean, doctor, fetch, init, run,
+    check, clean, doctor, export, fetch, init, run,
 };
 use crate::{
     cluster::kind,
@@ -78,6 +78,16 @@ async fn dispatch(command: Command, terminal: &Arc<Terminal>) -> Result<Exit, St
             Ok(Exit::Held)
         }
         Command::Schema => print(format!("{:#}", scenario::json_schema())).map(|()| Exit::Held),
+        Command::Export { path, out, snapshots } => export::export(&path, out, &snapshots.folder, terminal),
+        Command::Catalogue { scenarios, link_base } => {
+            let scenarios = scenario::load_all(&scenarios.paths).map_err(Stop::Input)?;
+            print(crate::export::catalogue(&scenarios, &link_base).trim_end()).map(|()| Exit::Held)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "skewer", &mut script);
+            print(String::from_utf8_lossy(&script)).map(|()| Exit::Held)
+        }
         Command::Fetch(args) => fetch::fetch(args, terminal).await,
         Command::Doctor(args) => doctor::doctor(&args, terminal).await,
         Command::Clean { cache } => clean::clean(cache, terminal).await,

@@ -7,8 +7,10 @@ mod check;
 mod clean;
 mod dispatch;
 mod doctor;
+mod export;
 mod fetch;
 mod init;
 mod run;
+mod watch;
 
 pub use dispatch::main;

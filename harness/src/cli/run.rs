@@ -1,38 +1,48 @@
 //! `skewer run`.
 
-use std::{path::Path, sync::Arc, time::Instant};
+use std::{
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Instant,
+};
 
 use super::{
     args::{BackendName, RunArgs},
     capacity,
     dispatch::{Stop, prepare, print, quoted, take_charge, write_file},
+    watch::Watcher,
 };
 use crate::{
     report::{self, Exit, Terminal},
-    runner::{Baseline, Failure, Focus, Held, Job, JobReport, Pool, Status, Suite},
+    runner::{Baseline, Failure, Focus, Held, Job, JobReport, Status, Suite},
     scenario::{self, Problem, Scenario, verbs::Action},
     sync::Locked,
     transcript::Snapshots,
+    version::Minor,
 };
 
 pub(super) async fn run(args: RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     let result = run_suite(&args, terminal).await;
     if let (true, Err(Stop::Input(problems))) = (args.json, &result) {
-        print(format!("{:#}", report::json(&[], problems, Exit::Usage)))?;
+        print(format!("{:#}", report::json(&[], problems, &[], Exit::Usage)))?;
     }
     result
 }
 
 async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
-    let started = Instant::now();
+    // Before the files are read, so that no save goes unseen.
+    let watcher = args.watch.then(|| Watcher::new(&args.scenarios.paths)).transpose()?;
     let scenarios = scenario::load_all(&args.scenarios.paths).map_err(Stop::Input)?;
     check_focus(args, &scenarios)?;
-    let (mut harness, minors) = prepare(&args.clusters, terminal).await?;
+    let (harness, minors) = prepare(&args.clusters, terminal).await?;
     take_charge(&harness, &args.clusters).await?;
 
     let parallelism = capacity::jobs(args.jobs, args.clusters.backend);
     // Room for each job to keep the two clusters of a move.
-    harness.pool = Pool::new(if args.fresh { 0 } else { parallelism.saturating_mul(2) });
+    let warm = parallelism.saturating_mul(2).max(if args.watch { minors.len() } else { 0 });
+    let mut harness = harness.keeping_warm(if args.fresh { 0 } else { warm });
     (harness.is_fresh, harness.focus) = (args.fresh, Focus { arms: args.arm.clone(), order: args.order.clone() });
     let suite = Arc::new(Suite {
         harness,
@@ -41,31 +51,69 @@ async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Sto
         repeat: args.repeat.get(),
         parallelism,
         keep: args.keep,
+        logs: args.logs.clone(),
+        shuffle: args.shuffle,
         held: Default::default(),
     });
-    let reports = suite.run(Job::plan(scenarios, &minors), &|event| terminal.on_event(event)).await;
-
-    let drained = suite.harness.drain().await.map_err(Stop::environment);
-    for report in &reports {
-        match &report.status {
-            Status::Shown(transcript) | Status::Failed(Failure { transcript, .. }) if suite.harness.focus.is_set() => {
-                print(transcript.trim_end())?
-            }
-            _ => {}
+    let round = Round { args, suite: &suite, minors: &minors, terminal };
+    let result = match watcher {
+        Some(watcher) => {
+            watcher
+                .run(scenarios, &suite.harness.interrupt, terminal, async |scenarios| {
+                    round.play(scenarios, false).await.map(drop)
+                })
+                .await
         }
-    }
-
-    terminal.summary(&reports, started.elapsed(), |job, failure| next_command(args, job, failure));
-    let exit = Exit::of(&reports).max(if drained.is_ok() { Exit::Held } else { Exit::Environment });
-    if exit == Exit::Usage {
-        terminal.error("every scenario was skipped, so nothing ran");
-    }
-    let written = write_reports(args, &reports, exit);
+        None => round.play(scenarios, true).await,
+    };
+    let drained = suite.harness.shut_down().await.map_err(Stop::environment);
     let held = suite.held.locked().take();
     if let Some(held) = held {
         hold(held, &suite, terminal).await?;
     }
-    written.and(drained).map(|()| exit)
+    result.and_then(|exit| drained.map(|()| exit))
+}
+
+struct Round<'a> {
+    args: &'a RunArgs,
+    suite: &'a Arc<Suite>,
+    minors: &'a [Minor],
+    terminal: &'a Terminal,
+}
+
+impl Round<'_> {
+    /// Runs the scenarios and reports on them. Under `--watch`, no round is the only one.
+    async fn play(&self, scenarios: Vec<Scenario>, is_only: bool) -> Result<Exit, Stop> {
+        let (Self { args, suite, minors, terminal }, started) = (self, Instant::now());
+        // Only a run of everything can tell that nothing owns a snapshot.
+        let is_whole = is_only && (args.deny_orphans || args.scenarios.paths == [Path::new("scenarios")]);
+        let owners = scenarios.iter().map(|scenario| (scenario.name(), scenario.is_pinned())).collect();
+        let orphans = if is_whole { suite.snapshots.orphans(&owners).map_err(Stop::environment)? } else { Vec::new() };
+
+        let mut jobs = Job::plan(scenarios, minors);
+        let has_work = jobs.iter().any(|job| suite.harness.reason_to_skip(&job.scenario, job.first_minor()).is_none());
+        jobs.retain(|job| args.shard.is_none_or(|shard| shard.has(job.scenario.name(), job.minor)));
+        let reports = suite.run(jobs, &|event| terminal.on_event(event)).await;
+        let drained = if is_only { suite.harness.shut_down().await.map_err(Stop::environment) } else { Ok(()) };
+        for report in reports.iter().filter(|_| suite.harness.focus.is_set()) {
+            if let Status::Shown(transcript) | Status::Failed(Failure { transcript, .. }) = &report.status {
+                print(transcript.trim_end())?;
+            }
+        }
+
+        terminal.summary(&reports, started.elapsed(), |job, failure| next_command(args, job, failure));
+        let mut exit = Exit::of(&reports);
+        if exit == Exit::Usage && has_work {
+            terminal.note("all the work is in other shards");
+            exit = Exit::Held;
+        } else if exit == Exit::Usage {
+            terminal.error("every scenario was skipped, so nothing ran");
+        }
+        orphans.iter().for_each(|path| terminal.note(format!("no scenario owns {}", path.display())));
+        exit = exit.max(if args.deny_orphans && !orphans.is_empty() { Exit::Failed } else { Exit::Held });
+        exit = exit.max(if drained.is_ok() { Exit::Held } else { Exit::Environment });
+        write_reports(args, &reports, &orphans, exit).and(drained).map(|()| exit)
+    }
 }
 
 /// Refuses an `--arm` or `--order` that would quietly select nothing.
@@ -86,9 +134,14 @@ fn check_focus(args: &RunArgs, scenarios: &[Scenario]) -> Result<(), Problem> {
     Ok(())
 }
 
-fn write_reports(args: &RunArgs, reports: &[JobReport], exit: Exit) -> Result<(), Stop> {
+fn write_reports(args: &RunArgs, reports: &[JobReport], orphans: &[PathBuf], exit: Exit) -> Result<(), Stop> {
     if args.json {
-        print(format!("{:#}", report::json(reports, &[], exit)))?;
+        print(format!("{:#}", report::json(reports, &[], orphans, exit)))?;
+    }
+    if let Some(path) = &args.summary {
+        let file = File::options().create(true).append(true).open(path);
+        let written = file.and_then(|mut file| file.write_all(report::summary(reports, orphans).as_bytes()));
+        written.map_err(|error| Stop::environment(format!("cannot write {}: {error}", path.display())))?;
     }
     let Some(path) = &args.junit else { return Ok(()) };
     write_file(path, &report::junit(reports).map_err(Stop::environment)?)

@@ -8,6 +8,7 @@ mod caller;
 mod controllers;
 mod faults;
 mod inject;
+mod log;
 mod record;
 mod relay;
 

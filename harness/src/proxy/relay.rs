@@ -21,6 +21,7 @@ use super::{
     Caller, Controllers, Rules, Verb,
     call::Call,
     inject::OpenWatch,
+    log::Log,
     record::{Record, State, Write, learn_name},
 };
 use crate::{
@@ -51,6 +52,7 @@ struct Relay {
     /// How many writes are under way.
     writing: watch::Sender<usize>,
     is_tainted: AtomicBool,
+    log: Log,
 }
 
 impl Proxy {
@@ -66,9 +68,10 @@ impl Proxy {
             controllers: Controllers::default(),
             writing: Default::default(),
             is_tainted: false.into(),
+            log: Log::default(),
         });
         let handler = relay.clone();
-        let server = Server::spawn(listener, tls, Reuse::KeepAlive, move |request| handler.clone().handle(request));
+        let server = Server::spawn(listener, tls, Reuse::KeepAlive, move |request| handler.clone().logged(request));
         Ok(Self { address, connection, relay, _server: server })
     }
 
@@ -103,6 +106,11 @@ impl Proxy {
         self.relay.writing.subscribe().wait_for(|count| *count == 0).await.ok();
     }
 
+    /// The requests since the last call.
+    pub fn take_log(&self) -> String {
+        self.relay.log.take()
+    }
+
     pub fn rules(&self) -> &Rules {
         &self.relay.rules
     }
@@ -121,6 +129,14 @@ impl Proxy {
 }
 
 impl Relay {
+    async fn logged(self: Arc<Self>, request: Request<Incoming>) -> Answer {
+        let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+        let (started, asked) = (std::time::SystemTime::now(), format!("{} {path}", request.method()));
+        let answer = self.clone().handle(request).await;
+        self.log.add(started, &asked, answer.as_ref().ok().map(Response::status));
+        answer
+    }
+
     async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Answer {
         let (mut head, body) = request.into_parts();
         let body = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(|_| HangUp)?.to_bytes();

@@ -8,12 +8,13 @@ use crate::{
     scenario::{FORMAT, Problem},
 };
 
-pub(crate) fn json(reports: &[JobReport], problems: &[Problem], exit: Exit) -> Value {
+pub(crate) fn json(reports: &[JobReport], problems: &[Problem], orphans: &[std::path::PathBuf], exit: Exit) -> Value {
     json!({
         "format": FORMAT,
         "exit": exit as u8,
         "summary": counts(reports).into_iter().collect::<Value>(),
         "problems": problems.iter().map(problem).collect::<Value>(),
+        "orphans": orphans.iter().map(|path| path.to_string_lossy()).collect::<Value>(),
         "results": reports.iter().map(result).collect::<Value>(),
     })
 }

@@ -5,7 +5,8 @@ mod exit;
 mod failure;
 mod json;
 mod junit;
+mod summary;
 mod table;
 mod terminal;
 
-pub(crate) use self::{exit::Exit, json::json, junit::junit, terminal::Terminal};
+pub(crate) use self::{exit::Exit, json::json, junit::junit, summary::summary, terminal::Terminal};

@@ -6,8 +6,9 @@ use futures::future::{join_all, try_join_all};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Pool, Stage,
+    Stage,
     passes::Passes,
+    pool::Pool,
     sequence::{Halt, Log, Scope},
 };
 use crate::{
@@ -71,7 +72,7 @@ pub struct Harness {
     pub(crate) tools: Arc<Tools>,
     pub(crate) backend: Backend,
     pub(crate) interrupt: CancellationToken,
-    pub(crate) pool: Pool,
+    pool: Pool,
     /// Boot new clusters for every pass instead of resetting.
     pub(crate) is_fresh: bool,
     pub(crate) focus: Focus,
@@ -103,6 +104,12 @@ impl Harness {
         Self { backend: Backend::kind(node_image), ..self }
     }
 
+    /// Keeps up to this many clusters between replays, until [`Harness::shut_down`]. They live on the
+    /// runtime that booted them, so tests that share the harness must share a runtime too.
+    pub fn keeping_warm(self, clusters: usize) -> Self {
+        Self { pool: Pool::new(clusters), ..self }
+    }
+
     pub(crate) fn of(tools: Tools, backend: Backend) -> Self {
         Self {
             tools: Arc::new(tools),
@@ -124,16 +131,17 @@ impl Harness {
         scenario.clusters.iter().find_map(|cluster| self.backend.refusal(&cluster.spec)).map(str::to_owned)
     }
 
-    /// Runs the scenario on new clusters. Those that pin no version get `minor`.
+    /// Runs the scenario on clusters that are new, or reset to that. Those that pin no version get `minor`.
     pub async fn replay(&self, scenario: &Scenario, minor: Minor) -> Result<Replay, Error> {
-        let mut stages = self.boot(scenario, minor).await?;
-        let replay = self.play(scenario, minor, &mut stages).await;
-        shut_down(stages).await?;
-        Ok(replay?)
+        Ok(self.replay_or_break(scenario, minor).await?)
     }
 
-    /// Like [`Self::replay`], on clusters from the pool.
-    pub(crate) async fn replay_warm(&self, scenario: &Scenario, minor: Minor) -> Result<Replay, ClusterError> {
+    /// Stops the clusters that are kept warm.
+    pub async fn shut_down(&self) -> Result<(), Error> {
+        Ok(shut_down(self.pool.drain()).await?)
+    }
+
+    pub(crate) async fn replay_or_break(&self, scenario: &Scenario, minor: Minor) -> Result<Replay, ClusterError> {
         let mut stages = self.boot(scenario, minor).await?;
         let replay = self.play(scenario, minor, &mut stages).await;
         if replay.is_err() {
@@ -181,6 +189,7 @@ impl Harness {
     pub(super) async fn stage(&self, spec: &ClusterSpec, minor: Minor) -> Result<Stage, ClusterError> {
         if let Some(stage) = self.pool.take(spec, minor) {
             if stage.reset(None).await {
+                stage.proxy.take_log();
                 return Ok(stage);
             }
             stage.shut_down().await?;
@@ -191,11 +200,6 @@ impl Harness {
     /// Keeps clusters for the next scenario, as far as there is room, and shuts down the rest.
     pub(super) async fn release(&self, stages: Vec<Stage>) -> Result<(), ClusterError> {
         shut_down(self.pool.give(stages)).await
-    }
-
-    /// Shuts down the clusters that were kept.
-    pub(crate) async fn drain(&self) -> Result<(), ClusterError> {
-        shut_down(self.pool.drain()).await
     }
 
     /// `stages` may be swapped for new ones on the way.

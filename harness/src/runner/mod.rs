@@ -3,6 +3,7 @@
 mod armed;
 mod driver;
 mod events;
+mod evidence;
 mod harness;
 mod judge;
 mod live;
@@ -13,6 +14,7 @@ mod racing;
 mod reset;
 mod sequence;
 mod session;
+mod shard;
 mod stage;
 mod suite;
 
@@ -21,8 +23,8 @@ pub(crate) use self::{
     driver::Driver,
     events::{Baseline, Event, Failure, JobReport, Status},
     harness::Focus,
-    pool::Pool,
     session::Session,
+    shard::Shard,
     stage::Stage,
     suite::{Held, Job, Suite},
 };

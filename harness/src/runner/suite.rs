@@ -9,7 +9,7 @@ use std::{
 
 use futures::{StreamExt, stream};
 
-use super::{Baseline, Event, Failure, Harness, JobReport, Replay, Stage, Status, harness::shut_down};
+use super::{Baseline, Event, Failure, Harness, JobReport, Replay, Stage, Status, evidence, harness::shut_down};
 use crate::{
     cluster::ClusterError,
     proxy::Caller,
@@ -82,6 +82,8 @@ enum JobError {
     Cluster(#[from] ClusterError),
     #[error(transparent)]
     Snapshot(#[from] SnapshotError),
+    #[error("the scenario failed, and its logs cannot be saved in {}: {}", .0.display(), .1)]
+    Logs(PathBuf, std::io::Error),
 }
 
 pub(crate) struct Suite {
@@ -91,6 +93,10 @@ pub(crate) struct Suite {
     pub repeat: u32,
     pub parallelism: usize,
     pub keep: bool,
+    /// Where the logs of failed runs go.
+    pub logs: Option<PathBuf>,
+    /// The seed of a random order.
+    pub shuffle: Option<u64>,
     /// With `keep`, the first run that failed.
     pub held: Mutex<Option<Held>>,
 }
@@ -117,6 +123,7 @@ impl Suite {
         };
         // Version by version, so that a warm cluster meets its next scenario soon.
         let mut jobs: Vec<_> = jobs.into_iter().enumerate().collect();
+        self.shuffle.iter().for_each(|seed| fastrand::Rng::with_seed(*seed).shuffle(&mut jobs));
         jobs.sort_by_key(|(_, job)| job.minor);
         let reports = stream::iter(jobs).map(run).buffer_unordered(self.parallelism);
         reports.collect::<BTreeMap<_, _>>().await.into_values().collect()
@@ -138,7 +145,15 @@ impl Suite {
             if failure.is_err() {
                 stages.iter().for_each(Stage::spoil);
             }
+            let saved =
+                match self.logs.as_ref().filter(|_| !matches!(failure, Ok(None) | Err(ClusterError::Interrupted))) {
+                    Some(logs) => {
+                        evidence::save(logs, job, &stages).await.map_err(|error| JobError::Logs(logs.clone(), error))
+                    }
+                    None => Ok(()),
+                };
             self.hold_or_release(job, stages, matches!(failure, Ok(Some(_))) || self.harness.focus.is_set()).await?;
+            saved?;
             if let Some(mut failure) = failure? {
                 self.snapshots.withdraw(name, job.minor);
                 if failure.unmet.is_empty() && !matches!(failure.baseline, Some(Baseline::FirstRun { .. })) {

@@ -1,6 +1,7 @@
 //! A whole scenario file.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -11,6 +12,7 @@ use super::{
     manifest::Files,
     source::{Problem, Source},
     step::Step,
+    verbs::Action,
     yaml::{self, Node},
 };
 use crate::version::VersionRange;
@@ -124,6 +126,27 @@ impl Scenario {
     /// Whether every cluster names its version, so that the scenario runs once whatever is asked for.
     pub fn is_pinned(&self) -> bool {
         self.clusters.iter().all(|cluster| cluster.spec.version.is_some())
+    }
+
+    /// The paths among its programs' arguments, as they are written.
+    pub(crate) fn program_files(&self) -> BTreeSet<&str> {
+        let words = self.all_steps().flat_map(|step| match &step.action {
+            Action::Kubectl(kubectl) => &kubectl.args[..],
+            Action::Helm(helm) => &helm.args,
+            Action::Exec(exec) => &exec.command,
+            _ => &[],
+        });
+        let paths = words.filter_map(|word| word.0.rsplit('=').next());
+        paths
+            .filter(|path| !path.is_empty() && Path::new(path).is_relative() && self.files.folder.join(path).exists())
+            .collect()
+    }
+
+    /// The files and folders that it is known to read.
+    pub(crate) fn inputs(&self) -> Vec<PathBuf> {
+        let sources = self.files.sources().into_iter().chain([self.source.clone()]).map(|source| source.path.clone());
+        let own_folder = self.path().ends_with(FILE_NAME).then(|| self.files.folder.join("."));
+        sources.chain(own_folder).chain(self.program_files().iter().map(|path| self.files.folder.join(path))).collect()
     }
 
     /// Every step, nested ones too.

@@ -82,7 +82,7 @@ impl Source {
         &self.text[self.range(span)]
     }
 
-    fn line(&self, span: Span) -> usize {
+    pub fn line(&self, span: Span) -> usize {
         1 + self.text[..self.range(span).start].matches('\n').count()
     }
 }

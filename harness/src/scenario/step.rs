@@ -133,6 +133,10 @@ impl Step {
         Self::parse(&template.fill(variables)?, &mut cx).map(Cow::Owned)
     }
 
+    pub fn has_references(&self) -> bool {
+        self.template.is_some()
+    }
+
     /// This step and all that are nested in it.
     pub fn flatten(&self) -> Vec<&Self> {
         std::iter::once(self).chain(self.action.nested().into_iter().flat_map(Self::flatten)).collect()

@@ -122,6 +122,17 @@ impl Snapshots {
         fs::remove_file(self.folder.join(stem(scenario, minor, minor) + PENDING)).ok();
     }
 
+    /// The snapshot files that none of these scenarios would read. Each is given as its name and whether it is pinned.
+    pub(crate) fn orphans(&self, scenarios: &BTreeMap<&str, bool>) -> Result<Vec<PathBuf>, SnapshotError> {
+        let is_orphan = |(_, name, minors): &Listed| scenarios.get(name.as_str()) != Some(&minors.contains(&None));
+        Ok(self.files(ACCEPTED)?.into_iter().filter(is_orphan).map(|(path, ..)| path).collect())
+    }
+
+    /// A scenario's snapshot for the newest minor that has one.
+    pub(crate) fn newest(&self, scenario: &str) -> Result<Option<(Option<Minor>, Recorded)>, SnapshotError> {
+        Ok(self.load(scenario)?.pop_last())
+    }
+
     /// The scenarios that have proposals.
     pub(crate) fn pending(&self) -> Result<BTreeSet<String>, SnapshotError> {
         Ok(self.files(PENDING)?.into_iter().map(|(_, name, _)| name).collect())

@@ -1,0 +1,11 @@
+//! Scenarios for people who do not have skewer: as a script, a bug report or a catalogue. No cluster I/O.
+
+mod commands;
+pub(crate) mod markdown;
+mod pages;
+mod script;
+
+pub(crate) use self::{
+    pages::{catalogue, report},
+    script::Script,
+};
