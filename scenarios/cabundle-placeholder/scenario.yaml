@@ -16,11 +16,7 @@ workaround: >
 steps:
   - name: A source for the certificate
     conversionWebhook: {name: converter}
-  # From 1.31 this CRD never reaches discovery, which the barrier waits for.
   - kubectl: &placeholder {args: [apply, -f, crd-placeholder.yaml]}
-    settle: false
-  - wait: {file: crd-placeholder.yaml, condition: NamesAccepted}
-  - wait: {file: crd-placeholder.yaml, field: '.status.conditions[reason="Installing"]', absent: true}
   - get: {file: crd-placeholder.yaml}
     expect:
       - {kubernetes: "<=1.30", object: {status: {conditions: [{}, {type: Established, status: "True"}]}}}

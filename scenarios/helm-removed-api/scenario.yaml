@@ -12,7 +12,7 @@ symptom: >
 affects: Helm 3 and 4, across an upgrade that removes an API; here Kubernetes 1.31 to 1.32
 workaround: >
   Upgrade the release before the control plane, and never roll back past that revision. If it is too
-  late, delete the release's Secrets and install the new chart, which adopts the objects but has no history.
+  late, replace the apiVersion in the manifest inside the deployed revision's Secret.
 clusters:
   main: {version: 1.31}
 steps:
@@ -48,7 +48,7 @@ steps:
   - kubectl: {args: [get, flowschemas, stuck, gone, -o, name]}
     expect: {exit: 0}
 
-  - name: "Workaround B: forget the release, and install over its objects"
-    delete: {apiVersion: v1, kind: Secret, name: sh.helm.release.v1.stuck.v1}
-  - helm: {args: [install, stuck, ./chart-2]}
-    expect: {output: "STATUS: deployed"}
+  - name: "Workaround B: correct the stored manifest"
+    helmRelease: {name: stuck, replace: /v1beta3, with: /v1}
+  - helm: {args: *upgrade}
+    expect: {output: ["STATUS: deployed", "REVISION: 2"]}

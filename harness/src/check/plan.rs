@@ -96,6 +96,10 @@ impl Check {
             seen.retain(|it| {
                 !(matches!(it.rule, Rule::ClientRefused | Rule::Unpublished) && invalid.contains(&it.crd))
             });
+            // What fails at its own version fails at the others too.
+            let cause = |it: &Sighting| (it.crd.clone(), it.field.clone(), it.cause.clone());
+            let at_home: Vec<_> = seen.iter().filter(|it| it.rule == Rule::ApplyRefused).map(cause).collect();
+            seen.retain(|it| it.rule != Rule::MoveRefused || it.is_rollback || !at_home.contains(&cause(it)));
             seen.iter_mut().for_each(|sighting| sighting.ignored_because = ignores.reason_for(sighting));
             sightings.extend(seen.into_iter().map(|sighting| (minor, sighting)));
         }

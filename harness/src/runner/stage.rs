@@ -6,7 +6,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use crate::{
@@ -82,9 +82,10 @@ impl Stage {
 
     /// Makes the log begin here.
     pub(super) async fn start_log(&self) -> Result<(), ClusterError> {
-        if self.log().await?.contains("[SHOULD NOT HAPPEN]") {
+        if let Some(line) = self.log().await?.lines().rfind(|line| line.contains("[SHOULD NOT HAPPEN]")) {
             // The server logs that at most once a second, so the last run's could hide this one's.
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+            tokio::time::sleep(Duration::from_secs(1).saturating_sub(least_age(line, now))).await;
         }
         let length = self.cluster.lock().await.log().await?.len();
         *self.log_start.locked() = length;
@@ -99,5 +100,24 @@ impl Stage {
 
     pub(super) async fn shut_down(self) -> Result<(), ClusterError> {
         self.cluster.into_inner().shut_down().await
+    }
+}
+
+/// How old a log line is at least. Only its seconds are read, since its time zone is not known.
+fn least_age(line: &str, now: Duration) -> Duration {
+    let seconds = line.split(' ').nth(1).and_then(|time| time.rsplit_once(':')?.1.parse::<f64>().ok());
+    let age = seconds.map(|seconds| (now.as_secs_f64() - seconds).rem_euclid(60.0));
+    age.and_then(|age| Duration::try_from_secs_f64(age).ok()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lines_age_is_read_across_the_minute() {
+        let now = Duration::from_millis(600_250);
+        assert_eq!(least_age("E1225 10:20:59.750000  1 a.go:1] text", now), Duration::from_millis(500));
+        assert_eq!(least_age("no time here", now), Duration::ZERO);
     }
 }

@@ -9,6 +9,7 @@ mod discovery;
 mod effects;
 mod fault;
 mod fixture;
+mod helm_release;
 mod logs;
 mod moving;
 mod openapi;
@@ -47,6 +48,7 @@ pub(crate) async fn perform(cx: &StepContext<'_>) -> StepResult {
         Action::Wait(wait) => wait::wait(cx, wait).await,
         Action::Kubectl(kubectl) => client::kubectl(cx, kubectl).await,
         Action::Helm(helm) => client::helm(cx, helm).await,
+        Action::HelmRelease(edit) => helm_release::edit(cx, edit).await,
         Action::Exec(exec) => client::exec(cx, exec).await,
         Action::Upgrade(upgrade) => control_plane::restart(cx, Some(upgrade.to)).await,
         Action::Restart(_) => control_plane::restart(cx, None).await,

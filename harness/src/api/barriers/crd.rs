@@ -174,8 +174,13 @@ async fn is_discovered(direct: &Connection, name: &str, crd: &Value) -> Result<b
             }
             None => !served.contains(version),
         };
-    let all: BTreeSet<&str> =
-        aggregated_versions.iter().map(|entry| entry["version"].text()).chain(listed.union(&served).copied()).collect();
+    let promised = crd["spec"]["versions"].items().iter().filter(|version| version["served"] == true);
+    let promised: BTreeSet<&str> = promised.map(|version| version["name"].text()).collect();
+    let all: BTreeSet<&str> = aggregated_versions
+        .iter()
+        .map(|entry| entry["version"].text())
+        .chain(listed.union(&promised).copied())
+        .collect();
     for version in all {
         let Some(service) =
             direct.look(format!("/apis/apiregistration.k8s.io/v1/apiservices/{version}.{group}")).await?
@@ -184,6 +189,10 @@ async fn is_discovered(direct: &Connection, name: &str, crd: &Value) -> Result<b
         };
         // A built-in or aggregated API of the same name hides the CRD for good.
         if service["metadata"]["labels"]["kube-aggregator.kubernetes.io/automanaged"] != "true" {
+            continue;
+        }
+        // A CRD that is not established gets its versions registered, but no resource in them.
+        if promised.contains(version) && !served.contains(version) && listed.contains(version) {
             continue;
         }
         let legacy = direct.look(group_version_path(group, version)).await?;

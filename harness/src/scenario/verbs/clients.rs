@@ -7,7 +7,12 @@ use serde::Deserialize;
 
 use super::Plain;
 use crate::{
-    scenario::{context::Context, decode::Word, source::Problem, yaml::Node},
+    scenario::{
+        context::Context,
+        decode::{Pattern, Word},
+        source::Problem,
+        yaml::Node,
+    },
     tools::HelmMajor,
     version::Minor,
 };
@@ -37,6 +42,19 @@ pub(crate) struct Helm {
     pub version: HelmMajor,
     /// Text for standard input.
     pub stdin: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct HelmRelease {
+    /// The release, whose deployed revision is edited.
+    pub name: String,
+    /// The default is `default`.
+    pub namespace: Option<String>,
+    /// A regular expression, which must match.
+    pub replace: Pattern,
+    /// What to put in place of each match.
+    pub with: String,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -79,6 +97,8 @@ pub(crate) struct Restart {}
 impl Plain for Kubectl {}
 
 impl Plain for Helm {}
+
+impl Plain for HelmRelease {}
 
 impl Plain for Exec {
     fn prepare(&mut self, node: &Node, _: &mut Context<'_>) -> Result<(), Problem> {

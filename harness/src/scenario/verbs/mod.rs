@@ -167,6 +167,8 @@ verbs! {
     "kubectl" => Kubectl(Kubectl), PROGRAM;
     /// Run the real Helm.
     "helm" => Helm(Helm), PROGRAM;
+    /// Edit the manifest that Helm has stored for a release.
+    "helmRelease" => HelmRelease(HelmRelease), WRITE;
     /// Run any program with KUBECONFIG set.
     "exec" => Exec(Exec), PROGRAM;
     /// Swap the control plane for another version on the same etcd.
