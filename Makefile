@@ -1,14 +1,15 @@
 # Needs only Rust and make: skewer fetches the servers and clients itself.
 SKEWER = cargo run --locked --quiet --
+RELEASE = "$${CARGO_TARGET_DIR:-target}/release/skewer"
 VERSIONS = 1.29..1.34
 
 K8S = 1.33 1.34
 ON_KIND = --backend kind --node-image 'skewer-node:{minor}'
 FOUNDING = $(addprefix scenarios/,ssa-version-bump helm-controller-race aggregated-openapi-corruption cross-contract-move helm-capabilities/scenario.yaml)
 
-.PHONY: bench run test node-image test-kind test-versions test-install lint starter
+.PHONY: bench run test node-image test-kind test-kind-all test-versions test-install soak lint starter catalogue
 
-## Replay the reports. Pass flags with ARGS="--k8s all".
+## Replay the reports. Pass flags with ARGS="--k8s 1.29..1.34".
 run:
 	cargo run --locked -- run $(ARGS)
 
@@ -16,10 +17,11 @@ run:
 test:
 	$(SKEWER) fetch scenarios harness/tests/language
 	cargo test --locked
+	$(SKEWER) clean
 
-## The scenarios that have more than one snapshot, on every minor.
+## The scenarios that differ by version, on the other minors.
 test-versions:
-	$(SKEWER) run --k8s $(VERSIONS) $$(ls snapshots | sed -n 's|^\(.*\)@.*snap$$|scenarios/\1|p' | uniq -d)
+	ci/versions $(SKEWER)
 
 ## Assemble skewer-node:MINOR for each minor in K8S. It needs root, debootstrap and Docker.
 node-image:
@@ -35,6 +37,19 @@ test-kind: node-image
 	cargo test --locked --test cli -- --ignored
 	ci/no-leftovers
 
+## The whole catalogue on kind. Its upgrades need more node images.
+test-kind-all: K8S = 1.24 1.25 1.30 1.31 1.32 1.33 1.34
+test-kind-all: node-image
+	$(SKEWER) run $(ON_KIND)
+	ci/no-leftovers
+
+## ROUNDS shuffled runs of the catalogue, and then one without reuse.
+ROUNDS = 30
+soak:
+	cargo build --locked --release
+	ci/soak $(RELEASE) $(ROUNDS)
+	$(RELEASE) run --fresh
+
 ## Install outside the checkout, from git and from the package, and try each as a new user.
 test-install:
 	ci/install-check
@@ -47,6 +62,11 @@ lint:
 starter:
 	$(SKEWER) run harness/starter --snapshots harness/starter --k8s $(VERSIONS) --update
 
-## The proxy's cost, and a race's orders per second.
-bench:
-	cargo bench --locked --bench proxy --bench race
+## Write docs/catalogue.md from the scenarios.
+catalogue:
+	$(SKEWER) catalogue --link-base ../ >docs/catalogue.md
+
+## The figures in docs/performance.md. Like node-image, it needs root and Docker.
+bench: K8S = 1.34
+bench: node-image
+	SKEWER_NODE_IMAGE='skewer-node:{minor}' cargo bench --locked --bench '*'

@@ -8,11 +8,11 @@ description: >
 symptom: >
   A namespace stays `Terminating` with `unable to retrieve the complete list of server APIs`. A Helm
   upgrade that changes nothing succeeds and deletes objects.
-affects: Kubernetes 1.29 to 1.34, with Helm 3 or 4
+affects: Kubernetes 1.25 to 1.34, with Helm 3 or 4
 workaround: >
   Delete the APIService whose backend is gone, and the namespace follows. Hold Helm upgrades while an
   API that a chart asks about is unavailable.
-kubernetes: ">=1.29"
+kubernetes: ">=1.25"
 clusters:
   main: {controllers: [namespace]}
 steps:
@@ -25,10 +25,14 @@ steps:
   - wait: {apiVersion: apiregistration.k8s.io/v1, kind: APIService, name: v1.gauges.example.com, condition: Available=False}
     expect: {object: {status: {conditions: [{reason: FailedDiscoveryCheck}]}}}
   - discovery: {group: gauges.example.com}
-    expect: {object: {aggregated: {v1: {freshness: Stale, resources: []}}}}
-  - name: kubectl does not complain
+    expect:
+      - {kubernetes: "1.25", object: {legacy: {v1: 503 Service Unavailable}}}
+      - {kubernetes: ">=1.29", object: {aggregated: {v1: {freshness: Stale, resources: []}}}}
+  - name: With aggregated discovery, kubectl does not complain
     kubectl: {args: [api-resources, --api-group=gauges.example.com]}
-    expect: {message: ""}
+    expect:
+      - {kubernetes: "1.25", exit: 1, message: unable to retrieve the complete list of server APIs}
+      - {kubernetes: ">=1.29", message: ""}
   - name: An upgrade with no change deletes the guarded object
     helm: {version: 3, args: [upgrade, three, ./chart]}
   - helm: {args: [upgrade, four, ./chart]}

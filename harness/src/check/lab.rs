@@ -159,6 +159,10 @@ impl<'a> Lab<'a> {
     /// The server refused `act`.
     pub fn sight_refusal(&mut self, by: &Observer<'_>, rule: Rule, act: &Act, outcome: &Outcome) {
         let (message, code) = (self.words(outcome), outcome.code.map(|code| code.as_u16()));
+        if message.contains(r#"must be of type object: "null""#) {
+            let what = format!("{} ({})", act.step["name"].text().to_lowercase(), by.versions);
+            return self.skip(what, format!("with any CRD, apply can turn an empty object into null: {message}"));
+        }
         let fields = blamed(outcome);
         if fields.is_empty() {
             let cause = message.rsplit(": ").next().unwrap_or_default();

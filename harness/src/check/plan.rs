@@ -169,7 +169,11 @@ impl Check {
 async fn survey(harness: &Harness, minor: Minor, crds: &[Arc<Crd>]) -> Result<Vec<Sighting>, StepError> {
     let folder = Scratch::new()?;
     release::files(crds).into_iter().try_for_each(|(name, text)| folder.write(&name, text).map(drop))?;
-    harness.drive(minor, folder.path(), async |driver| release::survey(driver, crds).await).await
+    let mut sightings =
+        harness.drive(minor, folder.path(), async |driver| release::with_helm(driver, crds).await).await?;
+    sightings
+        .extend(harness.drive(minor, folder.path(), async |driver| release::with_kubectl(driver, crds).await).await?);
+    Ok(sightings)
 }
 
 fn mark_preexisting(sightings: &mut Vec<Sighting>, of_old: &[Sighting]) {

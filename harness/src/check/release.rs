@@ -37,7 +37,7 @@ fn kubectl(name: &str, flags: &[&str]) -> Act {
 }
 
 fn install() -> Act {
-    kubectl("Install the CRDs", &["--server-side", "--force-conflicts"])
+    kubectl("kubectl apply --server-side", &["--server-side"])
 }
 
 struct Survey<'a> {
@@ -46,21 +46,25 @@ struct Survey<'a> {
     sightings: Vec<Sighting>,
 }
 
-/// The driver's folder must have the [`files`].
-pub(super) async fn survey(driver: &Driver<'_>, crds: &[Arc<Crd>]) -> Result<Vec<Sighting>, StepError> {
+/// Both passes need an empty cluster, and the [`files`] in the driver's folder.
+pub(super) async fn with_helm(driver: &Driver<'_>, crds: &[Arc<Crd>]) -> Result<Vec<Sighting>, StepError> {
     let mut survey = Survey { driver, crds, sightings: Vec::new() };
     let helm = json!({"version": 3, "args": ["install", "crds", "./chart", "--disable-openapi-validation"]});
+    survey.client(Act::new("helm install", "helm", helm, None)).await?;
+    Ok(survey.sightings)
+}
+
+/// kubectl writes one CRD after the other, so the same one always loses a conflict of names.
+pub(super) async fn with_kubectl(driver: &Driver<'_>, crds: &[Arc<Crd>]) -> Result<Vec<Sighting>, StepError> {
+    let mut survey = Survey { driver, crds, sightings: Vec::new() };
     survey.client(kubectl("kubectl apply", &["--dry-run=server"])).await?;
-    survey.client(kubectl("kubectl apply --server-side", &["--server-side", "--dry-run=server"])).await?;
-    if !survey.client(Act::new("helm install", "helm", helm, None)).await? {
-        survey.run(&install()).await?;
-    }
+    survey.client(install()).await?;
     for encoding in ["json", "protobuf"] {
         survey.document(json!({"version": "v2", "encoding": encoding})).await?;
     }
     for group in crds.iter().map(|crd| crd.group()).collect::<BTreeSet<_>>() {
-        if survey.discovery(group).await? {
-            survey.document(json!({"version": "v3", "group": group})).await?;
+        for version in survey.discovery(group).await? {
+            survey.document(json!({"version": "v3", "group": version})).await?;
         }
     }
     Ok(survey.sightings)
@@ -94,11 +98,10 @@ impl Survey<'_> {
         Witness { acts, bundle: crd.map_or(self.crds.to_vec(), |crd| vec![crd.clone()]), ..Witness::default() }
     }
 
-    /// Says whether it succeeded.
-    async fn client(&mut self, act: Act) -> Result<bool, StepError> {
+    async fn client(&mut self, act: Act) -> Result<(), StepError> {
         let outcome = self.run(&act).await?.pop().unwrap_or_default();
         if outcome.succeeded() {
-            return Ok(true);
+            return Ok(());
         }
         let said = outcome.stderr.unwrap_or_default();
         let errors = || said.lines().filter(|line| !line.starts_with("Warning"));
@@ -113,11 +116,12 @@ impl Survey<'_> {
             let witness = self.witness(vec![act.expecting(json!({"exit": outcome.exit, "message": words}))], crd);
             self.sight(Rule::ClientRefused, crd, act.step["name"].text(), words, witness);
         }
-        Ok(false)
+        Ok(())
     }
 
-    /// Says whether anything of the group is served.
-    async fn discovery(&mut self, group: &str) -> Result<bool, StepError> {
+    /// Returns the group's versions that have a CRD in them.
+    async fn discovery(&mut self, group: &str) -> Result<BTreeSet<String>, StepError> {
+        let mut served = BTreeSet::new();
         let act = Act::new("Read discovery", "discovery", json!({"group": group}), None);
         let found = self.run(&act).await?.pop().and_then(|outcome| outcome.object).unwrap_or_default();
         let members: Vec<_> = self.crds.iter().filter(|crd| crd.group() == group).cloned().collect();
@@ -128,26 +132,35 @@ impl Survey<'_> {
                     && (found["aggregated"].is_string() || has(&found["aggregated"][version]["resources"]))
             };
             if crd.served().all(is_listed) {
+                served.extend(crd.served().map(|version| crd.api_version(version)));
                 continue;
             }
             let keys = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "name": crd.name()});
-            let stored = self.driver.run_one(&json!({"get": keys})).await?.object.unwrap_or_default();
+            let get = Act::new("Read its conditions", "get", keys, None);
+            let stored = self.driver.run_one(&get.step).await?.object.unwrap_or_default();
             let names = stored.condition("NamesAccepted");
             let why = if names["status"] == "False" { names["message"].text() } else { "it is not listed" };
-            let last = act.expecting(json!("any"));
-            let witness = Witness { bundle: members.clone(), ..self.witness(vec![install(), last], None) };
+            let brief = |condition: &Value| json!({"type": condition["type"], "status": condition["status"]});
+            let conditions: Value = stored["status"]["conditions"].items().iter().map(brief).collect();
+            let last = get.expecting(json!({"object": {"status": {"conditions": conditions}}}));
+            let witness = Witness {
+                bundle: members.clone(),
+                ..self.witness(vec![install().expecting(json!("any")), act.expecting(json!("any")), last], None)
+            };
             self.sight(Rule::Unpublished, Some(crd), "discovery", why, witness);
         }
-        Ok(!found.is_null())
+        Ok(served)
     }
 
     async fn document(&mut self, keys: Value) -> Result<(), StepError> {
         let act = Act::new("Read OpenAPI", "openapi", keys, None);
         for outcome in self.run(&act).await? {
+            let status = outcome.code.map(|code| code.to_string()).unwrap_or_default();
+            let refusal = format!("{status} {}", outcome.message.as_deref().unwrap_or_default());
             let problems = outcome.object.as_ref().map(|object| object["problems"].items());
             let (expect, messages) = match problems {
                 Some(problems) => (json!({"object": {"usable": false}}), problems.iter().map(Json::text).collect()),
-                None => (json!("any"), vec![outcome.message.as_deref().unwrap_or_default()]),
+                None => (json!({"code": outcome.code.map(|code| code.as_u16())}), vec![refusal.trim()]),
             };
             for message in messages {
                 let is_named = |crd: &&Arc<Crd>| {

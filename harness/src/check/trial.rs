@@ -279,7 +279,9 @@ impl Trial {
         if !is_unchanged {
             return Ok(before);
         }
-        let (Differences { added, removed, altered }, acts) = (Differences::between(&before, after), [&dry(&apply)]);
+        let (Differences { mut added, removed, altered }, acts) =
+            (Differences::between(&before, after), [&dry(&apply)]);
+        added.retain(|path| path.get(&self.written).is_none());
         lab.sight_contents(&by, Rule::ApplyChanges, &acts, (&before, after), altered);
         lab.sight_contents(&by, Rule::DataLost, &acts, (&before, after), self.of_data(removed));
         lab.sight_contents(&note(self.observer(lab, version)), Rule::DefaultAppears, &acts, (&before, after), added);

@@ -6,7 +6,12 @@ use http_body_util::BodyExt;
 use serde_json::{Value, json};
 
 use super::{StepContext, StepError, StepResult, context::short_name, read};
-use crate::{api::Reply, json::Json, scenario::verbs::Watch, transcript::Outcome};
+use crate::{
+    api::{Reply, barriers::fresh_cache},
+    json::Json,
+    scenario::verbs::Watch,
+    transcript::Outcome,
+};
 
 pub(super) async fn watch(cx: &StepContext<'_>, watch: &Watch) -> StepResult {
     let mut outcome = follow(cx, watch).await?;
@@ -23,6 +28,12 @@ async fn follow(cx: &StepContext<'_>, watch: &Watch) -> Result<Outcome, StepErro
     ];
     let (asked, request) =
         read::collection(cx, (&watch.api_version, &watch.kind, watch.namespace.as_deref()), &parameters).await?;
+    // Without a version, 1.32 and 1.34 first wait for the cache to reach etcd's latest revision. After a write
+    // to another resource, etcd 3.4 cannot tell it so. A cache that has every write gives the same events.
+    let collection = request.path.split('?').next().unwrap_or_default();
+    let can_ask = watch.resource_version.is_none() && cx.settles() && cx.stage.access.health.can_read_objects();
+    let is_cached = can_ask && fresh_cache(cx.direct(), collection).await?;
+    let request = request.query("resourceVersion", is_cached.then_some("0"));
     let duration = watch.duration.map(|span| span.0).or(watch.events.is_none().then_some(Duration::from_secs(1)));
     let seconds = duration.map(|duration| duration.as_secs_f64().ceil().max(1.0).to_string());
     let response =

@@ -1,7 +1,11 @@
 //! The binary, end to end, in throwaway folders and on real servers.
 
+mod check;
+mod converter;
+mod export;
 mod kind;
 mod lifetime;
 mod passes;
 mod project;
+mod suites;
 mod verdicts;

@@ -9,6 +9,8 @@ use std::{
 
 use tempfile::TempDir;
 
+pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
 pub struct Project(TempDir);
 
 pub struct Finished {
@@ -28,6 +30,16 @@ impl Project {
     pub fn with(body: &str) -> Self {
         let project = Self::new();
         project.write("scenarios/one.scenario.yaml", &format!("apiVersion: skewer/v1\nkind: Scenario\n{body}\n"));
+        project
+    }
+
+    /// A project with a copy of one of the repository's scenarios, in `scenarios/NAME`.
+    pub fn copying(name: &str) -> Self {
+        let project = Self::new();
+        for file in fs::read_dir(format!("{REPOSITORY}/scenarios/{name}")).unwrap().flatten() {
+            let text = fs::read_to_string(file.path()).unwrap();
+            project.write(&format!("scenarios/{name}/{}", file.file_name().display()), &text);
+        }
         project
     }
 

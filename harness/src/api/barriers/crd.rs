@@ -148,8 +148,22 @@ async fn flush_informer(access: &Access) -> Result<(), ApiError> {
 /// The versions that discovery and OpenAPI should have.
 pub(super) fn served_versions(crd: &Value) -> impl Iterator<Item = &str> {
     let is_established = crd.condition("Established")["status"] == "True";
+    promised_versions(crd).filter(move |_| is_established)
+}
+
+fn promised_versions(crd: &Value) -> impl Iterator<Item = &str> {
     let versions = crd["spec"]["versions"].items().iter();
-    versions.filter(move |version| is_established && version["served"] == true).map(|version| version["name"].text())
+    versions.filter(|version| version["served"] == true).map(|version| version["name"].text())
+}
+
+/// A CRD that is not established gets its versions registered, but no resource in them.
+async fn is_held_open(direct: &Connection, group: &str, version: &str) -> Result<bool, ApiError> {
+    let crds = direct.demand(Request::get(CRDS)).await?;
+    let mut idle = crds["items"]
+        .items()
+        .iter()
+        .filter(|crd| crd["spec"]["group"] == group && served_versions(crd).next().is_none());
+    Ok(idle.any(|crd| promised_versions(crd).any(|promised| promised == version)))
 }
 
 /// Whether legacy and aggregated discovery have this CRD as it is now, and at no other version.
@@ -174,8 +188,7 @@ async fn is_discovered(direct: &Connection, name: &str, crd: &Value) -> Result<b
             }
             None => !served.contains(version),
         };
-    let promised = crd["spec"]["versions"].items().iter().filter(|version| version["served"] == true);
-    let promised: BTreeSet<&str> = promised.map(|version| version["name"].text()).collect();
+    let promised: BTreeSet<&str> = promised_versions(crd).collect();
     let all: BTreeSet<&str> = aggregated_versions
         .iter()
         .map(|entry| entry["version"].text())
@@ -191,11 +204,13 @@ async fn is_discovered(direct: &Connection, name: &str, crd: &Value) -> Result<b
         if service["metadata"]["labels"]["kube-aggregator.kubernetes.io/automanaged"] != "true" {
             continue;
         }
-        // A CRD that is not established gets its versions registered, but no resource in them.
-        if promised.contains(version) && !served.contains(version) && listed.contains(version) {
+        let legacy = direct.look(group_version_path(group, version)).await?;
+        let is_unused = !served.contains(version) && listed.contains(version);
+        if is_unused
+            && (promised.contains(version) || (legacy.is_none() && is_held_open(direct, group, version).await?))
+        {
             continue;
         }
-        let legacy = direct.look(group_version_path(group, version)).await?;
         let entry = aggregated_versions.iter().find(|entry| entry["version"] == version);
         let in_legacy =
             listed.contains(version) && legacy.is_some_and(|list| is_right(&list["resources"], "name", version));

@@ -24,7 +24,7 @@ use std::{
 use http::Method;
 use serde_json::Value;
 
-pub(crate) use self::cache::warm_cache;
+pub(crate) use self::cache::{fresh_cache, warm_cache};
 use super::{ApiError, Request};
 use crate::{cluster::Access, version::Minor};
 

@@ -1,0 +1,110 @@
+//! Running a suite in CI or in an editor: shards, orphans, logs, watching, odd files and full disks.
+
+use std::{fs, process::Command};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::{
+    lifetime::eventually,
+    project::{Finished, Project},
+};
+
+const GET: &str = "steps: [get: {apiVersion: v1, kind: Namespace, name: default}]";
+
+#[test]
+fn each_job_runs_in_one_shard_and_orphans_are_reported() {
+    let project = Project::with(GET);
+    project.skewer("run --update", 0);
+    fs::copy(project.path("snapshots/one@1.34.snap"), project.path("snapshots/gone@1.34.snap")).unwrap();
+    let said = ["1/2", "2/2"].map(|shard| project.skewer(&format!("run --shard {shard} --summary page.md"), 0).stderr);
+    assert_eq!(said.iter().filter(|said| said.contains("1 passed")).count(), 1, "{said:?}");
+    assert!(said.iter().all(|said| said.contains("no scenario owns snapshots/gone@1.34.snap")), "{said:?}");
+    assert_eq!(project.read("page.md").matches("| one on 1.34 | passed |").count(), 1);
+
+    let idle = if said[0].contains("other shards") { "1/2" } else { "2/2" };
+    project.skewer(&format!("run --shard {idle} --deny-orphans"), 1);
+    project.skewer("run --shard 1/2 --update", 2);
+}
+
+#[test]
+fn a_failed_run_saves_logs_without_credentials() {
+    let project = Project::with(
+        "steps:
+- request: {path: /api/v1/namespaces/none, headers: {x-key: hunter2}}
+- create: {manifest: {apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {key: hunter2}}}",
+    );
+    project.write("scenarios/fine.scenario.yaml", &format!("apiVersion: skewer/v1\nkind: Scenario\n{GET}"));
+    project.skewer("run --update --jobs 1 --logs logs", 1);
+    assert_eq!(project.listing("logs"), ["one@1.34"]);
+    let [server, requests] =
+        ["kube-apiserver", "requests"].map(|kind| project.read(&format!("logs/one@1.34/default.{kind}.log")));
+    assert!(server.contains("Serving securely"), "{server}");
+    assert!(requests.lines().count() == 2 && requests.contains("GET /api/v1/namespaces/none → 404"), "{requests}");
+    assert!(!(server + &requests).contains("hunter2"));
+}
+
+#[test]
+fn watch_runs_what_was_saved_again_and_outlives_a_typo() {
+    let project = Project::with(GET);
+    let good = project.read("scenarios/one.scenario.yaml");
+    project.write("scenarios/other.scenario.yaml", &good);
+    let log = fs::File::create(project.path("said")).unwrap();
+    let mut run = project.command("run --watch --update --jobs 1").stderr(log).spawn().unwrap();
+    let has_said = |text: &str, times| eventually(text, || project.read("said").matches(text).count() >= times);
+    has_said("Watching", 1);
+    project.write("scenarios/one.scenario.yaml", &good.replace("get:", "gett:"));
+    has_said("did you mean `get`?", 1);
+    project.write("scenarios/one.scenario.yaml", &good.replace("default", "kube-public"));
+    has_said("Watching", 2);
+    kill_process(Pid::from_child(&run), Signal::INT).unwrap();
+    assert_eq!(run.wait().unwrap().code(), Some(130));
+    assert!(project.read("snapshots/one@1.34.snap").contains("kube-public"));
+    assert_eq!(project.read("said").matches("other on 1.34").count(), 1);
+}
+
+#[test]
+fn line_ends_marks_encodings_and_spaces_change_no_transcript() {
+    let project = Project::new();
+    let scenario = "apiVersion: skewer/v1\nkind: Scenario\ntitle: Café\nsteps:\n- apply:\n    file: my map.yaml\n";
+    let manifest = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: m\ndata:\n  text: |\n    é\n    two\n";
+    let save = |form: &str, text: &str| match form {
+        "crlf" => text.replace('\n', "\r\n").into_bytes(),
+        "bom" => format!("\u{feff}{text}").into_bytes(),
+        "utf 16" => {
+            format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect()
+        }
+        _ => text.into(),
+    };
+    let forms = ["plain", "crlf", "bom", "utf 16"];
+    for (form, (file, text)) in
+        forms.iter().flat_map(|form| [("scenario.yaml", scenario), ("my map.yaml", manifest)].map(|it| (form, it)))
+    {
+        fs::create_dir_all(project.path(&format!("scenarios/{form}"))).unwrap();
+        fs::write(project.path(&format!("scenarios/{form}/{file}")), save(form, text)).unwrap();
+    }
+    project.skewer("run --update --jobs 1", 0);
+    let [plain, others @ ..] = forms.map(|form| project.read(&format!("snapshots/{form}@1.34.snap")));
+    assert!(plain.contains('é') && others.iter().all(|other| *other == plain), "{plain}{others:#?}");
+}
+
+#[test]
+#[ignore = "needs root, to mount a small disk; `make test-kind` runs it"]
+fn a_full_disk_during_update_damages_no_snapshot() {
+    let project = Project::with(GET);
+    project.skewer("run --update", 0);
+    let before = project.read("snapshots/one@1.34.snap");
+    project.write(
+        "scenarios/one.scenario.yaml",
+        &project.read("scenarios/one.scenario.yaml").replace("default", "kube-public"),
+    );
+    let script = r#"mkdir small && mount -t tmpfs -o size=16k tmpfs small && cp snapshots/* small || exit 9
+        cat /dev/zero >small/filler; "$0" run --update --snapshots small; code=$?
+        rm small/filler; cp -r small after; exit $code"#;
+    let mut command = Command::new("unshare");
+    command.args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_skewer")]).current_dir(project.path(""));
+    Finished::of(&mut command)
+        .exited(3)
+        .said(&["cannot write to small: No space left on device", "no snapshot was damaged"]);
+    assert_eq!(project.listing("after"), ["one@1.34.snap"]);
+    assert_eq!(project.read("after/one@1.34.snap"), before);
+}
