@@ -1,4 +1,4 @@
-# Replays scenarios/ on each Kubernetes version. Copy it into .github/workflows/ and set SKEWER_SOURCE.
+# Replays scenarios/ on each Kubernetes version. Copy it to .github/workflows/skewer.yml and set SKEWER_SOURCE.
 name: skewer
 
 on:

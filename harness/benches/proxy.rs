@@ -18,7 +18,8 @@ const EVENTS: usize = 6000;
 const EVENT_BYTES: usize = 16 << 10;
 
 async fn write(maps: &Api<ConfigMap>, text: String) -> Result<()> {
-    let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"text": text}});
+    let object =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "subject"}, "data": {"text": text}});
     maps.patch("subject", &PatchParams::apply("bench"), &Patch::Apply(object)).await?;
     Ok(())
 }

@@ -53,7 +53,7 @@ async fn scripts(harness: &Harness, exports: &Path, path: &str, at_once: usize) 
 #[tokio::main]
 async fn main() -> Result<()> {
     let (exports, cores) = (tempfile::tempdir()?, std::thread::available_parallelism()?.get());
-    let folders = CASES.map(|case| format!("scenarios/{case}"));
+    let folders = CASES.map(|case| format!("scenarios/{case}/scenario.yaml"));
     for (case, folder) in CASES.iter().zip(&folders) {
         timed(skewer(&["export", folder, "--out"]).arg(exports.path().join(case)), &[0])?;
     }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{
     crd::Crd,
     finding::Evidence,
+    generate::untried,
     lab::{Lab, Observer, Phase},
     plan::Check,
     rule::{Rule, Severity},
@@ -41,7 +42,7 @@ impl<'a> Campaign<'a> {
         new: &'a Arc<Crd>,
         has_webhook: bool,
     ) -> Result<Self, StepError> {
-        let mut lab = Lab::new(driver, new);
+        let mut lab = Lab::new(driver, new, has_webhook);
         if has_webhook {
             let (name, keys) = check.converter.fixture();
             lab.perform(None, &Act::new(name, "conversionWebhook", keys, None)).await?;
@@ -78,6 +79,7 @@ impl<'a> Campaign<'a> {
         let mut campaign = Self::start(check, driver, new, old.has_webhook() || new.has_webhook()).await?;
         let is_installed = campaign.live_under(old).await? && campaign.install_over(old).await?;
         if is_installed {
+            campaign.miss_versions(old).await?;
             for trial in &mut campaign.trials {
                 trial.examine(&mut campaign.lab).await?;
             }
@@ -124,8 +126,10 @@ impl<'a> Campaign<'a> {
             if let Err(refusal) = self.lab.install(&name, &file, &Arc::new(old.storing(version))).await? {
                 self.lab.skip(format!("objects stored at {version}"), self.lab.words(&refusal.1));
             } else if let Some(target) = successor(version).filter(|_| is_open(version)) {
-                let trials = self.begin(version, &[&target]).await?;
-                self.trials.extend(trials);
+                let trials = self.begin(version, &[&target]).await?.into_iter();
+                self.trials.extend(trials.map(|trial| if old.serves(version) { trial } else { trial.without_data() }));
+            } else if !old.serves(version) {
+                self.lab.skip(format!("objects stored at {version}"), NO_CONVERTER);
             }
         }
         if let Err(refusal) = self.lab.install("Install the old release", "old.yaml", old).await? {
@@ -139,6 +143,12 @@ impl<'a> Campaign<'a> {
             }
             let targets = if new.has(version) { self.usable(new) } else { Vec::from_iter(new.main_version()) };
             let trials = self.begin(version, &targets).await?;
+            let values: Vec<_> = trials.iter().map(Trial::written).collect();
+            let fields = untried(old.schema(version), new.schema(version), &values, "");
+            if new.serves(version) && !values.is_empty() && !fields.is_empty() {
+                let what = format!("the changes to {} at {version}", fields.join(", "));
+                self.lab.skip(what, "no generated object has these fields; give one with --samples");
+            }
             self.trials.extend(trials);
         }
         Ok(true)
@@ -191,8 +201,25 @@ impl<'a> Campaign<'a> {
             .map(drop)
     }
 
+    async fn miss_versions(&mut self, old: &Crd) -> Result<(), StepError> {
+        for version in old.served().filter(|version| !self.new.serves(version)) {
+            let is_in_use = self.check.samples.iter().any(|sample| sample.is_of(old, version));
+            let mut create = self.lab.creation(version, &Value::Null);
+            create.step["name"] = format!("Apply any manifest at {version}").into();
+            let by = of_crd(version.to_owned(), if is_in_use { Severity::Error } else { Severity::Note });
+            let outcome = self.lab.ask(&create).await?;
+            if !outcome.succeeded() {
+                self.lab.sight_refusal(&by, Rule::VersionUnserved, &create, &outcome);
+            }
+        }
+        Ok(())
+    }
+
     async fn try_new_objects(&mut self) -> Result<(), StepError> {
         let usable = self.usable(self.new);
+        if self.new.served().next().is_none() {
+            self.lab.skip("its objects", "it serves no version");
+        }
         for version in self.new.served() {
             if !usable.contains(&version) {
                 self.lab.evidence.objects.entry(version.to_owned()).or_default();

@@ -97,10 +97,15 @@ impl Crd {
     /// The CRD that a storage migration runs under: this one, still listing what it drops from `old`.
     pub fn keeping_versions_of(&self, old: &Self) -> Self {
         let dropped = old.entries().filter(|entry| entry.is_object() && !self.has(entry["name"].text())).cloned();
-        self.with_entries(self.entries().cloned().chain(dropped.map(|mut entry| {
+        let mut both = self.with_entries(self.entries().cloned().chain(dropped.map(|mut entry| {
             (entry["served"], entry["storage"]) = (false.into(), false.into());
             entry
-        })))
+        })));
+        // A release with one version left has no more use for the webhook, but the migration has.
+        if old.has_webhook() && !self.has_webhook() && both.0["spec"].is_object() {
+            both.0["spec"]["conversion"] = old.0["spec"]["conversion"].clone();
+        }
+        both
     }
 
     /// The manifest, with any conversion webhook moved to `origin`. The server would dial the CRD's own.

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs, io, path::Path};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::{Finding, Gap, Report, lab::CONVERTER, release, witness::Witness};
+use super::{Finding, Gap, Report, crd::NOWHERE, lab::CONVERTER, release, witness::Witness};
 use crate::{
     runner::Harness,
     scenario::{FORMAT, Scenario, escape_references, yaml},
@@ -101,7 +101,9 @@ fn write(folder: &Path, finding: &Finding, witness: &Witness) -> io::Result<()> 
     for (name, crd) in witness.acts.iter().filter_map(|act| act.installed_file()) {
         // Stand-ins, so that only these become references.
         let [url, bundle] = ["url", "caBundle"].map(|key| format!("__{CONVERTER}.{key}__"));
-        let text = escape_references(&yaml::write(&crd.undescribed().pointed_at(&url, Some(&bundle))));
+        let has_fixture = steps.iter().any(|step| step.get("conversionWebhook").is_some());
+        let (origin, authority) = if has_fixture { (url.as_str(), Some(bundle.as_str())) } else { (NOWHERE, None) };
+        let text = escape_references(&yaml::write(&crd.undescribed().pointed_at(origin, authority)));
         let refer =
             |text: String, mark: &String| text.replace(mark, &format!("${{skewer.{}}}", mark.trim_matches('_')));
         files.push((name.to_owned(), [url, bundle].iter().fold(text, refer)));
@@ -109,6 +111,10 @@ fn write(folder: &Path, finding: &Finding, witness: &Witness) -> io::Result<()> 
     if !witness.bundle.is_empty() {
         let wanted = if steps.iter().any(|step| step.get("helm").is_some()) { "chart/" } else { "crds/" };
         files.extend(release::files(&witness.bundle).into_iter().filter(|(name, _)| name.starts_with(wanted)));
+    }
+    // Clients install whole folders, so nothing may be left in them from an earlier time.
+    for stale in ["crds", "chart"].map(|name| folder.join(name)).iter().filter(|path| path.exists()) {
+        fs::remove_dir_all(stale)?;
     }
     for (name, text) in files {
         let path = folder.join(name);

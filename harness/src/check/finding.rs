@@ -36,8 +36,11 @@ pub(super) struct Sighting {
 
 impl Sighting {
     pub fn is_same_fault(&self, other: &Self) -> bool {
-        (&self.crd, self.rule, &self.versions, &self.field, &self.cause)
-            == (&other.crd, other.rule, &other.versions, &other.field, &other.cause)
+        // What one release loses on the way to storage, an upgrade shows as lost at the object's own version.
+        let is_same_way =
+            self.versions == other.versions || other.versions.starts_with(&format!("{} → ", self.versions));
+        is_same_way
+            && (&self.crd, self.rule, &self.field, &self.cause) == (&other.crd, other.rule, &other.field, &other.cause)
     }
 }
 

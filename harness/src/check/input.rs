@@ -78,12 +78,14 @@ impl Input {
     pub fn crds(&self) -> Result<Vec<Arc<Crd>>, Problem> {
         let mut crds = BTreeMap::<String, (Crd, Problem)>::new();
         self.each(|node, source| {
-            // A Kustomize patch has the kind too, but no versions of its own.
-            let spec = node.at("spec");
-            if node.at("kind").text() != Some("CustomResourceDefinition")
-                || ["names", "group"].iter().all(|key| spec.get(key).is_none())
-            {
+            if node.at("kind").text() != Some("CustomResourceDefinition") {
                 return Ok(());
+            }
+            // A Kustomize patch has the kind too. One that only annotates makes no difference.
+            let Some(spec) = node.get("spec") else { return Ok(()) };
+            if ["names", "group"].iter().all(|key| spec.get(key).is_none()) {
+                let problem = spec.problem("this patches a CRD, which would be checked without it");
+                return Err(problem.help("check what users get: `kustomize build DIR | skewer check -`"));
             }
             let api_version = node.require("apiVersion")?;
             if api_version.text() != Some("apiextensions.k8s.io/v1") {
@@ -151,11 +153,17 @@ mod tests {
 
     #[test]
     fn crds_are_found_in_lists_and_all_else_is_passed_over() {
-        let patch = "{kind: CustomResourceDefinition, metadata: {name: a}, spec: {conversion: {}}}";
+        let patch = "{kind: CustomResourceDefinition, metadata: {name: a}}";
         let found =
             crds(&["replicas: 1\n---\n- op: add\n---\nkind: Pod", &format!("kind: List\nitems: [{CRD}]"), CRD, patch])
                 .unwrap();
         assert_eq!(found.iter().map(|crd| crd.0["metadata"].to_string()).collect::<Vec<_>>(), [r#"{"name":"a"}"#]);
+    }
+
+    #[test]
+    fn a_patch_to_a_crds_spec_is_refused() {
+        let problem = crds(&[CRD, "kind: CustomResourceDefinition\nspec: {conversion: {}}"]).unwrap_err();
+        assert_eq!(problem.position(), Some((Path::new("1.yaml"), 2)));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! One CRD on one cluster: what has been done to it, and what has been seen.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, LazyLock},
 };
 
@@ -48,6 +48,8 @@ pub(super) struct Lab<'a> {
     /// The CRD in force.
     pub crd: Arc<Crd>,
     pub phase: Phase,
+    /// Whether either release has a conversion webhook, so that versions may name a field differently.
+    pub has_webhook: bool,
     pub evidence: Evidence,
     /// The acts that changed something, each with the object that it was for.
     journal: Vec<(Option<String>, Act)>,
@@ -56,9 +58,9 @@ pub(super) struct Lab<'a> {
 }
 
 impl<'a> Lab<'a> {
-    pub fn new(driver: &'a Driver<'a>, crd: &Arc<Crd>) -> Self {
+    pub fn new(driver: &'a Driver<'a>, crd: &Arc<Crd>, has_webhook: bool) -> Self {
         let (evidence, journal, repaired) = Default::default();
-        Self { driver, crd: crd.clone(), phase: Phase::Before, evidence, journal, repaired }
+        Self { driver, crd: crd.clone(), phase: Phase::Before, has_webhook, evidence, journal, repaired }
     }
 
     /// Runs an act that changes nothing.
@@ -159,12 +161,15 @@ impl<'a> Lab<'a> {
     /// The server refused `act`.
     pub fn sight_refusal(&mut self, by: &Observer<'_>, rule: Rule, act: &Act, outcome: &Outcome) {
         let (message, code) = (self.words(outcome), outcome.code.map(|code| code.as_u16()));
-        if message.contains(r#"must be of type object: "null""#) {
+        let is_nulled = |(field, _): &(String, String)| {
+            message.contains(&format!(r#"{} in body must be of type object: "null""#, &field[1..]))
+        };
+        let (nulled, fields): (Vec<_>, Vec<_>) = blamed(outcome).into_iter().partition(is_nulled);
+        for (field, _) in &nulled {
             let what = format!("{} ({})", act.step["name"].text().to_lowercase(), by.versions);
-            return self.skip(what, format!("with any CRD, apply can turn an empty object into null: {message}"));
+            self.skip(what, format!("apply turned the empty {field} into null, as it can with any CRD"));
         }
-        let fields = blamed(outcome);
-        if fields.is_empty() {
+        if fields.is_empty() && nulled.is_empty() {
             let cause = message.rsplit(": ").next().unwrap_or_default();
             let expect = json!({"code": code, "message": cause});
             self.sight(by, rule, message.clone(), vec![act.expecting(expect)], FieldPath::default());
@@ -182,6 +187,33 @@ impl<'a> Lab<'a> {
                 (act.expecting(json!({"code": code, "message": said})), field.parse().unwrap_or_default());
             if let Some(sighting) = self.sight(by, rule, message.clone(), vec![last], path) {
                 (sighting.field, sighting.cause) = (Some(general(&field)), cause);
+            }
+        }
+    }
+
+    /// Of several `undeclared` fields the server names those that it meets first in a Go map, so this names all.
+    pub fn sight_refused_apply(
+        &mut self,
+        by: &Observer<'_>,
+        rule: Rule,
+        (act, outcome): (&Act, &Outcome),
+        undeclared: Vec<FieldPath>,
+    ) {
+        const CAUSE: &str = "field not declared in schema";
+        let fields: BTreeMap<_, _> =
+            undeclared.into_iter().rev().map(|path| (general(&path.to_string()), path)).collect();
+        let named = blamed(outcome);
+        let is_explained = named.iter().all(|(field, cause)| cause == CAUSE && fields.contains_key(&general(field)));
+        let Some(first) = fields.values().next().filter(|_| fields.len() > 1 && !named.is_empty() && is_explained)
+        else {
+            return self.sight_refusal(by, rule, act, outcome);
+        };
+        let message = format!("{first}: {CAUSE} (the server names any of these fields)");
+        let said = |field: &String| json!({"message": format!("{}: {CAUSE}", field.rsplit(['.', ']']).next().unwrap_or_default())});
+        let last = act.expecting(json!({"oneOf": fields.keys().map(said).collect::<Value>()}));
+        for path in fields.values() {
+            if let Some(sighting) = self.sight(by, rule, message.clone(), vec![last.clone()], path.clone()) {
+                sighting.cause = CAUSE.to_owned();
             }
         }
     }

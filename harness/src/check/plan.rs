@@ -145,7 +145,14 @@ impl Check {
             evidence.objects = alone.objects;
         }
         let needs_an_upgrade = |it: &Sighting| {
-            matches!(it.rule, Rule::StoredVersion | Rule::StaleVersion | Rule::CreateRefused | Rule::DefaultAppears)
+            matches!(
+                it.rule,
+                Rule::StoredVersion
+                    | Rule::StaleVersion
+                    | Rule::VersionUnserved
+                    | Rule::CreateRefused
+                    | Rule::DefaultAppears
+            )
         };
         if !evidence.sightings.iter().all(|it| needs_an_upgrade(it) || (it.is_rollback && it.rule == Rule::DataLost)) {
             mark_preexisting(&mut evidence.sightings, &self.alone(harness, minor, old).await?.sightings);

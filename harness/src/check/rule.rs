@@ -82,6 +82,9 @@ rules! {
     ClientRefused, "client-refused", "A common client cannot install the CRD",
         "users who install with that client",
         "if it is too large, drop descriptions, or tell users to install with `kubectl apply --server-side`";
+    VersionUnserved, "version-unserved", "A version is no longer served",
+        "every manifest and client that still uses it",
+        "mark it `deprecated` for a release first, and say so in the release notes";
     CreateRefused, "create-refused", "A manifest that was valid can no longer create an object",
         "users who deploy it to a new namespace or cluster, or restore a backup",
         "say so in the release notes, or tighten the schema only in a new version";

@@ -17,10 +17,18 @@ const MAX_ROUNDS: usize = 80;
 /// The name of an object that is only ever dry-run.
 pub(super) const NEWCOMER: &str = "newcomer";
 
+pub(super) const MINIMAL: &str = "minimal";
+
 /// A manifest of the user's.
 pub(crate) struct Sample {
     pub label: String,
     pub manifest: Value,
+}
+
+impl Sample {
+    pub(super) fn is_of(&self, crd: &Crd, version: &str) -> bool {
+        self.manifest["kind"] == crd.kind() && self.manifest["apiVersion"] == crd.api_version(version)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -133,7 +141,7 @@ impl Lab<'_> {
             status,
             is_users: false,
         };
-        for (label, guess) in [("minimal", minimal), ("filled", filled)].into_iter().chain(borderline) {
+        for (label, guess) in [(MINIMAL, minimal), ("filled", filled)].into_iter().chain(borderline) {
             match self.valid(version, contents_of(&guess, schema)).await? {
                 Ok((contents, _)) => specimens.push(specimen(label, contents, guess.get("status").cloned())),
                 Err(words) => self.skip(
@@ -142,10 +150,7 @@ impl Lab<'_> {
                 ),
             }
         }
-        let is_of_version = |sample: &&Sample| {
-            sample.manifest["kind"] == crd.kind() && sample.manifest["apiVersion"] == crd.api_version(version)
-        };
-        for Sample { label, manifest } in samples.iter().filter(is_of_version) {
+        for Sample { label, manifest } in samples.iter().filter(|sample| sample.is_of(&crd, version)) {
             let contents = contents_of(manifest, schema);
             let outcome = self.ask(&self.creation(version, &contents)).await?;
             if outcome.succeeded() {

@@ -6,7 +6,7 @@ use super::args::BackendName;
 
 /// What one job may hold: two clusters at work and two kept warm.
 fn bytes_per_job(backend: BackendName) -> u64 {
-    if backend == BackendName::Kind { 2400 << 20 } else { 1200 << 20 }
+    if backend == BackendName::Kind { 2400 << 20 } else { 1600 << 20 }
 }
 
 pub(super) fn jobs(asked: Option<NonZero<usize>>, backend: BackendName) -> usize {
@@ -39,7 +39,7 @@ mod tests {
 
     #[rstest]
     #[case(Some(64 << 30), 16)]
-    #[case(Some(4 << 30), 3)]
+    #[case(Some(4 << 30), 2)]
     #[case(Some(0), 1)]
     #[case(None, 16)]
     fn memory_bounds_the_jobs_of_sixteen_cores(#[case] free: Option<u64>, #[case] expected: usize) {

@@ -42,18 +42,22 @@ async fn run(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     let finished = |name: &str, minor| terminal.progress("CHECKED", started.elapsed(), format!("{name} on {minor}"));
     let work = async {
         let mut report = check.run(&harness, &minors, &ignores, &finished).await?;
-        if let Some(folder) = &args.emit {
-            check::emit(&harness, &mut report, folder, check.parallelism).await?;
-        }
-        Ok(report)
+        let emitted = match &args.emit {
+            Some(folder) => check::emit(&harness, &mut report, folder, check.parallelism).await,
+            None => Ok(()),
+        };
+        Ok((report, emitted))
     };
     let (result, drained) = (work.await, harness.shut_down().await);
-    let report = match result {
-        Err(StepError::Cluster(ClusterError::Interrupted)) => return Ok(Exit::Interrupted),
+    let (report, emitted) = match result {
+        Err(StepError::Cluster(ClusterError::Interrupted))
+        | Ok((_, Err(StepError::Cluster(ClusterError::Interrupted)))) => return Ok(Exit::Interrupted),
         result => result.map_err(Stop::environment)?,
     };
 
+    let finished = emitted.map_err(Stop::environment).and(drained.map_err(Stop::environment));
     let exit = if report.findings.iter().any(Finding::fails) { Exit::Failed } else { Exit::Held };
+    let exit = if finished.is_ok() { exit } else { Exit::Environment };
     print(if args.json {
         format!("{:#}", report::check::json(&report, &[], exit))
     } else {
@@ -70,7 +74,7 @@ async fn run(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     if let Some(path) = &args.junit {
         write_file(path, &report::check::junit(&report).map_err(Stop::environment)?)?;
     }
-    drained.map(|()| exit).map_err(Stop::environment)
+    finished.map(|()| exit)
 }
 
 async fn plan(args: &CheckArgs, harness: &Harness, minors: &[Minor]) -> Result<Check, Stop> {

@@ -24,6 +24,17 @@ pub(super) fn export(path: &Path, out: Option<PathBuf>, snapshots: &Path, termin
             .into());
     }
     let mut script = Script::of(&scenario);
+    let is_taken = |name: &&str| {
+        ["repro.sh", "report.md", "steps"].iter().any(|own| {
+            Path::new(name)
+                .components()
+                .find(|part| *part != Component::CurDir)
+                .is_some_and(|first| first.as_os_str() == *own)
+        })
+    };
+    if let Some(name) = scenario.program_files().into_iter().find(is_taken) {
+        return Err(Problem::new(format!("the export has a `{name}` of its own")).help("rename the scenario's").into());
+    }
     let unwritable = |error: io::Error| Stop::environment(format!("cannot write to {}: {error}", out.display()));
     fs::create_dir_all(&out).map_err(unwritable)?;
     let real_out = out.canonicalize().map_err(unwritable)?;
@@ -46,7 +57,7 @@ pub(super) fn export(path: &Path, out: Option<PathBuf>, snapshots: &Path, termin
     Ok(Exit::Held)
 }
 
-/// Copies a file or a folder, but never the export itself.
+/// Copies a file or a folder, but never the export itself, nor hidden files, which are not for publishing.
 fn copy(from: &Path, to: &Path, export: &Path) -> io::Result<()> {
     if !from.is_dir() {
         fs::create_dir_all(to.parent().unwrap_or(to))?;
@@ -55,6 +66,11 @@ fn copy(from: &Path, to: &Path, export: &Path) -> io::Result<()> {
     if from.canonicalize()? == export {
         return Ok(());
     }
-    fs::read_dir(from)?
-        .try_for_each(|entry| entry.and_then(|entry| copy(&entry.path(), &to.join(entry.file_name()), export)))
+    for name in fs::read_dir(from)?.map(|entry| entry.map(|entry| entry.file_name())) {
+        let name = name?;
+        if name == ".helmignore" || !name.as_encoded_bytes().starts_with(b".") {
+            copy(&from.join(&name), &to.join(&name), export)?;
+        }
+    }
+    Ok(())
 }

@@ -33,7 +33,8 @@ pub(super) async fn run(args: RunArgs, terminal: &Arc<Terminal>) -> Result<Exit,
 
 async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     // Before the files are read, so that no save goes unseen.
-    let watcher = args.watch.then(|| Watcher::new(&args.scenarios.paths)).transpose()?;
+    let outputs = [&args.junit, &args.summary, &args.logs].into_iter().flatten().cloned().collect();
+    let watcher = args.watch.then(|| Watcher::new(&args.scenarios.paths, outputs)).transpose()?;
     let scenarios = scenario::load_all(&args.scenarios.paths).map_err(Stop::Input)?;
     check_focus(args, &scenarios)?;
     let (harness, minors) = prepare(&args.clusters, terminal).await?;

@@ -37,11 +37,14 @@ fn is_noise(path: &Path) -> bool {
 }
 
 impl Watcher {
-    pub fn new(paths: &[PathBuf]) -> Result<Self, Stop> {
+    /// Changes to `outputs` are the run's own.
+    pub fn new(paths: &[PathBuf], outputs: Vec<PathBuf>) -> Result<Self, Stop> {
         let (sender, changes) = mpsc::unbounded_channel();
         let inner = notify::recommended_watcher(move |event: notify::Result<Event>| {
             let paths = event.into_iter().filter(|event| !event.kind.is_access()).flat_map(|event| event.paths);
-            paths.filter(|path| !is_noise(path)).for_each(|path| drop(sender.send(path)));
+            paths
+                .filter(|path| !is_noise(path) && !outputs.iter().any(|output| path.starts_with(real(output))))
+                .for_each(|path| drop(sender.send(path)));
         });
         let mut watcher =
             Self { paths: paths.to_vec(), inner: inner.map_err(Stop::environment)?, folders: BTreeSet::new(), changes };

@@ -42,7 +42,7 @@ pub(crate) fn report(scenario: &Scenario, script: &Script, recorded: Option<(Opt
     let mut text = format!("# {}\n\n{}\n## To reproduce\n\n", prose(&scenario.title), facts(scenario));
     text += &format!("It changes the cluster, so use one that you can throw away.\n\n{}", block("sh", &script.usage));
     if !script.setup.is_empty() {
-        text += "\nThe cluster needs:\n\n";
+        text += "\nIt needs:\n\n";
         text.extend(script.setup.iter().map(|line| format!("- {}\n", prose(line))));
     }
     if !script.left_out.is_empty() {

@@ -141,7 +141,7 @@ impl<'a> Writer<'a> {
         }
         self.line(scope, format!("case ${} in", scope.branches + 1));
         for (index, (name, steps)) in arms.iter().enumerate() {
-            self.line(scope, format!("{}{})", quote(name), if index == 0 { " | ''" } else { "" }));
+            self.line(scope, format!("({}{})", quote(name), if index == 0 { " | ''" } else { "" }));
             let inner = Scope { indent: scope.indent + 1, branches: scope.branches + 1, ..scope };
             self.steps(steps, inner);
             self.line(inner, ";;");
@@ -171,6 +171,20 @@ impl<'a> Writer<'a> {
         if let Some(first) = objects.first() {
             let text = objects.iter().map(yaml::write).collect::<Vec<_>>().join("---\n");
             words.extend(["-f".to_owned(), self.file(&format!("{}.yaml", first["kind"].text()), text)]);
+        }
+        match &step.action {
+            Action::Kubectl(kubectl) => {
+                self.script.setup.extend(kubectl.version.map(|minor| format!("kubectl {minor}")))
+            }
+            Action::Exec(exec) => {
+                let line = self.scenario.source.line(step.span);
+                let need = format!(
+                    "`{}`, and whatever files and programs it uses on line {line} of the scenario",
+                    exec.command[0].0
+                );
+                self.script.setup.insert(need);
+            }
+            _ => {}
         }
         if let Action::Helm(helm) = &step.action {
             let major = if helm.version == HelmMajor::Three { 3 } else { 4 };

@@ -136,7 +136,14 @@ impl Scenario {
             Action::Exec(exec) => &exec.command,
             _ => &[],
         });
-        let paths = words.filter_map(|word| word.0.rsplit('=').next());
+        let values = words.flat_map(|word| {
+            [
+                word.0.as_str(),
+                word.0.split_once('=').map_or("", |(_, value)| value),
+                word.0.rsplit('=').next().unwrap_or_default(),
+            ]
+        });
+        let paths = values.flat_map(|value| value.split(',').chain([value]));
         paths
             .filter(|path| !path.is_empty() && Path::new(path).is_relative() && self.files.folder.join(path).exists())
             .collect()

@@ -33,6 +33,9 @@ async fn follow(cx: &StepContext<'_>, watch: &Watch) -> Result<Outcome, StepErro
     let collection = request.path.split('?').next().unwrap_or_default();
     let can_ask = watch.resource_version.is_none() && cx.settles() && cx.stage.access.health.can_read_objects();
     let is_cached = can_ask && fresh_cache(cx.direct(), collection).await?;
+    // All that exists is read even if fewer `events` are wanted, so that which come first is no accident.
+    let listed = if is_cached && watch.events.is_some() { cx.direct().look(&request.path).await? } else { None };
+    let existing = listed.map_or(0, |list| list["items"].items().len());
     let request = request.query("resourceVersion", is_cached.then_some("0"));
     let duration = watch.duration.map(|span| span.0).or(watch.events.is_none().then_some(Duration::from_secs(1)));
     let seconds = duration.map(|duration| duration.as_secs_f64().ceil().max(1.0).to_string());
@@ -48,7 +51,7 @@ async fn follow(cx: &StepContext<'_>, watch: &Watch) -> Result<Outcome, StepErro
         Outcome::of_reply(asked, &Reply { code: head.status, headers: head.headers, body: Default::default() });
     let (wanted, mut events, mut unread) =
         (watch.events.map_or(usize::MAX, usize::from), Vec::<Value>::new(), Vec::new());
-    while events.len() < wanted {
+    while events.len() < wanted.max(existing) {
         if let Some(end) = unread.iter().position(|&byte| byte == b'\n') {
             events.extend(serde_json::from_slice(unread.drain(..=end).as_slice()));
             continue;
@@ -80,6 +83,8 @@ async fn follow(cx: &StepContext<'_>, watch: &Watch) -> Result<Outcome, StepErro
         lines[..existing].sort();
         events[..existing].sort_by_key(|event| short_name(&event["object"]));
     }
+    events.truncate(wanted);
+    lines.truncate(wanted);
     outcome.count = Some(events.len());
     outcome.object = Some(json!({"events": events}));
     outcome.show("events", lines);

@@ -14,8 +14,9 @@ pub(super) fn normalise(text: &str) -> String {
         ["Warning: ", "W] ", "E] ", "I] "].iter().any(|start| line.starts_with(start)) || line.contains("level=WARN")
     };
     lines.retain(|line| !is_warning(line) || seen.insert(line.clone()));
-    // kubectl prints validation errors as bullets.
-    for run in lines.chunk_by_mut(|a, b| a.starts_with("* ") && b.starts_with("* ")) {
+    // kubectl prints validation errors as bullets, and server-side apply as indented paths.
+    let is_error = |line: &str| line.starts_with("* ") || (line.starts_with("  .") && line.contains(": "));
+    for run in lines.chunk_by_mut(|a, b| is_error(a) && is_error(b)) {
         run.sort();
     }
     // Helm pads its tables to the widest value, and timestamps vary in width.

@@ -89,7 +89,8 @@ fn the_catalogues_faults_are_found_from_their_crds_and_replay() {
 
 #[test]
 fn faults_between_versions_are_found_and_old_ones_are_marked() {
-    let defaulted = json!({"a": text(), "b": {"type": "string", "default": "x"}});
+    let defaulted =
+        json!({"a": text(), "b": {"type": "string", "default": "x"}, "c": {"type": "integer", "default": 2}});
     let gate = crd("Gate", &[("v2", defaulted), ("v1", json!({"a": text()}))]);
     let mut moved = crd("Moved", &[("v1", json!({}))]);
     let old = [
@@ -104,7 +105,8 @@ fn faults_between_versions_are_found_and_old_ones_are_marked() {
     twin["spec"]["versions"][0]["name"] = "v3".into();
     twin["spec"]["names"]["shortNames"] = json!(["gates"]);
     let project = releases(&old, &[gate, crd("Thin", &[("v1", json!({"a": text()}))]), moved, invalid, twin]);
-    insta::assert_snapshot!(project.skewer("check new --from old", 1).stdout);
+    insta::assert_snapshot!(project.skewer("check new --from old --emit found", 1).stdout);
+    project.skewer("run found/gates.example.com-move-refused --snapshots found/snapshots --repeat 10", 0);
 }
 
 #[test]
@@ -128,6 +130,7 @@ fn an_additive_upgrade_passes_and_a_team_can_accept_findings() {
     );
     let expected = [
         "note stored-version ladders v1alpha1 .status.storedVersions[*]",
+        "note version-unserved ladders v1alpha1",
         "note default-appears plants v1 .spec.mode",
         "note data-lost plants v1 .spec.mode .spec.more rollback",
         "error stale-version ladders v1alpha1 → v1 we rewrite them",

@@ -1,5 +1,6 @@
 //! Objects from schemas. These are guesses, which [`Repair`] corrects until the server takes them.
 
+mod coverage;
 mod repair;
 mod reshape;
 mod scalar;
@@ -9,6 +10,7 @@ mod value;
 use serde_json::Value;
 
 pub(super) use self::{
+    coverage::{undeclared, untried},
     repair::Repair,
     reshape::{adapt, narrow, trim},
     value::Builder,
@@ -38,4 +40,17 @@ fn is_required(schema: &Value, name: &str) -> bool {
 
 fn count(schema: &Value, key: &str) -> Option<usize> {
     schema[key].as_u64()?.try_into().ok()
+}
+
+/// Whether two schemas differ in more than their prose and the schemas inside them.
+fn differs_itself(one: &Value, other: &Value) -> bool {
+    const PASSED_OVER: [&str; 6] = ["description", "title", "example", "properties", "items", "additionalProperties"];
+    let keys = [one, other].into_iter().filter_map(Value::as_object).flat_map(|schema| schema.keys());
+    keys.filter(|key| !PASSED_OVER.contains(&key.as_str())).any(|key| one[key] != other[key])
+}
+
+/// Whether the schema takes fields that it does not name.
+fn is_open(schema: &Value) -> bool {
+    let keys = ["x-kubernetes-preserve-unknown-fields", "x-kubernetes-embedded-resource", "additionalProperties"];
+    keys.iter().any(|key| schema[key] == true)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Builder, count, is_required, member, properties, scalar};
+use super::{Builder, count, is_open, is_required, member, properties, scalar};
 use crate::{
     field_path::{FieldPath, Segment},
     json::Json,
@@ -15,11 +15,7 @@ pub(in crate::check) fn adapt(value: &Value, schema: &Value) -> Value {
         _ if !scalar::allows(schema, value) => Builder::MINIMAL.build(schema),
         Value::Array(items) => items.iter().map(|item| adapt(item, &schema["items"])).collect(),
         Value::Object(fields) => {
-            let is_free =
-                ["x-kubernetes-preserve-unknown-fields", "x-kubernetes-embedded-resource", "additionalProperties"]
-                    .iter()
-                    .any(|key| schema[key] == true);
-            let known = fields.iter().filter(|(name, _)| is_free || !member(schema, name).is_null());
+            let known = fields.iter().filter(|(name, _)| is_open(schema) || !member(schema, name).is_null());
             let mut adapted: Map<_, _> =
                 known.map(|(name, inner)| (name.clone(), adapt(inner, member(schema, name)))).collect();
             for (name, inner) in properties(schema).filter(|(name, _)| is_required(schema, name)) {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value, json};
 
-use super::{count, is_required, member, properties, scalar};
+use super::{count, differs_itself, is_required, member, properties, scalar};
 use crate::json::Json;
 
 /// No bound makes a generated list or map longer than this.
@@ -41,9 +41,7 @@ impl Builder {
                 let mut candidates = scalar::candidates(&schema, rival, self.variant).peekable();
                 let plainest = candidates.peek().cloned();
                 // Without this, each value would be judged by the rival's pattern for nothing.
-                let is_same = ["type", "enum", "pattern", "minLength", "maxLength", "minimum", "maximum", "multipleOf"]
-                    .iter()
-                    .all(|key| schema[key] == rival[key]);
+                let is_same = !differs_itself(&schema, rival);
                 let refused =
                     (!is_same && !rival.is_null()).then(|| candidates.find(|value| !scalar::allows(rival, value)));
                 refused.flatten().or(plainest).or(schema.get("default").cloned()).unwrap_or(json!("one"))
@@ -69,6 +67,8 @@ impl Builder {
         let past_rival = count(rival, most).filter(|most| *most < MAX_ITEMS).map_or(0, |most| most + 1);
         let is_tightened = count(rival, most) != count(schema, most);
         let wanted = if self.is_filled { 2.max(if is_tightened { past_rival } else { 0 }) } else { 0 };
+        let is_raised = count(rival, least) > count(schema, least).or(Some(0));
+        let wanted = count(rival, least).filter(|_| is_raised).map_or(wanted, |least| least - 1);
         wanted.min(count(schema, most).unwrap_or(MAX_ITEMS)).max(count(schema, least).unwrap_or(0)).min(MAX_ITEMS)
     }
 
@@ -95,6 +95,10 @@ impl Builder {
                 items.push(item);
             }
         }
+        let is_unique = |schema: &Value| matches!(schema["x-kubernetes-list-type"].text(), "set" | "map");
+        if is_unique(rival) && !is_unique(schema) && items.len() > 1 {
+            items[1] = items[0].clone();
+        }
         items.into()
     }
 
@@ -104,7 +108,13 @@ impl Builder {
         let most = count(schema, "maxProperties").unwrap_or(usize::MAX);
         let (required, optional): (Vec<_>, Vec<_>) =
             properties(schema).partition(|(name, _)| is_required(schema, name));
-        let optional = optional.into_iter().filter(|(name, _)| !excluded.contains(&name.as_str()));
+        // Leaving a field out is what meets a new `required`, or a new default.
+        let is_contested = |name: &str, own: &Value| {
+            is_required(rival, name)
+                || rival["properties"].get(name).is_some_and(|other| other["default"] != own["default"])
+        };
+        let optional =
+            optional.into_iter().filter(|(name, own)| !excluded.contains(&name.as_str()) && !is_contested(name, own));
         let room = if self.is_filled { most } else { least }.saturating_sub(required.len());
         for (name, inner) in required.into_iter().chain(optional.take(room)) {
             object.insert(name.clone(), self.against(inner, member(rival, name)));
@@ -164,6 +174,15 @@ mod tests {
         let schema = json!({"type": "array", "items": item, "x-kubernetes-list-map-keys": ["name"]});
         let expected = json!([{"about": "one", "name": "one"}, {"about": "two", "name": "two"}]);
         assert_eq!(Builder::FILLED.build(&schema), expected);
+    }
+
+    #[test]
+    fn a_rival_gets_lists_and_objects_that_it_would_refuse() {
+        let list = json!({"type": "array", "items": text()});
+        let old = json!({"type": "object", "properties": {"needed": text(), "few": list, "twice": list}});
+        let stricter = json!({"few": {"minItems": 1}, "twice": {"x-kubernetes-list-type": "set"}});
+        let new = json!({"required": ["needed"], "properties": stricter});
+        assert_eq!(Builder::FILLED.against(&old, &new), json!({"few": [], "twice": ["one", "one"]}));
     }
 
     #[test]

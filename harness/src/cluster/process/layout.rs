@@ -17,6 +17,10 @@ use crate::{
     scratch::Scratch,
 };
 
+/// The API server opens a connection for each resource, and with TLS these took half of its boot. The socket
+/// is in the private folder. etcd insists on a port in its name.
+const ETCD_SOCKET: &str = "unix://etcd.sock:0";
+
 pub(super) struct Layout {
     /// The servers' working folder; the flags name its files by relative paths.
     pub folder: Scratch,
@@ -64,7 +68,7 @@ impl Layout {
         let peers = "unix://localhost:0";
         let mut all = flags([
             ("data-dir", "etcd"),
-            ("listen-client-urls", &clients),
+            ("listen-client-urls", &format!("{clients},{ETCD_SOCKET}")),
             ("advertise-client-urls", &clients),
             ("listen-peer-urls", peers),
             ("initial-advertise-peer-urls", peers),
@@ -85,10 +89,7 @@ impl Layout {
             ("secure-port", &self.api_server.port().to_string()),
             // A loopback address is not a valid endpoint of the `kubernetes` Service.
             ("endpoint-reconciler-type", "none"),
-            ("etcd-servers", &format!("https://{}", self.etcd)),
-            ("etcd-cafile", "etcd-ca.crt"),
-            ("etcd-certfile", "etcd.crt"),
-            ("etcd-keyfile", "etcd.key"),
+            ("etcd-servers", ETCD_SOCKET),
             ("cert-dir", "."),
             ("tls-cert-file", "apiserver.crt"),
             ("tls-private-key-file", "apiserver.key"),
