@@ -5,6 +5,10 @@ steps:
   - apply: {file: lamp-crd.yaml}
   - watch: {apiVersion: example.com/v1, kind: Lamp}
     expect: {count: 0}
+  - create: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: elsewhere}}}
+  - name: The cache hears nothing of that write, and a watch does not wait for it
+    watch: {apiVersion: example.com/v1, kind: Lamp}
+    expect: {count: 0}
   - repeat:
       times: 10
       steps:

@@ -36,7 +36,7 @@ impl Server {
             .current_dir(folder)
             // A proxy, ETCD_* or KUBE_* setting of the user's would change what the server does.
             .env_clear()
-            // Collecting garbage half as often saves a tenth of the work.
+            // Collecting garbage half as often trades memory for a quicker boot.
             .env("GOGC", "200")
             .stdin(Stdio::null())
             .stdout(file.try_clone()?)
