@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Entry;
 use crate::field_path::{FieldPath, Segment};
@@ -58,12 +58,16 @@ impl Diff {
             let old = before.get(path).filter(|old| *old != new)?;
             Some((path.clone(), format!("{} → {}", inline(old), inline(new)).into()))
         };
-        Self {
-            added: only_in(after, before),
-            changed: after.iter().filter_map(change).collect(),
-            removed: only_in(before, after),
-        }
+        let mut removed = only_in(before, after);
+        removed.retain(|path, old| !was_filled(path, old, after));
+        Self { added: only_in(after, before), changed: after.iter().filter_map(change).collect(), removed }
     }
+}
+
+/// An empty collection that gains contents is no longer a leaf, but it is still there.
+fn was_filled(path: &str, old: &Value, after: &Entry) -> bool {
+    let is_empty = *old == json!({}) || *old == json!([]);
+    is_empty && after.keys().filter_map(|other| other.strip_prefix(path)).any(|rest| rest.starts_with(['.', '[']))
 }
 
 /// The list whose items changed places, if any did. Paths by key do not show that.
@@ -94,8 +98,6 @@ fn inline(value: &Value) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -107,6 +109,13 @@ mod tests {
         assert_eq!(Value::from(diff.added), json!({".env[name=\"B\"].value": "x"}));
         assert_eq!(Value::from(diff.changed), json!({".gone": "{} → null", ".port": "80 → \"80\""}));
         assert!(diff.removed.is_empty());
+    }
+
+    #[test]
+    fn an_empty_collection_that_is_filled_is_not_removed() {
+        let before = json!({"map": {}, "list": [], "ma": {}});
+        let diff = Diff::between(&leaves(&before), &leaves(&json!({"map": {"a": 1}, "list": [{"b": 2}]})));
+        assert_eq!(Value::from(diff.removed), json!({".ma": {}}));
     }
 
     #[test]

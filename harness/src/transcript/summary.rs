@@ -54,7 +54,8 @@ pub(crate) fn describe_change(
         (None, Some(after)) => return result("created").into_iter().chain(describe_object(after, masks)).collect(),
         (Some(before), Some(after)) => (before, after),
     };
-    let mut entry = result("updated");
+    let is_going = |object: &Value| object["metadata"]["deletionTimestamp"].is_string();
+    let mut entry = result(if is_going(after) && !is_going(before) { "marked for deletion" } else { "updated" });
     if let (Some(old), Some(new)) = (helm_release(before), helm_release(after)) {
         entry.insert(
             "helmRelease".into(),
@@ -181,6 +182,15 @@ fn helm_release(object: &Value) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_write_that_begins_a_deletion_says_so() {
+        let going = |finalizer: &str| json!({"metadata": {"deletionTimestamp": "then", "finalizers": [finalizer]}});
+        let result =
+            |before, after| describe_change(Some(&before), Some(&after), &[], &Masks::default())["result"].clone();
+        assert_eq!(result(json!({"metadata": {"finalizers": ["a"]}}), going("a")), "marked for deletion");
+        assert_eq!(result(going("a"), going("b")), "updated");
+    }
 
     #[test]
     fn what_masks_and_keyed_paths_would_hide_is_still_a_change() {
