@@ -17,6 +17,7 @@ use crate::{
         verbs::{Action, Repeat},
     },
     steps::{self, StepContext, StepError},
+    sync::Locked,
     transcript::{Entry, Outcome},
 };
 
@@ -182,6 +183,7 @@ pub(super) async fn perform(session: &Session<'_>, step: &Step, scope: Scope<'_>
         user: scope.user,
         wants_barriers: scope.settles,
         deadline,
+        awaited: &Default::default(),
     };
     if let Some((gate, actor)) = scope.actor {
         let seat = cx.caller.seat.get_or_init(|| Seat {
@@ -192,7 +194,12 @@ pub(super) async fn perform(session: &Session<'_>, step: &Step, scope: Scope<'_>
         });
         seat.begin_step(matches!(step.action, Action::Kubectl(_) | Action::Helm(_) | Action::Exec(_)));
     }
-    let late = || StepError::Failed(format!("timed out: `{}` did not finish within {limit}", step.action.verb()));
+    let late = || {
+        let barrier =
+            cx.awaited.locked().map(|what| format!("\nit was waiting for {what}, which `settle: false` skips"));
+        let (verb, barrier) = (step.action.verb(), barrier.unwrap_or_default());
+        StepError::Failed(format!("timed out: `{verb}` did not finish within {limit}{barrier}"))
+    };
     timeout_at(deadline, steps::perform(&cx)).await.map_err(|_| late())?
 }
 

@@ -1,6 +1,9 @@
 //! What a running step has to work with, and how it can go wrong.
 
-use std::{io, sync::Arc};
+use std::{
+    io,
+    sync::{Arc, Mutex},
+};
 
 use serde_json::Value;
 use tokio::time::Instant;
@@ -51,6 +54,8 @@ pub(crate) struct StepContext<'a> {
     pub user: Option<&'a str>,
     pub wants_barriers: bool,
     pub deadline: Instant,
+    /// What the barrier under way waits for, so that running out of time there is not blamed on the verb.
+    pub awaited: &'a Mutex<Option<&'static str>>,
 }
 
 impl StepContext<'_> {
@@ -71,6 +76,14 @@ impl StepContext<'_> {
 
     pub(super) fn settles(&self) -> bool {
         self.wants_barriers && !self.stage.access.health.is_out()
+    }
+
+    /// Runs a barrier that waits for `what`.
+    pub(super) async fn barrier<T>(&self, what: &'static str, wait: impl Future<Output = T>) -> T {
+        *self.awaited.locked() = Some(what);
+        let result = wait.await;
+        *self.awaited.locked() = None;
+        result
     }
 
     /// During an outage the server cannot be asked, so what it said earlier has to do.
@@ -172,7 +185,10 @@ impl StepContext<'_> {
     }
 
     pub(super) async fn before_openapi(&self) -> Result<(), ApiError> {
-        if self.settles() { self.stage.barriers.before_openapi(self.stage.minor()).await } else { Ok(()) }
+        if !self.settles() {
+            return Ok(());
+        }
+        self.barrier("the server to publish OpenAPI", self.stage.barriers.before_openapi(self.stage.minor())).await
     }
 }
 

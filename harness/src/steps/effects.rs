@@ -30,7 +30,7 @@ async fn settled_writes(cx: &StepContext<'_>) -> Result<Vec<ObjectWrites>, StepE
     if cx.settles() {
         let stored = all.iter().filter(|object| object.is_real()).map(|object| object.object.clone());
         let written: BTreeSet<_> = stored.map(Written::from).collect();
-        cx.stage.barriers.after_writes(&written).await?;
+        cx.barrier("the server to act on its writes", cx.stage.barriers.after_writes(&written)).await?;
     }
     Ok(all)
 }

@@ -46,9 +46,11 @@ pub(super) async fn set(cx: &StepContext<'_>, role: Role) -> StepResult {
             let name = format!("{}.{}", api.version, api.group);
             written.retain(|object| object.name != name);
             // The availability check does not verify certificates.
-            cx.stage.barriers.after_backend_change(&name, matches!(api.state, State::Up | State::Untrusted)).await?;
+            let is_available = matches!(api.state, State::Up | State::Untrusted);
+            let noticed = cx.stage.barriers.after_backend_change(&name, is_available);
+            cx.barrier("the aggregator to notice the change", noticed).await?;
         }
-        cx.stage.barriers.after_writes(&written).await?;
+        cx.barrier("the server to act on its registration", cx.stage.barriers.after_writes(&written)).await?;
     }
     Ok(vec![describe(&role, before.is_none())])
 }

@@ -37,7 +37,7 @@ pub(super) async fn collection(
     let namespace = resource.namespace(namespace);
     let mut request = Request::get(resource.collection(namespace));
     if cx.settles() && cx.stage.access.health.can_read_objects() {
-        warm_cache(cx.direct(), &request.path).await?;
+        cx.barrier("the watch cache to be ready", warm_cache(cx.direct(), &request.path)).await?;
     }
     let place = namespace.map(|name| format!(" in {name}")).unwrap_or_default();
     let mut asked = format!("{} {kind}{place} ({api_version})", cx.step.action.verb());

@@ -32,7 +32,7 @@ async fn follow(cx: &StepContext<'_>, watch: &Watch) -> Result<Outcome, StepErro
     // to another resource, etcd 3.4 cannot tell it so. A cache that has every write gives the same events.
     let collection = request.path.split('?').next().unwrap_or_default();
     let can_ask = watch.resource_version.is_none() && cx.settles() && cx.stage.access.health.can_read_objects();
-    let is_cached = can_ask && fresh_cache(cx.direct(), collection).await?;
+    let is_cached = can_ask && cx.barrier("the watch cache to catch up", fresh_cache(cx.direct(), collection)).await?;
     // All that exists is read even if fewer `events` are wanted, so that which come first is no accident.
     let listed = if is_cached && watch.events.is_some() { cx.direct().look(&request.path).await? } else { None };
     let existing = listed.map_or(0, |list| list["items"].items().len());

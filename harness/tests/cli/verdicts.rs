@@ -1,6 +1,6 @@
 //! Exit codes, messages and reports.
 
-use crate::project::{Finished, Project};
+use crate::project::{Finished, Project, REPOSITORY};
 
 const SNAPSHOT: &str = "snapshots/first-conflict@1.29-1.34.snap";
 
@@ -74,6 +74,19 @@ fn a_step_that_hangs_times_out_with_its_last_words() {
     let project =
         Project::with("steps:\n- exec: {command: [sh, -c, 'echo stuck here; exec sleep 600']}\n  timeout: 2s");
     project.skewer("run", 1).said(&["timed out", "one.scenario.yaml:4:3", "stuck here"]);
+}
+
+#[test]
+fn a_barrier_that_hangs_is_named() {
+    let crd = format!("{{file: '{REPOSITORY}/harness/tests/language/timer-crd.yaml'}}");
+    let project = Project::with(&format!(
+        "steps:
+- apply: &crd {crd}
+- create: {{manifest: {{apiVersion: example.com/v1, kind: Timer, metadata: {{name: egg}}}}}}
+- conversionWebhook: {{name: converter, crd: timers.example.com, state: hang}}
+- {{delete: *crd, timeout: 3s}}"
+    ));
+    project.skewer("run", 1).said(&["`delete` did not finish", "waiting for the server to act on its writes"]);
 }
 
 #[test]
