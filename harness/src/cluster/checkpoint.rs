@@ -7,7 +7,8 @@ use bytes::Bytes;
 use super::{Etcd, EtcdError};
 
 /// What the control plane keeps up by itself, at moments of its own. A checkpoint leaves these
-/// alone, so a cluster on which a scenario has written one of them is not used again.
+/// alone, so a cluster on which a scenario has written one of them is not used again. Each is a key, or
+/// ends in `/` and stands for all below it.
 const HOUSEKEEPING: [&str; 10] = [
     "configmaps/kube-system/extension-apiserver-authentication",
     "configmaps/kube-system/kube-apiserver-legacy-service-account-token-tracking",
@@ -25,6 +26,10 @@ const HOUSEKEEPING: [&str; 10] = [
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Checkpoint(BTreeMap<String, Bytes>);
 
+fn is_housekeeping(key: &str) -> bool {
+    HOUSEKEEPING.iter().any(|entry| if entry.ends_with('/') { key.starts_with(entry) } else { key == *entry })
+}
+
 /// The server adds and removes these as CRDs come and go, and would fight over them.
 fn is_registered_for_crd(key: &str, value: &[u8]) -> bool {
     key.starts_with("apiregistration.k8s.io/") && String::from_utf8_lossy(value).contains(r#"automanaged":"true""#)
@@ -33,7 +38,7 @@ fn is_registered_for_crd(key: &str, value: &[u8]) -> bool {
 impl Checkpoint {
     pub async fn take(etcd: &Etcd) -> Result<Self, EtcdError> {
         let mut all = etcd.registry().await?;
-        all.retain(|key, _| !HOUSEKEEPING.iter().any(|start| key.starts_with(start)));
+        all.retain(|key, _| !is_housekeeping(key));
         // Only their presence counts: one that was made again has a new uid.
         all.iter_mut().filter(|(key, value)| is_registered_for_crd(key, value)).for_each(|(_, value)| value.clear());
         Ok(Self(all))

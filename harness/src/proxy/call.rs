@@ -153,8 +153,9 @@ impl Call {
     /// Whether a reset would miss the write, or cannot tell when the server has forgotten it.
     pub(super) fn outlasts_reset(&self) -> bool {
         let ObjectKey { group, resource, namespace, name } = &self.object;
+        let is_own_address = name == "kubernetes" || (name.is_empty() && resource.starts_with("endpoints"));
         let is_housekeeping =
-            namespace.as_deref() == Some("kube-system") || name == "kubernetes" || group.starts_with("flowcontrol.");
+            namespace.as_deref() == Some("kube-system") || is_own_address || group.starts_with("flowcontrol.");
         let has_no_barrier = [
             "limitranges",
             "resourcequotas",
@@ -164,6 +165,8 @@ impl Call {
             "ingressclasses",
             "servicecidrs",
             "mutatingadmissionpolicies",
+            // Once the last policy with some `paramKind` is gone, a later one never sees its parameters.
+            "validatingadmissionpolicies",
         ];
         !self.dry_run && self.is_write() && (is_housekeeping || has_no_barrier.contains(&resource.as_str()))
     }
@@ -209,5 +212,17 @@ mod tests {
         let (head, ()) = http::Request::builder().method(method).uri(uri).body(()).unwrap().into_parts();
         let described = Call::parse(&head, body.as_bytes()).map(|call| call.to_string());
         assert_eq!(described.as_deref(), expected);
+    }
+
+    #[rstest]
+    #[case("/api/v1/namespaces/default/endpoints", true)]
+    #[case("/api/v1/namespaces/default/endpoints/kubernetes", true)]
+    #[case("/api/v1/namespaces/default/endpoints/kubernetes?dryRun=All", false)]
+    #[case("/api/v1/namespaces/default/endpoints/kubernetes-dashboard", false)]
+    #[case("/apis/discovery.k8s.io/v1/namespaces/default/endpointslices", true)]
+    #[case("/api/v1/namespaces/default/secrets", false)]
+    fn deletions_that_a_reset_would_miss_are_known(#[case] uri: &str, #[case] expected: bool) {
+        let (head, ()) = http::Request::delete(uri).body(()).unwrap().into_parts();
+        assert_eq!(Call::parse(&head, &[]).unwrap().outlasts_reset(), expected);
     }
 }

@@ -131,10 +131,8 @@ impl Proxy {
 impl Relay {
     async fn logged(self: Arc<Self>, request: Request<Incoming>) -> Answer {
         let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
-        let (started, asked) = (std::time::SystemTime::now(), format!("{} {path}", request.method()));
-        let answer = self.clone().handle(request).await;
-        self.log.add(started, &asked, answer.as_ref().ok().map(Response::status));
-        answer
+        let line = self.log.add(&format!("{} {path}", request.method()));
+        self.handle(request).await.inspect(|response| line.answered(response.status()))
     }
 
     async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Answer {
@@ -231,7 +229,12 @@ impl Relay {
                     OpenWatch { events, is_json, call, path, caller, rules: self.rules.subscribe() }.cuttable()
                 }))
             }
-            _ => self.stream(head, body).await,
+            Some(_) => self.stream(head, body).await,
+            None => {
+                // Such as the log level under /debug, which is not in etcd.
+                self.is_tainted.fetch_or(!head.method.is_safe(), Ordering::Relaxed);
+                self.stream(head, body).await
+            }
         }
     }
 

@@ -1,5 +1,7 @@
 //! Resets, races and moves.
 
+use rstest::rstest;
+
 use crate::project::Project;
 
 const RACE: &str = "steps:
@@ -69,10 +71,40 @@ fn a_scenario_that_makes_a_mess_does_not_affect_the_next() {
 - create: {manifest: *map}
 - delete: {manifest: *map}
 - delete: {manifest: *extra}
+- create: {manifest: {apiVersion: v1, kind: Endpoints, metadata: {name: kubernetes-dashboard}}}
 - aggregatedApi: {name: api, group: example.com, version: v1, state: down}
 - admissionWebhook: {name: dead, resources: '*', state: down}",
     );
     project.skewer("run --update --repeat 4", 0);
+}
+
+#[rstest]
+#[case::a_policy_with_parameters(
+    "- create: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: limits}, data: {allowed: 'yes'}}}
+- create:
+    manifest:
+      apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingAdmissionPolicy
+      metadata: {name: p}
+      spec:
+        paramKind: {apiVersion: v1, kind: ConfigMap}
+        matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]}
+        validations: [expression: params.data.allowed == 'yes']
+- create:
+    manifest:
+      apiVersion: admissionregistration.k8s.io/v1
+      kind: ValidatingAdmissionPolicyBinding
+      metadata: {name: p}
+      spec: {policyName: p, validationActions: [Deny], paramRef: {name: limits, namespace: default, parameterNotFoundAction: Deny}}
+- create: {manifest: {apiVersion: v1, kind: Secret, metadata: {name: s}}}"
+)]
+#[case::the_log_level(
+    "- request: {path: /api/v1/namespaces/default}
+- {logs: {match: [verb=, /api/v1/namespaces/default]}, expect: {count: 0}}
+- request: {method: PUT, path: /debug/flags/v, body: '3'}"
+)]
+fn what_the_server_keeps_outside_etcd_does_not_reach_the_next_scenario(#[case] steps: &str) {
+    Project::with(&format!("steps:\n{steps}")).skewer("run --update --repeat 2", 0);
 }
 
 /// Each write of a move fails in turn, before and after the commit. Moving again must then finish the job.
