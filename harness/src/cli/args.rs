@@ -4,7 +4,7 @@ use std::{num::NonZero, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::{cluster::Backend, runner::Shard, tools::Component, version::Selection};
+use crate::{cluster::Backend, runner::Shard, scenario::Project, tools::Component, version::Selection};
 
 /// Replay Kubernetes upgrade failures on real API servers and snapshot what happened.
 #[derive(Parser)]
@@ -74,11 +74,25 @@ pub(super) struct ScenarioArgs {
     pub paths: Vec<PathBuf>,
 }
 
+impl ScenarioArgs {
+    /// Whether the paths cover the project's whole `scenarios` folder.
+    pub fn has_all(&self) -> bool {
+        let mut paths = self.paths.iter().flat_map(|path| path.canonicalize());
+        Project::root().join("scenarios").canonicalize().is_ok_and(|all| paths.any(|path| all.starts_with(path)))
+    }
+}
+
 #[derive(Args)]
 pub(super) struct SnapshotArgs {
-    /// The folder of snapshots
-    #[arg(long = "snapshots", value_name = "DIR", default_value = "snapshots")]
-    pub folder: PathBuf,
+    /// The folder of snapshots [default: `snapshots`, beside skewer.yaml if there is one]
+    #[arg(long = "snapshots", value_name = "DIR")]
+    pub given: Option<PathBuf>,
+}
+
+impl SnapshotArgs {
+    pub fn folder(&self) -> PathBuf {
+        self.given.clone().unwrap_or_else(|| Project::root().join("snapshots"))
+    }
 }
 
 #[derive(Args)]

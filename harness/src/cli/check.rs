@@ -9,7 +9,7 @@ use std::{
 use super::{
     args::CheckArgs,
     capacity,
-    dispatch::{Stop, prepare, print, quoted, take_charge, write_file},
+    dispatch::{Stop, after_chores, prepare, print, quoted, take_charge, write_file},
 };
 use crate::{
     check::{self, Check, Converter, Finding, Ignores, Input, Report},
@@ -25,8 +25,8 @@ use crate::{
 
 pub(super) async fn check(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     let result = run(args, terminal).await;
-    if let (true, Err(Stop::Input(problems))) = (args.json, &result) {
-        print(format!("{:#}", report::check::json(&Report::default(), problems, Exit::Usage)))?;
+    if let (true, Err(stop)) = (args.json, &result) {
+        stop.print_as(|problems, exit| report::check::json(&Report::default(), problems, exit))?;
     }
     result
 }
@@ -55,9 +55,11 @@ async fn run(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
         result => result.map_err(Stop::environment)?,
     };
 
-    let finished = emitted.map_err(Stop::environment).and(drained.map_err(Stop::environment));
+    let junit =
+        args.junit.iter().map(|path| write_file(path, &report::check::junit(&report).map_err(Stop::environment)?));
+    let chores = junit.chain([emitted.map_err(Stop::environment), drained.map_err(Stop::environment)]);
     let exit = if report.findings.iter().any(Finding::fails) { Exit::Failed } else { Exit::Held };
-    let exit = if finished.is_ok() { exit } else { Exit::Environment };
+    let exit = after_chores(exit, chores, terminal);
     print(if args.json {
         format!("{:#}", report::check::json(&report, &[], exit))
     } else {
@@ -71,10 +73,7 @@ async fn run(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
         let minor = if let [only] = minors[..] { only.to_string() } else { "MINOR".to_owned() };
         terminal.line(format!("\nTo replay them:\n  skewer run {scenarios} --snapshots {snapshots} --k8s {minor}"));
     }
-    if let Some(path) = &args.junit {
-        write_file(path, &report::check::junit(&report).map_err(Stop::environment)?)?;
-    }
-    finished.map(|()| exit)
+    Ok(exit)
 }
 
 async fn plan(args: &CheckArgs, harness: &Harness, minors: &[Minor]) -> Result<Check, Stop> {

@@ -1,6 +1,12 @@
 //! From arguments to a command, and from its result to an exit code.
 
-use std::{fs, io::Write, path::Path, process::ExitCode, sync::Arc};
+use std::{
+    fs::{self, File, OpenOptions},
+    io::Write,
+    path::Path,
+    process::ExitCode,
+    sync::Arc,
+};
 
 use clap::{CommandFactory, Parser};
 use tokio::signal::unix::{SignalKind, signal};
@@ -37,6 +43,29 @@ impl Stop {
     pub fn environment(error: impl std::fmt::Display) -> Self {
         Self::Environment(error.to_string())
     }
+
+    /// Says why on the terminal.
+    pub fn tell(self, terminal: &Terminal) -> Exit {
+        match self {
+            Self::Input(problems) => {
+                problems.iter().for_each(|problem| terminal.problem(problem));
+                Exit::Usage
+            }
+            Self::Environment(error) => {
+                terminal.error(error);
+                Exit::Environment
+            }
+        }
+    }
+
+    /// Says why in a JSON report that has no results.
+    pub fn print_as(&self, report: impl Fn(&[Problem], Exit) -> serde_json::Value) -> Result<(), Self> {
+        let report = match self {
+            Self::Input(problems) => report(problems, Exit::Usage),
+            Self::Environment(error) => report(&[Problem::new(error)], Exit::Environment),
+        };
+        print(format!("{report:#}"))
+    }
 }
 
 /// Runs the command in the process's arguments.
@@ -48,24 +77,14 @@ pub fn main() -> ExitCode {
         runtime.shutdown_background();
         result
     });
-    let exit = result.unwrap_or_else(|stop| match stop {
-        Stop::Input(problems) => {
-            problems.iter().for_each(|problem| terminal.problem(problem));
-            Exit::Usage
-        }
-        Stop::Environment(error) => {
-            terminal.error(error);
-            Exit::Environment
-        }
-    });
-    ExitCode::from(exit as u8)
+    ExitCode::from(result.unwrap_or_else(|stop| stop.tell(&terminal)) as u8)
 }
 
 async fn dispatch(command: Command, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     match command {
         Command::Run(args) => run::run(args, terminal).await,
         Command::Check(args) => check::check(&args, terminal).await,
-        Command::Accept { names, snapshots } => accept::accept(&names, &snapshots.folder, terminal),
+        Command::Accept { names, snapshots } => accept::accept(&names, &snapshots.folder(), terminal),
         Command::Init => init::init(terminal),
         Command::Validate(args) => {
             Project::find()?;
@@ -78,7 +97,7 @@ async fn dispatch(command: Command, terminal: &Arc<Terminal>) -> Result<Exit, St
             Ok(Exit::Held)
         }
         Command::Schema => print(format!("{:#}", scenario::json_schema())).map(|()| Exit::Held),
-        Command::Export { path, out, snapshots } => export::export(&path, out, &snapshots.folder, terminal),
+        Command::Export { path, out, snapshots } => export::export(&path, out, &snapshots.folder(), terminal),
         Command::Catalogue { scenarios, link_base } => {
             let scenarios = scenario::load_all(&scenarios.paths).map_err(Stop::Input)?;
             print(crate::export::catalogue(&scenarios, &link_base).trim_end()).map(|()| Exit::Held)
@@ -104,8 +123,26 @@ pub(super) fn print(text: impl std::fmt::Display) -> Result<(), Stop> {
     }
 }
 
+/// `exit`, or worse if one of the chores after a run failed. None of those may cost the run its report.
+pub(super) fn after_chores(
+    exit: Exit,
+    chores: impl IntoIterator<Item = Result<(), Stop>>,
+    terminal: &Terminal,
+) -> Exit {
+    chores.into_iter().filter_map(Result::err).map(|stop| stop.tell(terminal)).fold(exit, Exit::max)
+}
+
 pub(super) fn write_file(path: &Path, text: &str) -> Result<(), Stop> {
-    let written = fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).and_then(|()| fs::write(path, text));
+    write_with(File::options().write(true).truncate(true), path, text)
+}
+
+pub(super) fn append_to_file(path: &Path, text: &str) -> Result<(), Stop> {
+    write_with(File::options().append(true), path, text)
+}
+
+fn write_with(options: &mut OpenOptions, path: &Path, text: &str) -> Result<(), Stop> {
+    let written = fs::create_dir_all(path.parent().unwrap_or(Path::new("")))
+        .and_then(|()| options.create(true).open(path)?.write_all(text.as_bytes()));
     written.map_err(|error| Stop::environment(format!("cannot write {}: {error}", path.display())))
 }
 

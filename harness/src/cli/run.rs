@@ -1,22 +1,16 @@
 //! `skewer run`.
 
-use std::{
-    fs::File,
-    io::Write,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Instant,
-};
+use std::{path::Path, sync::Arc, time::Instant};
 
 use super::{
     args::{BackendName, RunArgs},
     capacity,
-    dispatch::{Stop, prepare, print, quoted, take_charge, write_file},
+    dispatch::{Stop, after_chores, append_to_file, prepare, print, quoted, take_charge, write_file},
     watch::Watcher,
 };
 use crate::{
     report::{self, Exit, Terminal},
-    runner::{Baseline, Failure, Focus, Held, Job, JobReport, Status, Suite},
+    runner::{Baseline, Failure, Focus, Held, Job, Status, Suite},
     scenario::{self, Problem, Scenario, verbs::Action},
     sync::Locked,
     transcript::Snapshots,
@@ -25,8 +19,8 @@ use crate::{
 
 pub(super) async fn run(args: RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     let result = run_suite(&args, terminal).await;
-    if let (true, Err(Stop::Input(problems))) = (args.json, &result) {
-        print(format!("{:#}", report::json(&[], problems, &[], Exit::Usage)))?;
+    if let (true, Err(stop)) = (args.json, &result) {
+        stop.print_as(|problems, exit| report::json(&[], problems, &[], exit))?;
     }
     result
 }
@@ -47,7 +41,7 @@ async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Sto
     (harness.is_fresh, harness.focus) = (args.fresh, Focus { arms: args.arm.clone(), order: args.order.clone() });
     let suite = Arc::new(Suite {
         harness,
-        snapshots: Snapshots::new(&args.snapshots.folder),
+        snapshots: Snapshots::new(args.snapshots.folder()),
         update: args.update,
         repeat: args.repeat.get(),
         parallelism,
@@ -69,10 +63,8 @@ async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Sto
     };
     let drained = suite.harness.shut_down().await.map_err(Stop::environment);
     let held = suite.held.locked().take();
-    if let Some(held) = held {
-        hold(held, &suite, terminal).await?;
-    }
-    result.and_then(|exit| drained.map(|()| exit))
+    let released = if let Some(held) = held { hold(held, &suite, terminal).await } else { Ok(()) };
+    result.map(|exit| after_chores(exit, [drained, released], terminal))
 }
 
 struct Round<'a> {
@@ -87,9 +79,12 @@ impl Round<'_> {
     async fn play(&self, scenarios: Vec<Scenario>, is_only: bool) -> Result<Exit, Stop> {
         let (Self { args, suite, minors, terminal }, started) = (self, Instant::now());
         // Only a run of everything can tell that nothing owns a snapshot.
-        let is_whole = is_only && (args.deny_orphans || args.scenarios.paths == [Path::new("scenarios")]);
-        let owners = scenarios.iter().map(|scenario| (scenario.name(), scenario.is_pinned())).collect();
-        let orphans = if is_whole { suite.snapshots.orphans(&owners).map_err(Stop::environment)? } else { Vec::new() };
+        let is_whole = is_only && (args.deny_orphans || args.scenarios.has_all());
+        let is_read = |name: &str, minor| scenarios.iter().any(|it| it.name() == name && it.runs_at(minor));
+        let orphans = if is_whole { suite.snapshots.orphans(is_read).map_err(Stop::environment)? } else { Vec::new() };
+        for scenario in &scenarios {
+            suite.snapshots.withdraw_older(scenario.name(), || scenario.last_edited());
+        }
 
         let mut jobs = Job::plan(scenarios, minors);
         let has_work = jobs.iter().any(|job| suite.harness.reason_to_skip(&job.scenario, job.first_minor()).is_none());
@@ -112,8 +107,14 @@ impl Round<'_> {
         }
         orphans.iter().for_each(|path| terminal.note(format!("no scenario owns {}", path.display())));
         exit = exit.max(if args.deny_orphans && !orphans.is_empty() { Exit::Failed } else { Exit::Held });
-        exit = exit.max(if drained.is_ok() { Exit::Held } else { Exit::Environment });
-        write_reports(args, &reports, &orphans, exit).and(drained).map(|()| exit)
+        let summary = args.summary.iter().map(|path| append_to_file(path, &report::summary(&reports, &orphans)));
+        let junit =
+            args.junit.iter().map(|path| write_file(path, &report::junit(&reports).map_err(Stop::environment)?));
+        exit = after_chores(exit, summary.chain(junit).chain([drained]), terminal);
+        if args.json {
+            print(format!("{:#}", report::json(&reports, &[], &orphans, exit)))?;
+        }
+        Ok(exit)
     }
 }
 
@@ -135,19 +136,6 @@ fn check_focus(args: &RunArgs, scenarios: &[Scenario]) -> Result<(), Problem> {
     Ok(())
 }
 
-fn write_reports(args: &RunArgs, reports: &[JobReport], orphans: &[PathBuf], exit: Exit) -> Result<(), Stop> {
-    if args.json {
-        print(format!("{:#}", report::json(reports, &[], orphans, exit)))?;
-    }
-    if let Some(path) = &args.summary {
-        let file = File::options().create(true).append(true).open(path);
-        let written = file.and_then(|mut file| file.write_all(report::summary(reports, orphans).as_bytes()));
-        written.map_err(|error| Stop::environment(format!("cannot write {}: {error}", path.display())))?;
-    }
-    let Some(path) = &args.junit else { return Ok(()) };
-    write_file(path, &report::junit(reports).map_err(Stop::environment)?)
-}
-
 async fn hold(held: Held, suite: &Suite, terminal: &Terminal) -> Result<(), Stop> {
     terminal.line(format!("\nHolding {} as it ended. Press Ctrl-C to remove it.", held.job));
     for (cluster, path) in &held.kubeconfigs {
@@ -159,11 +147,7 @@ async fn hold(held: Held, suite: &Suite, terminal: &Terminal) -> Result<(), Stop
 
 fn next_command(args: &RunArgs, job: &Job, failure: &Failure) -> String {
     let flag = |name: &str, path: &Path| format!(" --{name} {}", quoted(&path.to_string_lossy()));
-    let snapshots = if args.snapshots.folder == Path::new("snapshots") {
-        String::new()
-    } else {
-        flag("snapshots", &args.snapshots.folder)
-    };
+    let snapshots: String = args.snapshots.given.iter().map(|folder| flag("snapshots", folder)).collect();
     if failure.proposal.is_some() {
         return format!("If this is right, accept it:\n  skewer accept {}{snapshots}", quoted(job.scenario.name()));
     }

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::dispatch::Stop;
 use crate::{
     report::{Exit, Terminal},
-    scenario::{self, Scenario},
+    scenario::{self, FILE_NAME, Scenario, is_by_product},
 };
 
 /// An editor's save is several events, which have ended after this much silence.
@@ -30,12 +30,6 @@ fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
-/// Snapshots, which a run writes itself, and editors' own files.
-fn is_noise(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.starts_with(['.', '#']) || ["~", ".snap", ".snap.new", ".log"].iter().any(|end| name.ends_with(end))
-}
-
 impl Watcher {
     /// Changes to `outputs` are the run's own.
     pub fn new(paths: &[PathBuf], outputs: Vec<PathBuf>) -> Result<Self, Stop> {
@@ -43,7 +37,7 @@ impl Watcher {
         let inner = notify::recommended_watcher(move |event: notify::Result<Event>| {
             let paths = event.into_iter().filter(|event| !event.kind.is_access()).flat_map(|event| event.paths);
             paths
-                .filter(|path| !is_noise(path) && !outputs.iter().any(|output| path.starts_with(real(output))))
+                .filter(|path| !is_by_product(path) && !outputs.iter().any(|output| path.starts_with(real(output))))
                 .for_each(|path| drop(sender.send(path)));
         });
         let mut watcher =
@@ -64,6 +58,14 @@ impl Watcher {
         watched.map_err(|error| Stop::environment(format!("cannot watch {}: {error}", folder.display())))
     }
 
+    async fn until_quiet(&mut self) -> BTreeSet<PathBuf> {
+        let mut changed = BTreeSet::new();
+        while let Ok(Some(path)) = timeout(SAVE, self.changes.recv()).await {
+            changed.insert(path);
+        }
+        changed
+    }
+
     /// Plays the scenarios, and then those whose files change, until interrupted.
     pub async fn run(
         mut self,
@@ -72,20 +74,29 @@ impl Watcher {
         terminal: &Terminal,
         play: impl AsyncFn(Vec<Scenario>) -> Result<(), Stop>,
     ) -> Result<Exit, Stop> {
-        let mut changed = BTreeSet::new();
+        // An echo is a round for changes during the last one, which may have been that round's own doing.
+        let (mut changed, mut is_echo) = (BTreeSet::new(), false);
         loop {
+            let mut meanwhile = BTreeSet::new();
             if !due.is_empty() {
                 due.iter().flat_map(Scenario::inputs).try_for_each(|path| self.add(&path))?;
                 play(std::mem::take(&mut due)).await?;
+                meanwhile = self.until_quiet().await;
+                // Or a scenario that writes into its own folder would run for ever.
+                meanwhile.retain(|path| !is_echo || path.to_string_lossy().ends_with(FILE_NAME));
                 terminal.line("\nWatching for changes. Press Ctrl-C to stop.");
             }
-            let Some(Some(first)) = interrupt.run_until_cancelled(self.changes.recv()).await else {
+            is_echo = !meanwhile.is_empty();
+            if !is_echo {
+                let Some(Some(first)) = interrupt.run_until_cancelled(self.changes.recv()).await else {
+                    return Ok(Exit::Interrupted);
+                };
+                changed.insert(first);
+                changed.extend(self.until_quiet().await);
+            } else if interrupt.is_cancelled() {
                 return Ok(Exit::Interrupted);
-            };
-            changed.insert(first);
-            while let Ok(Some(path)) = timeout(SAVE, self.changes.recv()).await {
-                changed.insert(path);
             }
+            changed.extend(meanwhile);
             match scenario::load_all(&self.paths) {
                 Ok(scenarios) => {
                     let changed = std::mem::take(&mut changed);

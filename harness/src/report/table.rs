@@ -24,7 +24,32 @@ pub(super) fn table(reports: &[JobReport]) -> Option<String> {
         if report.job.minor.is_some() { word.to_owned() } else { format!("{word} (pins its own versions)") }
     };
     let rows = reports.chunk_by(|a, b| a.job.scenario.name() == b.job.scenario.name());
-    let rows = rows.map(|row| line(row[0].job.scenario.name(), row.iter().map(cell).collect()));
+    let cells = |row: &[JobReport]| match row {
+        [pinned] if pinned.job.minor.is_none() => vec![cell(pinned)],
+        // A shard has only some of a row.
+        _ => {
+            let at = |minor: &_| row.iter().find(|report| report.job.minor == Some(*minor)).map(cell);
+            minors.iter().map(|minor| at(minor).unwrap_or_default()).collect()
+        }
+    };
+    let rows = rows.map(|row| line(row[0].job.scenario.name(), cells(row)));
     let header = line("", minors.iter().map(ToString::to_string).collect());
     Some(std::iter::once(header).chain(rows).collect::<Vec<_>>().join("\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{runner::Job, testing::scenario, version::Minor};
+
+    #[test]
+    fn a_result_stands_under_its_own_version() {
+        let report = |name: &str, minor| {
+            let scenario = scenario("steps: [request: {path: /}]").unwrap();
+            let scenario = crate::Scenario::from_source(name.to_owned(), scenario.source).unwrap().into();
+            let job = Job { scenario, minor: Some(Minor::new(minor)) };
+            JobReport { job, status: Status::Passed("".into()), duration: Default::default(), tallies: [].into() }
+        };
+        assert_eq!(table(&[report("a", 34), report("b", 33)]).unwrap(), "   1.33   1.34\na         ok\nb  ok");
+    }
 }

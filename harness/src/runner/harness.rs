@@ -124,7 +124,7 @@ impl Harness {
     /// Why the scenario cannot run at this minor, if it cannot.
     pub fn reason_to_skip(&self, scenario: &Scenario, minor: Minor) -> Option<String> {
         if let Some(range) =
-            scenario.kubernetes.as_ref().filter(|range| !scenario.is_pinned() && !range.contains(minor))
+            scenario.kubernetes.as_ref().filter(|_| !scenario.is_pinned() && !scenario.runs_at(Some(minor)))
         {
             return Some(format!("it is for Kubernetes {range}"));
         }

@@ -126,7 +126,18 @@ impl Suite {
         self.shuffle.iter().for_each(|seed| fastrand::Rng::with_seed(*seed).shuffle(&mut jobs));
         jobs.sort_by_key(|(_, job)| job.minor);
         let reports = stream::iter(jobs).map(run).buffer_unordered(self.parallelism);
-        reports.collect::<BTreeMap<_, _>>().await.into_values().collect()
+        let mut reports: Vec<_> = reports.collect::<BTreeMap<_, _>>().await.into_values().collect();
+        reports.iter_mut().filter(|_| self.update).for_each(|report| self.follow_snapshot(report));
+        reports
+    }
+
+    /// A later job may have split or joined the range of minors in a snapshot's name.
+    fn follow_snapshot(&self, JobReport { job, status, .. }: &mut JobReport) {
+        if let Status::Passed(path) | Status::Updated(path) = status
+            && let Ok(Some(recorded)) = self.snapshots.find(job.scenario.name(), job.minor)
+        {
+            *path = recorded.path;
+        }
     }
 
     async fn decide(&self, job: &Job, tallies: &mut BTreeMap<String, usize>) -> Result<Status, JobError> {

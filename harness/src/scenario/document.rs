@@ -4,7 +4,10 @@ use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
+    time::SystemTime,
 };
+
+use walkdir::WalkDir;
 
 use super::{
     clusters::{self, NamedCluster},
@@ -15,10 +18,10 @@ use super::{
     verbs::Action,
     yaml::{self, Node},
 };
-use crate::version::VersionRange;
+use crate::version::{Minor, VersionRange};
 
 pub(crate) const FORMAT: &str = "skewer/v1";
-pub(super) const FILE_NAME: &str = "scenario.yaml";
+pub(crate) const FILE_NAME: &str = "scenario.yaml";
 pub(super) const FILE_SUFFIX: &str = ".scenario.yaml";
 
 /// A scenario that has been read and checked, with every file that it names.
@@ -128,6 +131,12 @@ impl Scenario {
         self.clusters.iter().all(|cluster| cluster.spec.version.is_some())
     }
 
+    /// Whether a run at this minor would not be skipped for its version. `None` is the one run of a pinned scenario.
+    pub(crate) fn runs_at(&self, minor: Option<Minor>) -> bool {
+        let is_in_range = |minor| self.kubernetes.as_ref().is_none_or(|range| range.contains(minor));
+        minor.map_or(self.is_pinned(), |minor| !self.is_pinned() && is_in_range(minor))
+    }
+
     /// The paths among its programs' arguments, as they are written.
     pub(crate) fn program_files(&self) -> BTreeSet<&str> {
         let words = self.all_steps().flat_map(|step| match &step.action {
@@ -156,10 +165,23 @@ impl Scenario {
         sources.chain(own_folder).chain(self.program_files().iter().map(|path| self.files.folder.join(path))).collect()
     }
 
+    /// When one of its [inputs](Self::inputs) last changed.
+    pub(crate) fn last_edited(&self) -> Option<SystemTime> {
+        let files = self.inputs().into_iter().flat_map(WalkDir::new).flatten();
+        let files = files.filter(|file| file.file_type().is_file() && !is_by_product(file.path()));
+        files.filter_map(|file| file.metadata().ok()?.modified().ok()).max()
+    }
+
     /// Every step, nested ones too.
     pub(crate) fn all_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().flat_map(Step::flatten)
     }
+}
+
+/// Snapshots and logs, which a run writes itself, and editors' own files.
+pub(crate) fn is_by_product(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(['.', '#']) || ["~", ".snap", ".snap.new", ".log"].iter().any(|end| name.ends_with(end))
 }
 
 pub(crate) fn check_header(root: &Node, kind: &str) -> Result<(), Problem> {

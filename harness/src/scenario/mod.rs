@@ -24,7 +24,7 @@ pub(crate) use self::{
     clusters::ClusterSpec,
     decode::{OneOrMany, TimeSpan, Word},
     discover::load_all,
-    document::{FORMAT, check_header},
+    document::{FILE_NAME, FORMAT, check_header, is_by_product},
     manifest::entries_of,
     project::{PROJECT_FILE, Project},
     schema::json_schema,

@@ -1,5 +1,7 @@
 //! `skewer.yaml`: the versions a project pins, so that upgrading skewer changes no snapshot.
 
+use std::path::PathBuf;
+
 use super::{
     decode::OneOrMany,
     document::check_header,
@@ -21,11 +23,19 @@ pub(crate) struct Project {
 }
 
 impl Project {
+    /// The way up to the nearest folder that has a `skewer.yaml`. It is empty if that is this one, or none has.
+    pub fn root() -> PathBuf {
+        let folder = std::env::current_dir().unwrap_or_default();
+        let levels = folder.ancestors().position(|folder| folder.join(PROJECT_FILE).is_file());
+        std::iter::repeat_n("..", levels.unwrap_or(0)).collect()
+    }
+
     /// Reads the `skewer.yaml` in the current folder or the nearest one above it.
     pub fn find() -> Result<Self, Problem> {
-        let folder = std::env::current_dir().unwrap_or_default();
-        let mut candidates = folder.ancestors().map(|folder| folder.join(PROJECT_FILE));
-        let Some(path) = candidates.find(|path| path.is_file()) else { return Ok(Self::default()) };
+        let path = Self::root().join(PROJECT_FILE);
+        if !path.is_file() {
+            return Ok(Self::default());
+        }
         let source = Source::read(&path)?;
         Self::parse(&yaml::parse_one(&source)?).map_err(|problem| problem.within(&source))
     }

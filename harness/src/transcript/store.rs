@@ -6,6 +6,7 @@ use std::{
     io::{self, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use tempfile::NamedTempFile;
@@ -122,10 +123,20 @@ impl Snapshots {
         fs::remove_file(self.folder.join(stem(scenario, minor, minor) + PENDING)).ok();
     }
 
-    /// The snapshot files that none of these scenarios would read. Each is given as its name and whether it is pinned.
-    pub(crate) fn orphans(&self, scenarios: &BTreeMap<&str, bool>) -> Result<Vec<PathBuf>, SnapshotError> {
-        let is_orphan = |(_, name, minors): &Listed| scenarios.get(name.as_str()) != Some(&minors.contains(&None));
-        Ok(self.files(ACCEPTED)?.into_iter().filter(is_orphan).map(|(path, ..)| path).collect())
+    /// Removes a scenario's proposals, for whichever minor, from before it was last edited.
+    pub(crate) fn withdraw_older(&self, scenario: &str, last_edited: impl Fn() -> Option<SystemTime>) {
+        for (path, ..) in self.files(PENDING).into_iter().flatten().filter(|(_, name, _)| name == scenario) {
+            if fs::metadata(&path).and_then(|file| file.modified()).is_ok_and(|made| Some(made) < last_edited()) {
+                fs::remove_file(path).ok();
+            }
+        }
+    }
+
+    /// The snapshot files that no run would read, given whether a scenario's name and a minor make a run.
+    pub(crate) fn orphans(&self, is_read: impl Fn(&str, Option<Minor>) -> bool) -> Result<Vec<PathBuf>, SnapshotError> {
+        let is_owned = |stem| parse_stem(stem).is_some_and(|(name, minors)| minors.iter().any(|at| is_read(name, *at)));
+        let stems = self.stems(ACCEPTED)?;
+        Ok(stems.iter().filter(|(_, stem)| !is_owned(stem.as_str())).map(|(path, _)| path.clone()).collect())
     }
 
     /// A scenario's snapshot for the newest minor that has one.
@@ -157,19 +168,20 @@ impl Snapshots {
         proposals.into_iter().map(remove).collect()
     }
 
-    fn files(&self, extension: &str) -> Result<Vec<Listed>, SnapshotError> {
+    /// The files with this extension, sorted, each with the rest of its name.
+    fn stems(&self, extension: &str) -> Result<BTreeMap<PathBuf, String>, SnapshotError> {
         let entries = match fs::read_dir(&self.folder) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(BTreeMap::new()),
             entries => entries.map_err(|source| SnapshotError::Read { path: self.folder.clone(), source })?,
         };
-        let parse = |entry: fs::DirEntry| {
-            let file_name = entry.file_name();
-            let (name, minors) = parse_stem(file_name.to_str()?.strip_suffix(extension)?)?;
-            Some((entry.path(), name.to_owned(), minors))
-        };
-        let mut files: Vec<_> = entries.flatten().filter_map(parse).collect();
-        files.sort();
-        Ok(files)
+        let split =
+            |entry: fs::DirEntry| Some((entry.path(), entry.file_name().to_str()?.strip_suffix(extension)?.to_owned()));
+        Ok(entries.flatten().filter_map(split).collect())
+    }
+
+    fn files(&self, extension: &str) -> Result<Vec<Listed>, SnapshotError> {
+        let parse = |(path, stem): (_, String)| parse_stem(&stem).map(|(name, minors)| (path, name.to_owned(), minors));
+        Ok(self.stems(extension)?.into_iter().filter_map(parse).collect())
     }
 
     fn load(&self, scenario: &str) -> Result<ByMinor<Recorded>, SnapshotError> {
@@ -251,6 +263,17 @@ mod tests {
         assert_eq!(store.find("a", at(30)).unwrap().unwrap().transcript, "same\n");
         store.accept("a").unwrap();
         assert_eq!(listing(folder.path()), ["a@1.25.snap", "a@1.29.snap", "a@1.30.snap", "a@1.31.snap"]);
+    }
+
+    #[test]
+    fn a_file_that_no_run_reads_is_an_orphan() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["a.snap", "a@1.29.snap", "a@1.29-1.30.snap", "a@1.30.3.snap", "b@1.30.snap", "notes.md"] {
+            fs::write(folder.path().join(name), "").unwrap();
+        }
+        let orphans = Snapshots::new(folder.path()).orphans(|name, minor| (name, minor) == ("a", at(30))).unwrap();
+        let expected = ["a.snap", "a@1.29.snap", "a@1.30.3.snap", "b@1.30.snap"];
+        assert_eq!(orphans, expected.map(|name| folder.path().join(name)));
     }
 
     #[test]

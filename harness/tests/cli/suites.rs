@@ -3,6 +3,7 @@
 use std::{fs, process::Command};
 
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
 
 use crate::{
     lifetime::eventually,
@@ -27,11 +28,47 @@ fn each_job_runs_in_one_shard_and_orphans_are_reported() {
 }
 
 #[test]
+fn a_subfolder_shares_the_projects_snapshots() {
+    let project = Project::new();
+    project.skewer("init", 0);
+    project.write("snapshots/gone.snap", "");
+    let ran = Finished::of(project.command("run .").current_dir(project.path("scenarios")));
+    ran.exited(0).said(&["1 passed", "no scenario owns ../snapshots/gone.snap"]);
+}
+
+#[test]
+fn a_proposal_from_before_an_edit_is_not_accepted() {
+    let project = Project::with(GET);
+    let good = project.read("scenarios/one.scenario.yaml");
+    project.write("scenarios/one.scenario.yaml", &good.replace("default", "kube-public"));
+    project.skewer("run --k8s 1.33", 1);
+    project.write("scenarios/one.scenario.yaml", &good);
+    project.skewer("run --k8s 1.34", 1);
+    project.skewer("run --k8s 1.32", 1);
+    project.skewer("accept", 0);
+    assert_eq!(project.listing("snapshots"), ["one@1.32.snap", "one@1.34.snap"]);
+}
+
+#[test]
+fn the_json_report_is_true_whatever_else_fails() {
+    let project = Project::with(GET);
+    let report = |arguments, exit| serde_json::from_str::<Value>(&project.skewer(arguments, exit).stdout).unwrap();
+    let ran = report("run --update --k8s 1.33,1.34 --json --summary scenarios --junit new/junit.xml", 3);
+    assert_eq!((&ran["exit"], &ran["results"][0]["snapshot"]), (&json!(3), &json!("snapshots/one@1.33-1.34.snap")));
+    assert!(project.read("new/junit.xml").contains("<testcase"));
+
+    let unstarted = report("run --json --bin-dir scenarios", 3);
+    assert!(unstarted["exit"] == 3 && unstarted["problems"][0]["message"].is_string(), "{unstarted}");
+}
+
+#[test]
 fn a_failed_run_saves_logs_without_credentials() {
     let project = Project::with(
         "steps:
 - request: {path: /api/v1/namespaces/none, headers: {x-key: hunter2}}
-- create: {manifest: {apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {key: hunter2}}}",
+- create: {manifest: {apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {key: hunter2}}}
+- fault: {match: {resource: pods}, delay: 10m}
+- {request: {path: /api/v1/pods}, timeout: 2s}",
     );
     project.write("scenarios/fine.scenario.yaml", &format!("apiVersion: skewer/v1\nkind: Scenario\n{GET}"));
     project.skewer("run --update --jobs 1 --logs logs", 1);
@@ -39,7 +76,8 @@ fn a_failed_run_saves_logs_without_credentials() {
     let [server, requests] =
         ["kube-apiserver", "requests"].map(|kind| project.read(&format!("logs/one@1.34/default.{kind}.log")));
     assert!(server.contains("Serving securely"), "{server}");
-    assert!(requests.lines().count() == 2 && requests.contains("GET /api/v1/namespaces/none → 404"), "{requests}");
+    assert!(requests.lines().count() == 3 && requests.contains("GET /api/v1/namespaces/none → 404"), "{requests}");
+    assert!(requests.ends_with("GET /api/v1/pods → no answer\n"), "{requests}");
     assert!(!(server + &requests).contains("hunter2"));
 }
 
@@ -60,6 +98,22 @@ fn watch_runs_what_was_saved_again_and_outlives_a_typo() {
     assert_eq!(run.wait().unwrap().code(), Some(130));
     assert!(project.read("snapshots/one@1.34.snap").contains("kube-public"));
     assert_eq!(project.read("said").matches("other on 1.34").count(), 1);
+}
+
+#[test]
+fn watch_is_not_kept_going_by_what_a_scenario_writes() {
+    let project = Project::with(GET);
+    let writer = "apiVersion: skewer/v1\nkind: Scenario\nsteps: [exec: {command: [sh, -c, 'echo x >> runs']}]";
+    project.write("scenarios/writer/scenario.yaml", writer);
+    let log = fs::File::create(project.path("said")).unwrap();
+    let mut run = project.command("run --watch --update --jobs 1").stderr(log).spawn().unwrap();
+    let has_said = |text: &str, times| eventually(text, || project.read("said").matches(text).count() >= times);
+    has_said("Watching", 2);
+    project.write("scenarios/one.scenario.yaml", &project.read("scenarios/one.scenario.yaml"));
+    has_said("one on 1.34", 2);
+    kill_process(Pid::from_child(&run), Signal::INT).unwrap();
+    assert_eq!(run.wait().unwrap().code(), Some(130));
+    assert_eq!(project.read("scenarios/writer/runs"), "x\nx\n");
 }
 
 #[test]
