@@ -152,7 +152,7 @@ fn a_full_disk_during_update_damages_no_snapshot() {
         &project.read("scenarios/one.scenario.yaml").replace("default", "kube-public"),
     );
     let script = r#"mkdir small && mount -t tmpfs -o size=16k tmpfs small && cp snapshots/* small || exit 9
-        cat /dev/zero >small/filler; "$0" run --update --snapshots small; code=$?
+        head -c 64k /dev/zero >small/filler; "$0" run --update --snapshots small; code=$?
         rm small/filler; cp -r small after; exit $code"#;
     let mut command = Command::new("unshare");
     command.args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_skewer")]).current_dir(project.path(""));
