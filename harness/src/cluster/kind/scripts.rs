@@ -47,11 +47,17 @@ until file=$(grep -ls "$mark" /var/log/pods/kube-system_kube-apiserver-*/*/*.log
 grep -v skewer-mark- "$file"
 "#;
 
-/// The name and the log of a static pod that the kubelet has had to restart since the last start.
+/// The name and the log of a static pod that the kubelet has had to restart. Pods from before the
+/// last start were killed on purpose, but etcd never is. A log is named by its restart count, and
+/// the kubelet deletes all but the last dead container's at any moment.
 pub(super) const CRASHED: &str = "
 for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do
-  for second in /var/log/pods/kube-system_$name-*/$name/1.log; do
-    if test -f $second && test ${second%/*}/0.log -nt /kind/patches/label; then echo $name; cat ${second%/*}/*.log; exit; fi
+  for log in /var/log/pods/kube-system_$name-*/$name/[1-9]*.log; do
+    test -f $log || continue
+    test $name = etcd || test ${log%/*/*} -nt /kind/patches/label || continue
+    echo $name
+    cat ${log%/*}/*.log 2>/dev/null || true
+    exit
   done
 done
 ";
