@@ -91,6 +91,42 @@ pub(super) fn messages(log: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::{
+        fs::{self, File},
+        process::Command,
+        time::{Duration, SystemTime},
+    };
+
+    use rstest::rstest;
+
+    #[rstest]
+    #[case::running("kube-apiserver", true, &[0], "")]
+    #[case::restarted("kube-apiserver", true, &[0, 1], "kube-apiserver\n0\n1\n")]
+    #[case::earlier_logs_deleted("kube-apiserver", true, &[2], "kube-apiserver\n2\n")]
+    #[case::killed_on_purpose("kube-apiserver", false, &[0, 1], "")]
+    #[case::etcd_outlives_a_start("etcd", false, &[1], "etcd\n1\n")]
+    fn a_crash_is_seen_whichever_logs_are_left(
+        #[case] name: &str,
+        #[case] is_of_last_start: bool,
+        #[case] logs: &[u8],
+        #[case] expected: &str,
+    ) {
+        let node = tempfile::tempdir().unwrap();
+        let folder = node.path().join(format!("kube-system_{name}-uid/{name}"));
+        fs::create_dir_all(&folder).unwrap();
+        for count in logs {
+            fs::write(folder.join(format!("{count}.log")), format!("{count}\n")).unwrap();
+        }
+        let (now, minute) = (SystemTime::now(), Duration::from_secs(60));
+        let started = if is_of_last_start { now - minute } else { now + minute };
+        File::create(node.path().join("label")).unwrap().set_modified(started).unwrap();
+
+        let script = super::CRASHED.replace("/var/log/pods/", "").replace("/kind/patches/", "");
+        let output = Command::new("sh").args(["-ec", &script]).current_dir(&node).output().unwrap();
+        assert!(output.status.success());
+        assert_eq!(String::from_utf8(output.stdout).unwrap(), expected);
+    }
+
     #[test]
     fn a_long_line_is_put_back_together() {
         assert_eq!(super::messages("t stderr P one \nt stderr F line\nt stdout F next\n"), "one line\nnext\n");
