@@ -29,6 +29,7 @@ mod field_path;
 mod fixtures;
 mod json;
 mod pki;
+mod port;
 mod proxy;
 mod race;
 mod report;

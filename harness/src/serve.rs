@@ -1,6 +1,6 @@
 //! A small HTTPS server, for the proxy and the fixtures.
 
-use std::sync::Arc;
+use std::{net::Shutdown, sync::Arc};
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode, header};
@@ -58,6 +58,7 @@ pub(crate) enum Reuse {
 /// Dropping it closes the listener and every connection.
 pub(crate) struct Server {
     task: AbortOnDropHandle<()>,
+    listener: Arc<TcpListener>,
 }
 
 impl Server {
@@ -68,10 +69,12 @@ impl Server {
         F: Future<Output = Answer> + Send + 'static,
     {
         let acceptor = TlsAcceptor::from(Arc::new(tls));
+        let listener = Arc::new(listener);
+        let incoming = listener.clone();
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             loop {
-                let Ok((stream, _)) = listener.accept().await else {
+                let Ok((stream, _)) = incoming.accept().await else {
                     // Out of file descriptors, most likely: let some connections end.
                     crate::sync::Poll::new().pause().await;
                     continue;
@@ -89,12 +92,14 @@ impl Server {
                 });
             }
         });
-        Self { task: AbortOnDropHandle::new(task) }
+        Self { task: AbortOnDropHandle::new(task), listener }
     }
 
     /// Returns once the port is free.
     pub async fn stop(self) {
         self.task.abort();
         self.task.await.ok();
+        // Closing is not enough: a child of another thread has a copy of the socket until its exec.
+        socket2::SockRef::from(&*self.listener).shutdown(Shutdown::Read).ok();
     }
 }

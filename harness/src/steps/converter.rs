@@ -1,14 +1,12 @@
 //! Starts the user's own conversion webhook.
 
-use std::{
-    fs,
-    net::{Ipv4Addr, TcpListener},
-};
+use std::{fs, net::Ipv4Addr};
 
 use super::{StepContext, StepError, program::Launch};
 use crate::{
     fixtures::{Relay, Role},
     pki::Authority,
+    port::Port,
     scenario::verbs::ConversionWebhook,
     sync::Poll,
 };
@@ -28,7 +26,8 @@ pub(super) async fn started(cx: &StepContext<'_>, webhook: &ConversionWebhook) -
     let identity = authority.issue("converter", &[])?;
     fs::write(folder.join("tls.crt"), identity.pem())?;
     fs::write(folder.join("tls.key"), identity.key_pem())?;
-    let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+    // Released at once, since the program may bind without `SO_REUSEADDR`.
+    let address = Port::reserve(Ipv4Addr::LOCALHOST.into())?.address;
     let (folder, port) = (folder.to_string_lossy(), address.port().to_string());
     let launch = Launch {
         binary: cx.program_at(program),

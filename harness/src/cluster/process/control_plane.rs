@@ -45,7 +45,7 @@ impl ProcessCluster {
         let mut attempts = 1;
         loop {
             match Self::boot_once(spec, minor, tools).await {
-                // Another program can take a port between our look and the server's bind.
+                // A reservation does not bar a program that asks for that very port.
                 Err(ClusterError::Boot { log, .. })
                     if log.contains("address already in use") && attempts < PORT_ATTEMPTS =>
                 {
@@ -59,7 +59,8 @@ impl ProcessCluster {
     async fn boot_once(spec: &ClusterSpec, minor: Minor, tools: &Arc<Tools>) -> Result<Self, ClusterError> {
         let credentials = Credentials::new()?;
         let layout = Layout::create(&credentials)?;
-        let access = Arc::new(Access::new(credentials, layout.api_server, layout.etcd, Host::at(Ipv4Addr::LOCALHOST))?);
+        let host = Host::at(Ipv4Addr::LOCALHOST);
+        let access = Arc::new(Access::new(credentials, layout.api_server.address, layout.etcd.address, host)?);
         let mut cluster =
             Self { servers: Vec::new(), layout, access: access.clone(), spec: spec.clone(), tools: tools.clone() };
         // An API server that finds no etcd backs off for a second.
@@ -114,7 +115,7 @@ impl Cluster for ProcessCluster {
         self.start(Component::KubeApiserver, minor, flags, || access.is_ready()).await?;
         if !self.spec.controllers.is_empty() {
             let tls = access.credentials.authority.client_config(None)?;
-            let manager = Connection::new(self.layout.controller_manager, tls);
+            let manager = Connection::new(self.layout.controller_manager.address, tls);
             let is_healthy =
                 || async { manager.send(Request::get("/healthz")).await.is_ok_and(|reply| reply.is_success()) };
             let flags = self.layout.controller_manager_flags(&self.spec);

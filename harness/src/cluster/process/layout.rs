@@ -1,9 +1,6 @@
 //! The ports, files and flags of a control plane made of processes.
 
-use std::{
-    io,
-    net::{Ipv4Addr, SocketAddr, TcpListener},
-};
+use std::net::Ipv4Addr;
 
 use crate::{
     api::kubeconfig,
@@ -13,6 +10,7 @@ use crate::{
         flags::{self, Flags, flags},
     },
     pki::Authority,
+    port::Port,
     scenario::ClusterSpec,
     scratch::Scratch,
 };
@@ -24,27 +22,15 @@ const ETCD_SOCKET: &str = "unix://etcd.sock:0";
 pub(super) struct Layout {
     /// The servers' working folder; the flags name its files by relative paths.
     pub folder: Scratch,
-    pub etcd: SocketAddr,
-    pub api_server: SocketAddr,
-    pub controller_manager: SocketAddr,
-}
-
-/// A port that is free now. It lies below the range that systems give to outgoing connections, so
-/// it is also still free when a server restarts on it.
-fn free_port() -> io::Result<SocketAddr> {
-    let mut candidates = std::iter::repeat_with(|| fastrand::u16(10_000..32_000)).take(100);
-    let listener = candidates.find_map(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok());
-    listener.ok_or_else(|| io::Error::other("no loopback port is free"))?.local_addr()
+    pub etcd: Port,
+    pub api_server: Port,
+    pub controller_manager: Port,
 }
 
 impl Layout {
     pub fn create(credentials: &Credentials) -> Result<Self, ClusterError> {
-        let layout = Self {
-            folder: Scratch::new()?,
-            etcd: free_port()?,
-            api_server: free_port()?,
-            controller_manager: free_port()?,
-        };
+        let port = || Port::reserve(Ipv4Addr::LOCALHOST.into());
+        let layout = Self { folder: Scratch::new()?, etcd: port()?, api_server: port()?, controller_manager: port()? };
         let (folder, Credentials { authority, etcd_authority, token }) = (&layout.folder, credentials);
         let front_proxy = Authority::new("front-proxy-ca")?;
         for (name, signer) in [("apiserver", authority), ("etcd", etcd_authority), ("front-proxy-client", &front_proxy)]
@@ -58,12 +44,12 @@ impl Layout {
         folder.write("sa.crt", signing.pem())?;
         folder.write("sa.key", signing.key_pem())?;
         folder.write("tokens.csv", credentials.token_file())?;
-        folder.write("kubeconfig", kubeconfig(layout.api_server, authority, token, None))?;
+        folder.write("kubeconfig", kubeconfig(layout.api_server.address, authority, token, None))?;
         Ok(layout)
     }
 
     pub fn etcd_flags(&self) -> Flags {
-        let clients = format!("https://{}", self.etcd);
+        let clients = format!("https://{}", self.etcd.address);
         // A lone member has no peers, but must listen for them: here on a socket in the private folder.
         let peers = "unix://localhost:0";
         let mut all = flags([
@@ -86,7 +72,7 @@ impl Layout {
         let mut all = flags([
             ("bind-address", "127.0.0.1"),
             ("advertise-address", "127.0.0.1"),
-            ("secure-port", &self.api_server.port().to_string()),
+            ("secure-port", &self.api_server.address.port().to_string()),
             // A loopback address is not a valid endpoint of the `kubernetes` Service.
             ("endpoint-reconciler-type", "none"),
             ("etcd-servers", ETCD_SOCKET),
@@ -119,7 +105,7 @@ impl Layout {
             ("authorization-kubeconfig", "kubeconfig"),
             ("authentication-skip-lookup", "true"),
             ("bind-address", "127.0.0.1"),
-            ("secure-port", &self.controller_manager.port().to_string()),
+            ("secure-port", &self.controller_manager.address.port().to_string()),
             ("tls-cert-file", "apiserver.crt"),
             ("tls-private-key-file", "apiserver.key"),
             ("root-ca-file", "apiserver-ca.crt"),

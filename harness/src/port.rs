@@ -1,0 +1,81 @@
+//! Ports that stay with their server while it is down.
+
+use std::{
+    io,
+    net::{IpAddr, SocketAddr},
+};
+
+use tokio::net::{TcpListener, TcpSocket};
+
+/// Below the range that systems give to outgoing connections.
+const CANDIDATES: std::ops::Range<u16> = 10_000..32_000;
+
+/// An address that refuses connections until a server with `SO_REUSEADDR` listens there.
+pub(crate) struct Port {
+    pub address: SocketAddr,
+    /// Bound but not listening, so that no other run reserves it. Only on Linux: macOS would let no
+    /// server in, and would ignore connections instead of refusing them.
+    _claim: Option<TcpSocket>,
+}
+
+fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
+    if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }
+}
+
+impl Port {
+    pub fn reserve(host: IpAddr) -> io::Result<Self> {
+        let mut addresses = std::iter::repeat_with(|| SocketAddr::new(host, fastrand::u16(CANDIDATES))).take(100);
+        let is_taken = |port: &io::Result<Self>| port.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::AddrInUse);
+        let found = addresses.find_map(|address| Some(Self::claim(address)).filter(|port| !is_taken(port)));
+        found.unwrap_or_else(|| Err(io::Error::other(format!("no port of {host} is free"))))
+    }
+
+    fn claim(address: SocketAddr) -> io::Result<Self> {
+        let socket = socket_for(address)?;
+        // In this order, the bind fails on another's claim and yet admits our server.
+        socket.bind(address)?;
+        socket.set_reuseaddr(true)?;
+        Ok(Self { address, _claim: cfg!(target_os = "linux").then_some(socket) })
+    }
+
+    pub fn listen(&self) -> io::Result<TcpListener> {
+        let socket = socket_for(self.address)?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(self.address)?;
+        socket.listen(128)
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::{
+        io::ErrorKind,
+        net::{Ipv4Addr, TcpStream},
+        os::fd::AsFd,
+    };
+
+    use super::Port;
+    use crate::{
+        pki::Authority,
+        serve::{HangUp, Reuse, Server},
+    };
+
+    #[tokio::test]
+    async fn a_stopped_server_frees_its_port_for_itself_alone() {
+        let port = Port::reserve(Ipv4Addr::LOCALHOST.into()).unwrap();
+        let identity = Authority::new("test").unwrap().issue("test", &[]).unwrap();
+        let mut copies = Vec::new();
+        for _ in 0..2 {
+            let listener = port.listen().unwrap();
+            // What a child of another thread holds between its fork and its exec.
+            copies.push(listener.as_fd().try_clone_to_owned().unwrap());
+            let tls = identity.server_config().unwrap();
+            let server = Server::spawn(listener, tls, Reuse::Never, |_| async { Err(HangUp) });
+            TcpStream::connect(port.address).unwrap();
+
+            server.stop().await;
+            assert_eq!(TcpStream::connect(port.address).unwrap_err().kind(), ErrorKind::ConnectionRefused);
+            assert_eq!(Port::claim(port.address).err().map(|error| error.kind()), Some(ErrorKind::AddrInUse));
+        }
+    }
+}
