@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::sentinel_name;
+use super::{queues::Queues, sentinel_name};
 use crate::{
     api::{AGGREGATED_DISCOVERY, ApiError, CRDS, Connection, Request, escape, group_version_path},
     cluster::Access,
@@ -15,6 +15,9 @@ use crate::{
 
 const SENTINEL_GROUP: &str = "skewer.invalid";
 const LONG_AGO: &str = "2000-01-01T00:00:00Z";
+/// The condition of a CRD in one of Kubernetes' own groups, and the queue of the controller that sets it.
+const APPROVAL: &str = "KubernetesAPIApprovalPolicyConformant";
+const APPROVAL_QUEUE: &str = "kubernetes_api_approval_conformant_condition_controller";
 
 /// Settles the CRDs with these names, or all of them if there are no names or one is empty.
 pub(super) async fn settle(access: &Access, names: &[&str]) -> Result<(), ApiError> {
@@ -27,9 +30,13 @@ pub(super) async fn settle(access: &Access, names: &[&str]) -> Result<(), ApiErr
     if names.is_empty() {
         return Ok(());
     }
-    let mut crds = at_rest(direct, &names).await?;
+    let (mut crds, mut poll) = (at_rest(direct, &names).await?, Poll::new());
     loop {
         flush_informer(access).await?;
+        // Not for the condition itself: the server never puts back one that a client has removed.
+        while crds.iter().any(awaits_approval) && !Queues::read(direct).await?.is_idle(APPROVAL_QUEUE) {
+            poll.pause().await;
+        }
         // The server's controllers may have answered the write with another one.
         let earlier = std::mem::replace(&mut crds, at_rest(direct, &names).await?);
         if earlier == crds {
@@ -57,7 +64,7 @@ async fn at_rest(direct: &Connection, names: &BTreeSet<String>) -> Result<Vec<Va
                     break crd;
                 }
             } else if has_verdict(&crd) {
-                match backdate(direct, &path, crd).await? {
+                match tidy(direct, &path, crd).await? {
                     Some(crd) => break crd,
                     None => continue,
                 }
@@ -73,6 +80,13 @@ fn has_verdict(crd: &Value) -> bool {
     established["status"] == "True"
         || established["reason"] == "InvalidCABundle"
         || crd.condition("NamesAccepted")["status"] == "False"
+}
+
+fn awaits_approval(crd: &Value) -> bool {
+    let group = format!(".{}", crd["spec"]["group"].text());
+    let approval = crd["metadata"]["annotations"]["api-approved.kubernetes.io"].text();
+    (group.ends_with(".k8s.io") || group.ends_with(".kubernetes.io"))
+        && crd.condition(APPROVAL)["message"] != format!("approved in {approval}")
 }
 
 /// Whether only something outside the server can finish the deletion.
@@ -93,18 +107,27 @@ async fn is_deletion_stuck(direct: &Connection, crd: &Value) -> Result<bool, Api
     Ok(!instances.is_empty() && instances.iter().all(|object| object["metadata"].get("deletionTimestamp").is_some()))
 }
 
-/// The server stalls every POST for 2 s while `Established` is recent. The write is made under the
-/// server's own manager name, so ownership stays as it was. `None` means the CRD changed meanwhile.
-async fn backdate(direct: &Connection, path: &str, crd: Value) -> Result<Option<Value>, ApiError> {
-    let is_recent = |condition: &Value| {
-        condition["type"] == "Established"
-            && condition["status"] == "True"
-            && condition["lastTransitionTime"] != LONG_AGO
-    };
-    let Some(index) = crd["status"]["conditions"].items().iter().position(is_recent) else { return Ok(Some(crd)) };
+/// The conditions as they would stand if time and chance played no part. The server stalls every POST
+/// for 2 s while `Established` is recent, and the approval lands before, between or after the others.
+fn tidy_conditions(crd: &Value) -> Vec<Value> {
+    let mut conditions = crd["status"]["conditions"].items().to_vec();
+    for condition in conditions.iter_mut().filter(|it| it["type"] == "Established" && it["status"] == "True") {
+        condition["lastTransitionTime"] = LONG_AGO.into();
+    }
+    conditions.sort_by_key(|condition| condition["type"] == APPROVAL);
+    conditions
+}
+
+/// The write is made under the server's own manager name, so ownership stays as it was. `None` means
+/// the CRD changed meanwhile.
+async fn tidy(direct: &Connection, path: &str, crd: Value) -> Result<Option<Value>, ApiError> {
+    let conditions = tidy_conditions(&crd);
+    if conditions == crd["status"]["conditions"].items() {
+        return Ok(Some(crd));
+    }
     let patch = json!([
         {"op": "replace", "path": "/metadata/resourceVersion", "value": crd["metadata"]["resourceVersion"]},
-        {"op": "replace", "path": format!("/status/conditions/{index}/lastTransitionTime"), "value": LONG_AGO},
+        {"op": "replace", "path": "/status/conditions", "value": conditions},
     ]);
     let request = Request::new(Method::PATCH, format!("{path}/status")).query("fieldManager", "kube-apiserver");
     let reply = direct.send(request.json("application/json-patch+json", &patch)).await?;
