@@ -14,8 +14,14 @@ fn copy(from: &Path, to: &Path, copies: usize) -> Result<()> {
         let crd: Value = serde_saphyr::from_str(&fs::read_to_string(file.path())?)?;
         for number in 0..copies {
             let mut crd = crd.clone();
-            let group = format!("copy{number}.{}", crd["spec"]["group"].as_str().unwrap_or_default());
-            let name = format!("{}.{group}", crd["spec"]["names"]["plural"].as_str().unwrap_or_default());
+            let group = format!(
+                "copy{number}.{}",
+                crd["spec"]["group"].as_str().unwrap_or_default()
+            );
+            let name = format!(
+                "{}.{group}",
+                crd["spec"]["names"]["plural"].as_str().unwrap_or_default()
+            );
             (crd["spec"]["group"], crd["metadata"]["name"]) = (group.into(), name.as_str().into());
             fs::write(to.join(format!("{name}.json")), crd.to_string())?;
         }
@@ -35,9 +41,14 @@ fn main() -> Result<()> {
         let folder = tempfile::tempdir()?;
         copy(Path::new(&old), &folder.path().join("old"), copies)?;
         copy(Path::new(&new), &folder.path().join("new"), copies)?;
-        let (seconds, output) =
-            timed(skewer(&["check", "new", "--from", "old", "--json"]).current_dir(&folder), &[0, 1])?;
-        println!("{}: {seconds:.1} s", serde_json::from_slice::<Value>(&output.stdout)?["summary"]);
+        let (seconds, output) = timed(
+            skewer(&["check", "new", "--from", "old", "--json"]).current_dir(&folder),
+            &[0, 1],
+        )?;
+        println!(
+            "{}: {seconds:.1} s",
+            serde_json::from_slice::<Value>(&output.stdout)?["summary"]
+        );
     }
     Ok(())
 }

@@ -18,9 +18,13 @@ const EVENTS: usize = 6000;
 const EVENT_BYTES: usize = 16 << 10;
 
 async fn write(maps: &Api<ConfigMap>, text: String) -> Result<()> {
-    let object =
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "subject"}, "data": {"text": text}});
-    maps.patch("subject", &PatchParams::apply("bench"), &Patch::Apply(object)).await?;
+    let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "subject"}, "data": {"text": text}});
+    maps.patch(
+        "subject",
+        &PatchParams::apply("bench"),
+        &Patch::Apply(object),
+    )
+    .await?;
     Ok(())
 }
 
@@ -31,8 +35,9 @@ fn median_ms(mut times: Vec<Duration>) -> f64 {
 
 /// The proxy runs in this process.
 fn resident_mib() -> Result<f64> {
-    let output =
-        std::process::Command::new("ps").args(["-o", "rss=", "-p", &std::process::id().to_string()]).output()?;
+    let output = std::process::Command::new("ps")
+        .args(["-o", "rss=", "-p", &std::process::id().to_string()])
+        .output()?;
     Ok(String::from_utf8(output.stdout)?.trim().parse::<f64>()? / 1024.0)
 }
 
@@ -63,7 +68,10 @@ async fn main() -> Result<()> {
         );
     }
 
-    let mut events = proxied.watch(&WatchParams::default().disable_bookmarks(), "0").await?.boxed();
+    let mut events = proxied
+        .watch(&WatchParams::default().disable_bookmarks(), "0")
+        .await?
+        .boxed();
     for event in 1..=EVENTS {
         write(&direct, format!("{event:EVENT_BYTES$}")).await?;
         events.try_next().await?.ok_or("the watch ended")?;

@@ -10,11 +10,19 @@ use std::{
 
 use common::{Result, root, skewer, timed};
 
-const CASES: [&str; 3] = ["atomic-to-map-list", "empty-object-becomes-null", "status-ratcheting"];
+const CASES: [&str; 3] = [
+    "atomic-to-map-list",
+    "empty-object-becomes-null",
+    "status-ratcheting",
+];
 
 fn peak_mib(process: u32) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+    let kibibytes = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))?
+        .split_whitespace()
+        .next()?;
     Some(kibibytes.parse::<f64>().ok()? / 1024.0)
 }
 
@@ -30,7 +38,10 @@ fn main() -> Result<()> {
             }
         }
         let (started, mut peak) = (Instant::now(), 0.0);
-        let mut run = skewer(&["run", "--update"]).current_dir(&project).stderr(Stdio::null()).spawn()?;
+        let mut run = skewer(&["run", "--update"])
+            .current_dir(&project)
+            .stderr(Stdio::null())
+            .spawn()?;
         while run.try_wait()?.is_none() {
             peak = peak_mib(run.id()).unwrap_or(peak);
             std::thread::sleep(Duration::from_millis(20));
@@ -38,7 +49,10 @@ fn main() -> Result<()> {
         if !run.wait()?.success() {
             return Err(format!("the run of {count} scenarios failed").into());
         }
-        println!("{count} scenarios: {:.1} s, at most {peak:.0} MiB", started.elapsed().as_secs_f64());
+        println!(
+            "{count} scenarios: {:.1} s, at most {peak:.0} MiB",
+            started.elapsed().as_secs_f64()
+        );
     }
     Ok(())
 }

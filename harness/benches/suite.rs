@@ -35,7 +35,10 @@ async fn median(mut measure: impl AsyncFnMut() -> Result<f64>) -> Result<f64> {
 
 async fn scripts(harness: &Harness, exports: &Path, path: &str, at_once: usize) -> Result<f64> {
     let one = async |case: &str| -> Result<()> {
-        let (cluster, kubeconfig) = (harness.start(Minor::new(34)).await?, exports.join(case).join("kubeconfig"));
+        let (cluster, kubeconfig) = (
+            harness.start(Minor::new(34)).await?,
+            exports.join(case).join("kubeconfig"),
+        );
         std::fs::write(&kubeconfig, cluster.kubeconfig())?;
         let mut script = Command::new(exports.join(case).join("repro.sh"));
         script.env("KUBECONFIG", kubeconfig).env("PATH", path);
@@ -46,20 +49,38 @@ async fn scripts(harness: &Harness, exports: &Path, path: &str, at_once: usize) 
         Ok(cluster.shut_down().await?)
     };
     let started = Instant::now();
-    stream::iter(CASES).map(one).buffer_unordered(at_once).try_collect::<()>().await?;
+    stream::iter(CASES)
+        .map(one)
+        .buffer_unordered(at_once)
+        .try_collect::<()>()
+        .await?;
     Ok(started.elapsed().as_secs_f64())
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let (exports, cores) = (tempfile::tempdir()?, std::thread::available_parallelism()?.get());
+    let (exports, cores) = (
+        tempfile::tempdir()?,
+        std::thread::available_parallelism()?.get(),
+    );
     let folders = CASES.map(|case| format!("scenarios/{case}/scenario.yaml"));
     for (case, folder) in CASES.iter().zip(&folders) {
-        timed(skewer(&["export", folder, "--out"]).arg(exports.path().join(case)), &[0])?;
+        timed(
+            skewer(&["export", folder, "--out"]).arg(exports.path().join(case)),
+            &[0],
+        )?;
     }
     timed(skewer(&["fetch"]).args(&folders), &[0])?;
-    let kubectl = String::from_utf8(timed(&mut skewer(&["fetch", "--component", "kubectl"]), &[0])?.1.stdout)?;
-    let path = format!("{}:{}", kubectl.trim().trim_end_matches("/kubectl"), std::env::var("PATH")?);
+    let kubectl = String::from_utf8(
+        timed(&mut skewer(&["fetch", "--component", "kubectl"]), &[0])?
+            .1
+            .stdout,
+    )?;
+    let path = format!(
+        "{}:{}",
+        kubectl.trim().trim_end_matches("/kubectl"),
+        std::env::var("PATH")?
+    );
 
     let harness = Harness::new()?;
     let boot = median(async || {
@@ -82,8 +103,14 @@ async fn main() -> Result<()> {
 
     let mut ours = 0.0;
     for jobs in [1, cores] {
-        ours =
-            median(async || Ok(timed(skewer(&["run", "--jobs", &jobs.to_string()]).args(&folders), &[0])?.0)).await?;
+        ours = median(async || {
+            Ok(timed(
+                skewer(&["run", "--jobs", &jobs.to_string()]).args(&folders),
+                &[0],
+            )?
+            .0)
+        })
+        .await?;
         let theirs = scripts(&harness, exports.path(), &path, jobs).await?;
         println!(
             "{} cases, {jobs} at once: (c) skewer {ours:.1} s; (a) scripts {theirs:.1} s, {:.1} × (c)",
@@ -93,7 +120,13 @@ async fn main() -> Result<()> {
     }
     match std::env::var("SKEWER_NODE_IMAGE") {
         Ok(image) => {
-            let on_kind = scripts(&Harness::new()?.on_kind(Some(&image)), exports.path(), &path, 1).await?;
+            let on_kind = scripts(
+                &Harness::new()?.on_kind(Some(&image)),
+                exports.path(),
+                &path,
+                1,
+            )
+            .await?;
             println!(
                 "(b) scripts on kind, 1 at once: {on_kind:.1} s, {:.1} × (c) with {cores} at once",
                 on_kind / ours

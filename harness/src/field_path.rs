@@ -18,7 +18,9 @@ pub(crate) enum Segment {
 pub(crate) struct FieldPath(Vec<Segment>);
 
 #[derive(Debug, thiserror::Error)]
-#[error("`{0}` is not a path such as .spec.size, .env[name=\"MODE\"], .items[0] or .labels[\"a.b/c\"]")]
+#[error(
+    "`{0}` is not a path such as .spec.size, .env[name=\"MODE\"], .items[0] or .labels[\"a.b/c\"]"
+)]
 pub(crate) struct PathError(String);
 
 impl Segment {
@@ -40,9 +42,9 @@ impl Segment {
         match self {
             Self::Field(_) => None,
             Self::Index(index) => (*index < items.len()).then_some(*index),
-            Self::Keys(keys) => {
-                items.iter().position(|item| keys.iter().all(|(key, value)| item.get(key) == Some(value)))
-            }
+            Self::Keys(keys) => items
+                .iter()
+                .position(|item| keys.iter().all(|(key, value)| item.get(key) == Some(value))),
             Self::Member(value) => items.iter().position(|item| item == value),
         }
     }
@@ -62,20 +64,31 @@ impl FieldPath {
     }
 
     pub fn get<'a>(&self, root: &'a Value) -> Option<&'a Value> {
-        self.0.iter().try_fold(root, |value, segment| segment.select(value))
+        self.0
+            .iter()
+            .try_fold(root, |value, segment| segment.select(value))
     }
 
     /// The place at this path, with any maps on the way created. List items are never created.
     pub fn make<'a>(&self, root: &'a mut Value) -> Option<&'a mut Value> {
-        self.0.iter().try_fold(root, |value, segment| match segment {
-            Segment::Field(name) if value.is_null() || value.is_object() => Some(&mut value[name]),
-            _ => segment.select_mut(value),
-        })
+        self.0
+            .iter()
+            .try_fold(root, |value, segment| match segment {
+                Segment::Field(name) if value.is_null() || value.is_object() => {
+                    Some(&mut value[name])
+                }
+                _ => segment.select_mut(value),
+            })
     }
 
     pub fn remove(&self, root: &mut Value) -> Option<Value> {
         let (last, parents) = self.0.split_last()?;
-        match (parents.iter().try_fold(root, |value, segment| segment.select_mut(value))?, last) {
+        match (
+            parents
+                .iter()
+                .try_fold(root, |value, segment| segment.select_mut(value))?,
+            last,
+        ) {
             (Value::Object(map), Segment::Field(name)) => map.shift_remove(name),
             (Value::Array(items), _) => last.position(items).map(|index| items.remove(index)),
             _ => None,
@@ -87,7 +100,9 @@ impl FieldPath {
     }
 
     pub fn split_last(&self) -> Option<(Self, &Segment)> {
-        self.0.split_last().map(|(last, parent)| (Self(parent.to_vec()), last))
+        self.0
+            .split_last()
+            .map(|(last, parent)| (Self(parent.to_vec()), last))
     }
 }
 
@@ -161,12 +176,17 @@ impl FromStr for FieldPath {
 impl fmt::Display for Segment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Field(name) if !name.is_empty() && name.chars().all(is_plain) => write!(f, ".{name}"),
+            Self::Field(name) if !name.is_empty() && name.chars().all(is_plain) => {
+                write!(f, ".{name}")
+            }
             Self::Field(name) => write!(f, "[{}]", Value::from(name.as_str())),
             Self::Index(index) => write!(f, "[{index}]"),
             Self::Member(value) => write!(f, "[={value}]"),
             Self::Keys(keys) => {
-                let keys: Vec<_> = keys.iter().map(|(key, value)| format!("{key}={value}")).collect();
+                let keys: Vec<_> = keys
+                    .iter()
+                    .map(|(key, value)| format!("{key}={value}"))
+                    .collect();
                 write!(f, "[{}]", keys.join(","))
             }
         }
@@ -204,11 +224,16 @@ mod tests {
             "labels": {"a.b/c": "x"},
             "finalizers": ["keep"],
         });
-        assert_eq!(path.parse::<FieldPath>().unwrap().get(&object), expected.as_ref());
+        assert_eq!(
+            path.parse::<FieldPath>().unwrap().get(&object),
+            expected.as_ref()
+        );
     }
 
     #[rstest]
-    fn bad_paths_are_refused(#[values("", "spec", ".a.", ".a[", ".a[name=MODE]", ".a[-1]", ".a b")] text: &str) {
+    fn bad_paths_are_refused(
+        #[values("", "spec", ".a.", ".a[", ".a[name=MODE]", ".a[-1]", ".a b")] text: &str,
+    ) {
         assert!(text.parse::<FieldPath>().is_err());
     }
 
@@ -217,8 +242,10 @@ mod tests {
             ".*".prop_map(Segment::Field),
             (0..999usize).prop_map(Segment::Index),
             ".*".prop_map(|text| Segment::Member(json!(text))),
-            (".*", any::<i32>())
-                .prop_map(|(a, b)| Segment::Keys(vec![("name".into(), json!(a)), ("port".into(), json!(b))])),
+            (".*", any::<i32>()).prop_map(|(a, b)| Segment::Keys(vec![
+                ("name".into(), json!(a)),
+                ("port".into(), json!(b))
+            ])),
         ]
     }
 

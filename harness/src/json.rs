@@ -24,22 +24,32 @@ impl Json for Value {
 
     fn condition(&self, name: &str) -> &Value {
         let conditions = self["status"]["conditions"].items();
-        conditions.iter().find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
+        conditions
+            .iter()
+            .find(|condition| condition["type"] == name)
+            .unwrap_or(&Value::Null)
     }
 }
 
 /// Where `actual` first lacks what `subset` has. Lists match whole, item by item.
-pub(crate) fn first_difference(actual: &Value, subset: &Value, at: &FieldPath) -> Option<FieldPath> {
+pub(crate) fn first_difference(
+    actual: &Value,
+    subset: &Value,
+    at: &FieldPath,
+) -> Option<FieldPath> {
     match (actual, subset) {
         (Value::Object(actual), Value::Object(subset)) => {
-            subset.iter().find_map(|(key, wanted)| match actual.get(key) {
-                Some(value) => first_difference(value, wanted, &at.field(key)),
-                None => Some(at.field(key)),
-            })
+            subset
+                .iter()
+                .find_map(|(key, wanted)| match actual.get(key) {
+                    Some(value) => first_difference(value, wanted, &at.field(key)),
+                    None => Some(at.field(key)),
+                })
         }
         (Value::Array(actual), Value::Array(subset)) if actual.len() == subset.len() => {
-            (actual.iter().zip(subset).enumerate())
-                .find_map(|(index, (item, wanted))| first_difference(item, wanted, &at.join(Segment::Index(index))))
+            (actual.iter().zip(subset).enumerate()).find_map(|(index, (item, wanted))| {
+                first_difference(item, wanted, &at.join(Segment::Index(index)))
+            })
         }
         _ => (actual != subset).then(|| at.clone()),
     }

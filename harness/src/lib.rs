@@ -55,8 +55,9 @@ pub use self::{
 
 /// An error and all that caused it, on one line. HTTP libraries keep the telling part at the bottom.
 fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut texts: Vec<String> =
-        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    let mut texts: Vec<String> = std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect();
     texts.dedup_by(|inner, outer| outer.contains(inner.as_str()));
     texts.join(": ")
 }

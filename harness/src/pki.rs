@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use rcgen::{
-    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    KeyUsagePurpose,
 };
 use ring::rand::{SecureRandom, SystemRandom};
 use rustls::{
@@ -33,7 +34,10 @@ pub(crate) struct Identity {
     key: KeyPair,
 }
 
-#[expect(deprecated, reason = "ring has no post-quantum algorithms, but it is what kube and testcontainers build with")]
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum algorithms, but it is what kube and testcontainers build with"
+)]
 pub(crate) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
@@ -43,20 +47,34 @@ impl Authority {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, name);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
+        params.key_usages = vec![
+            KeyUsagePurpose::KeyCertSign,
+            KeyUsagePurpose::DigitalSignature,
+        ];
         let key = KeyPair::generate()?;
-        Ok(Self { certificate: params.self_signed(&key)?, issuer: Issuer::new(params, key) })
+        Ok(Self {
+            certificate: params.self_signed(&key)?,
+            issuer: Issuer::new(params, key),
+        })
     }
 
     /// A certificate for `name` that is valid for loopback and for `hosts`.
     pub fn issue(&self, name: &str, hosts: &[String]) -> Result<Identity, PkiError> {
-        let mut params = CertificateParams::new([&["localhost".to_owned(), "127.0.0.1".to_owned()], hosts].concat())?;
+        let mut params = CertificateParams::new(
+            [&["localhost".to_owned(), "127.0.0.1".to_owned()], hosts].concat(),
+        )?;
         params.distinguished_name.push(DnType::CommonName, name);
         params.use_authority_key_identifier_extension = true;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
+        params.extended_key_usages = vec![
+            ExtendedKeyUsagePurpose::ServerAuth,
+            ExtendedKeyUsagePurpose::ClientAuth,
+        ];
         let key = KeyPair::generate()?;
-        Ok(Identity { certificate: params.signed_by(&key, &self.issuer)?, key })
+        Ok(Identity {
+            certificate: params.signed_by(&key, &self.issuer)?,
+            key,
+        })
     }
 
     pub fn pem(&self) -> String {
@@ -71,10 +89,13 @@ impl Authority {
     pub fn client_config(&self, identity: Option<&Identity>) -> Result<ClientConfig, PkiError> {
         let mut roots = RootCertStore::empty();
         roots.add(self.certificate.der().clone())?;
-        let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+        let builder = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?;
         let builder = builder.with_root_certificates(roots);
         Ok(match identity {
-            Some(identity) => builder.with_client_auth_cert(identity.chain(), identity.private_key())?,
+            Some(identity) => {
+                builder.with_client_auth_cert(identity.chain(), identity.private_key())?
+            }
             None => builder.with_no_client_auth(),
         })
     }
@@ -90,8 +111,11 @@ impl Identity {
     }
 
     pub fn server_config(&self) -> Result<ServerConfig, PkiError> {
-        let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-        Ok(builder.with_no_client_auth().with_single_cert(self.chain(), self.private_key())?)
+        let builder = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?;
+        Ok(builder
+            .with_no_client_auth()
+            .with_single_cert(self.chain(), self.private_key())?)
     }
 
     fn chain(&self) -> Vec<CertificateDer<'static>> {
@@ -106,6 +130,8 @@ impl Identity {
 /// A bearer token that cannot be guessed.
 pub(crate) fn token() -> Result<String, PkiError> {
     let mut bytes = [0; 16];
-    SystemRandom::new().fill(&mut bytes).map_err(|_| PkiError::Random)?;
+    SystemRandom::new()
+        .fill(&mut bytes)
+        .map_err(|_| PkiError::Random)?;
     Ok(hex::encode(bytes))
 }

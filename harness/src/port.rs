@@ -19,14 +19,23 @@ pub(crate) struct Port {
 }
 
 fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
-    if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }
+    if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }
 }
 
 impl Port {
     pub fn reserve(host: IpAddr) -> io::Result<Self> {
-        let mut addresses = std::iter::repeat_with(|| SocketAddr::new(host, fastrand::u16(CANDIDATES))).take(100);
-        let is_taken = |port: &io::Result<Self>| port.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::AddrInUse);
-        let found = addresses.find_map(|address| Some(Self::claim(address)).filter(|port| !is_taken(port)));
+        let mut addresses =
+            std::iter::repeat_with(|| SocketAddr::new(host, fastrand::u16(CANDIDATES))).take(100);
+        let is_taken = |port: &io::Result<Self>| {
+            port.as_ref()
+                .is_err_and(|it| it.kind() == io::ErrorKind::AddrInUse)
+        };
+        let found =
+            addresses.find_map(|address| Some(Self::claim(address)).filter(|port| !is_taken(port)));
         found.unwrap_or_else(|| Err(io::Error::other(format!("no port of {host} is free"))))
     }
 
@@ -35,7 +44,10 @@ impl Port {
         // In this order, the bind fails on another's claim and yet admits our server.
         socket.bind(address)?;
         socket.set_reuseaddr(true)?;
-        Ok(Self { address, _claim: cfg!(target_os = "linux").then_some(socket) })
+        Ok(Self {
+            address,
+            _claim: cfg!(target_os = "linux").then_some(socket),
+        })
     }
 
     pub fn listen(&self) -> io::Result<TcpListener> {
@@ -74,8 +86,14 @@ mod tests {
             TcpStream::connect(port.address).unwrap();
 
             server.stop().await;
-            assert_eq!(TcpStream::connect(port.address).unwrap_err().kind(), ErrorKind::ConnectionRefused);
-            assert_eq!(Port::claim(port.address).err().map(|error| error.kind()), Some(ErrorKind::AddrInUse));
+            assert_eq!(
+                TcpStream::connect(port.address).unwrap_err().kind(),
+                ErrorKind::ConnectionRefused
+            );
+            assert_eq!(
+                Port::claim(port.address).err().map(|error| error.kind()),
+                Some(ErrorKind::AddrInUse)
+            );
         }
     }
 }

@@ -21,13 +21,18 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     pub fn new() -> io::Result<Self> {
-        let folder = (tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)))
-            .tempdir_in(std::env::temp_dir().canonicalize()?)?;
+        let folder = (tempfile::Builder::new()
+            .prefix(PREFIX)
+            .permissions(Permissions::from_mode(0o700)))
+        .tempdir_in(std::env::temp_dir().canonicalize()?)?;
         // The lock takes its name only once it is held, so a sweep never sees it free.
         let lock = tempfile::NamedTempFile::new_in(&folder)?;
         lock.as_file().lock()?;
         let lock = lock.persist(folder.path().join(LOCK))?;
-        Ok(Self { folder, _lock: lock })
+        Ok(Self {
+            folder,
+            _lock: lock,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -54,10 +59,17 @@ fn is_abandoned(folder: &Path) -> bool {
 /// Removes this user's folders whose owners are gone, and says how many there were.
 pub(crate) fn sweep() -> usize {
     let user = rustix::process::getuid().as_raw();
-    let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
+    let entries = fs::read_dir(std::env::temp_dir())
+        .into_iter()
+        .flatten()
+        .flatten();
     entries
         .filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
-        .filter(|entry| entry.metadata().is_ok_and(|metadata| metadata.is_dir() && metadata.uid() == user))
+        .filter(|entry| {
+            entry
+                .metadata()
+                .is_ok_and(|metadata| metadata.is_dir() && metadata.uid() == user)
+        })
         .filter(|entry| is_abandoned(&entry.path()) && fs::remove_dir_all(entry.path()).is_ok())
         .count()
 }

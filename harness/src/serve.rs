@@ -21,13 +21,20 @@ pub(crate) type Body = UnsyncBoxBody<Bytes, HangUp>;
 pub(crate) type Answer = Result<Response<Body>, HangUp>;
 
 pub(crate) fn whole(bytes: impl Into<Bytes>) -> Body {
-    Full::new(bytes.into()).map_err(|never| match never {}).boxed_unsync()
+    Full::new(bytes.into())
+        .map_err(|never| match never {})
+        .boxed_unsync()
 }
 
 pub(crate) fn typed_response(code: StatusCode, content_type: &str, body: String) -> Response<Body> {
     let mut response = Response::new(whole(body));
     *response.status_mut() = code;
-    response.headers_mut().extend(content_type.parse().ok().map(|value| (header::CONTENT_TYPE, value)));
+    response.headers_mut().extend(
+        content_type
+            .parse()
+            .ok()
+            .map(|value| (header::CONTENT_TYPE, value)),
+    );
     response
 }
 
@@ -63,7 +70,12 @@ pub(crate) struct Server {
 
 impl Server {
     /// Speaks HTTP/1.1 only, so that hanging up on one request disturbs no other.
-    pub fn spawn<H, F>(listener: TcpListener, tls: rustls::ServerConfig, reuse: Reuse, handler: H) -> Self
+    pub fn spawn<H, F>(
+        listener: TcpListener,
+        tls: rustls::ServerConfig,
+        reuse: Reuse,
+        handler: H,
+    ) -> Self
     where
         H: Fn(Request<Incoming>) -> F + Clone + Send + 'static,
         F: Future<Output = Answer> + Send + 'static,
@@ -92,7 +104,10 @@ impl Server {
                 });
             }
         });
-        Self { task: AbortOnDropHandle::new(task), listener }
+        Self {
+            task: AbortOnDropHandle::new(task),
+            listener,
+        }
     }
 
     /// Returns once the port is free.
@@ -100,6 +115,8 @@ impl Server {
         self.task.abort();
         self.task.await.ok();
         // Closing is not enough: a child of another thread has a copy of the socket until its exec.
-        socket2::SockRef::from(&*self.listener).shutdown(Shutdown::Read).ok();
+        socket2::SockRef::from(&*self.listener)
+            .shutdown(Shutdown::Read)
+            .ok();
     }
 }

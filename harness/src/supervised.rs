@@ -52,9 +52,14 @@ impl Supervised {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        let group = pid_of(&supervisor).ok_or_else(|| io::Error::other("the supervisor has no process id"))?;
+        let group = pid_of(&supervisor)
+            .ok_or_else(|| io::Error::other("the supervisor has no process id"))?;
         let program = command.process_group(group.as_raw_pid()).spawn()?;
-        Ok(Self { program, _supervisor: supervisor, group: Group(Arc::new(Some(group).into())) })
+        Ok(Self {
+            program,
+            _supervisor: supervisor,
+            group: Group(Arc::new(Some(group).into())),
+        })
     }
 
     /// The exit status as a shell gives it: 128 plus the number of a fatal signal.
@@ -69,7 +74,15 @@ impl Supervised {
     /// Stops or continues the program alone: a stopped supervisor could not see the pipe close.
     pub fn pause(&self, is_paused: bool) {
         if let Some(program) = pid_of(&self.program) {
-            kill_process(program, if is_paused { Signal::STOP } else { Signal::CONT }).ok();
+            kill_process(
+                program,
+                if is_paused {
+                    Signal::STOP
+                } else {
+                    Signal::CONT
+                },
+            )
+            .ok();
         }
     }
 
@@ -88,5 +101,7 @@ impl Drop for Supervised {
 }
 
 fn shell_status(status: ExitStatus) -> i32 {
-    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
+    status
+        .code()
+        .unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
 }

@@ -6,7 +6,11 @@ use crate::scenario::{Problem, Scenario, Source};
 
 /// Property tests try the same cases on every run.
 pub(crate) fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 /// A scenario from the text after its first two lines.

@@ -46,7 +46,10 @@ impl FromStr for Minor {
             .filter(|digits| digits.len() <= 3 && digits.bytes().all(|b| b.is_ascii_digit()))
             .and_then(|digits| digits.parse().ok())
             .map(Self)
-            .ok_or_else(|| VersionError { text: text.to_owned(), expected: "a Kubernetes minor version such as 1.34" })
+            .ok_or_else(|| VersionError {
+                text: text.to_owned(),
+                expected: "a Kubernetes minor version such as 1.34",
+            })
     }
 }
 
@@ -97,10 +100,20 @@ impl FromStr for VersionRange {
     type Err = VersionError;
 
     fn from_str(text: &str) -> Result<Self, VersionError> {
-        let error = |expected| VersionError { text: text.to_owned(), expected };
-        let malformed = || error("a version range such as 1.34, >=1.25, >=1.30 <1.33 or 1.29..1.34");
-        let joined = text.replace("= ", "=").replace("> ", ">").replace("< ", "<");
-        let mut terms = joined.split([' ', ',']).filter(|term| !term.is_empty()).peekable();
+        let error = |expected| VersionError {
+            text: text.to_owned(),
+            expected,
+        };
+        let malformed =
+            || error("a version range such as 1.34, >=1.25, >=1.30 <1.33 or 1.29..1.34");
+        let joined = text
+            .replace("= ", "=")
+            .replace("> ", ">")
+            .replace("< ", "<");
+        let mut terms = joined
+            .split([' ', ','])
+            .filter(|term| !term.is_empty())
+            .peekable();
         terms.peek().ok_or_else(malformed)?;
         let (mut first, mut last) = (0, u16::MAX);
         for term in terms {
@@ -110,7 +123,11 @@ impl FromStr for VersionRange {
         if first > last {
             return Err(error("a range that any version is in"));
         }
-        Ok(Self { first: Minor(first), last: Minor(last), text: text.to_owned() })
+        Ok(Self {
+            first: Minor(first),
+            last: Minor(last),
+            text: text.to_owned(),
+        })
     }
 }
 
@@ -139,7 +156,10 @@ impl FromStr for Selection {
             let (first, last) = term.split_once("..").unwrap_or((term, term));
             let (first, last): (Minor, Minor) = (first.parse()?, last.parse()?);
             if first > last {
-                return Err(VersionError { text: term.to_owned(), expected: "a range from older to newer" });
+                return Err(VersionError {
+                    text: term.to_owned(),
+                    expected: "a range from older to newer",
+                });
             }
             minors.extend(first.through(last));
         }
@@ -168,13 +188,18 @@ mod tests {
     }
 
     #[rstest]
-    fn bad_ranges_are_refused(#[values("", "1", "2.1", "1.34.3", "=>1.30", "1.31..1.29", "<1.0", "1.+3")] text: &str) {
+    fn bad_ranges_are_refused(
+        #[values("", "1", "2.1", "1.34.3", "=>1.30", "1.31..1.29", "<1.0", "1.+3")] text: &str,
+    ) {
         assert!(text.parse::<VersionRange>().is_err());
     }
 
     #[test]
     fn a_selection_is_sorted_and_distinct() {
         let expected = Selection::These([29, 30, 31, 34].map(Minor).to_vec());
-        assert_eq!("1.34,1.29..1.31,v1.30".parse::<Selection>().unwrap(), expected);
+        assert_eq!(
+            "1.34,1.29..1.31,v1.30".parse::<Selection>().unwrap(),
+            expected
+        );
     }
 }

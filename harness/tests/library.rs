@@ -10,11 +10,18 @@ use skewer::{Fault, Harness, Minor, Scenario};
 type TestResult = Result<(), Box<dyn std::error::Error>>;
 
 fn named(name: &str) -> ObjectMeta {
-    ObjectMeta { name: Some(name.to_owned()), ..ObjectMeta::default() }
+    ObjectMeta {
+        name: Some(name.to_owned()),
+        ..ObjectMeta::default()
+    }
 }
 
 fn code<T>(result: kube::Result<T>) -> Option<u16> {
-    if let Err(kube::Error::Api(status)) = result { Some(status.code) } else { None }
+    if let Err(kube::Error::Api(status)) = result {
+        Some(status.code)
+    } else {
+        None
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -23,16 +30,37 @@ async fn a_test_arms_a_fault_and_runs_a_scenario() -> TestResult {
     let cluster = harness.start(Minor::new(34)).await?;
     let maps = Api::<ConfigMap>::default_namespaced(cluster.client().await?);
     let truth = Api::<ConfigMap>::default_namespaced(cluster.direct_client().await?);
-    let note = ConfigMap { metadata: named("note"), ..ConfigMap::default() };
+    let note = ConfigMap {
+        metadata: named("note"),
+        ..ConfigMap::default()
+    };
 
-    let fault = cluster.arm(&Fault::parse("{match: {verb: create}, afterCommit: true, status: 503}")?).await?;
-    assert_eq!(code(maps.create(&PostParams::default(), &note).await), Some(503));
-    assert_eq!((fault.fired(), truth.get_opt("note").await?.is_some()), (1, true));
+    let fault = cluster
+        .arm(&Fault::parse(
+            "{match: {verb: create}, afterCommit: true, status: 503}",
+        )?)
+        .await?;
+    assert_eq!(
+        code(maps.create(&PostParams::default(), &note).await),
+        Some(503)
+    );
+    assert_eq!(
+        (fault.fired(), truth.get_opt("note").await?.is_some()),
+        (1, true)
+    );
     fault.heal().await?;
-    assert_eq!(code(maps.create(&PostParams::default(), &note).await), Some(409));
+    assert_eq!(
+        code(maps.create(&PostParams::default(), &note).await),
+        Some(409)
+    );
 
-    let replay = cluster.run(&Scenario::load("starter/first-conflict.scenario.yaml")?).await?;
-    assert!(replay.unmet().is_empty() && truth.get_opt("settings").await?.is_some(), "{replay:?}");
+    let replay = cluster
+        .run(&Scenario::load("starter/first-conflict.scenario.yaml")?)
+        .await?;
+    assert!(
+        replay.unmet().is_empty() && truth.get_opt("settings").await?.is_some(),
+        "{replay:?}"
+    );
     Ok(cluster.shut_down().await?)
 }
 
@@ -41,22 +69,38 @@ async fn the_proxy_keeps_identity_and_strangers_meet_no_rule() -> TestResult {
     let harness = Harness::new()?;
     let cluster = harness.start(Minor::new(34)).await?;
     let accounts = Api::<ServiceAccount>::default_namespaced(cluster.client().await?);
-    accounts.create(&PostParams::default(), &ServiceAccount { metadata: named("robot"), ..Default::default() }).await?;
-    let token = accounts.create_token_request("robot", &PostParams::default(), &Default::default()).await?;
+    accounts
+        .create(
+            &PostParams::default(),
+            &ServiceAccount {
+                metadata: named("robot"),
+                ..Default::default()
+            },
+        )
+        .await?;
+    let token = accounts
+        .create_token_request("robot", &PostParams::default(), &Default::default())
+        .await?;
     let token = serde_json::to_value(token)?["status"]["token"].take();
 
     let list_with = async |token: serde_json::Value| {
         let mut kubeconfig: serde_json::Value = serde_json::from_str(&cluster.kubeconfig())?;
         kubeconfig["users"][0]["user"]["token"] = token;
-        let mut config =
-            kube::Config::from_custom_kubeconfig(serde_json::from_value(kubeconfig)?, &Default::default()).await?;
+        let mut config = kube::Config::from_custom_kubeconfig(
+            serde_json::from_value(kubeconfig)?,
+            &Default::default(),
+        )
+        .await?;
         config.proxy_url = None;
         let maps = Api::<ConfigMap>::default_namespaced(config.try_into()?);
         Ok::<_, Box<dyn std::error::Error>>(code(maps.list(&Default::default()).await))
     };
     assert_eq!(list_with(token.clone()).await?, Some(403));
     let fault = cluster.arm(&Fault::parse("status: 418")?).await?;
-    assert_eq!((list_with("a guess".into()).await?, fault.fired()), (Some(401), 0));
+    assert_eq!(
+        (list_with("a guess".into()).await?, fault.fired()),
+        (Some(401), 0)
+    );
     assert_eq!(list_with(token).await?, Some(418));
     Ok(cluster.shut_down().await?)
 }

@@ -16,11 +16,17 @@ type TestResult = Result<(), Box<dyn std::error::Error>>;
 
 static SHARED: LazyLock<(Runtime, Harness)> = LazyLock::new(|| {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    (Runtime::new().expect("a runtime"), Harness::new().expect("a harness").keeping_warm(2 * threads))
+    (
+        Runtime::new().expect("a runtime"),
+        Harness::new().expect("a harness").keeping_warm(2 * threads),
+    )
 });
 
 fn replay(path: &Path, snapshots: &str) -> TestResult {
-    let minor: Minor = std::env::var("SKEWER_TEST_K8S").as_deref().unwrap_or("1.34").parse()?;
+    let minor: Minor = std::env::var("SKEWER_TEST_K8S")
+        .as_deref()
+        .unwrap_or("1.34")
+        .parse()?;
     let ((runtime, harness), scenario) = (&*SHARED, Scenario::load(path)?);
     if let Some(reason) = harness.reason_to_skip(&scenario, minor) {
         return Err(format!("{} cannot run on {minor}: {reason}", scenario.name()).into());
@@ -29,7 +35,8 @@ fn replay(path: &Path, snapshots: &str) -> TestResult {
     assert!(replay.unmet().is_empty(), "{:#?}", replay.unmet());
 
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(snapshots);
-    let name = Snapshots::new(&folder).insta_name(scenario.name(), (!scenario.is_pinned()).then_some(minor))?;
+    let name = Snapshots::new(&folder)
+        .insta_name(scenario.name(), (!scenario.is_pinned()).then_some(minor))?;
     insta::with_settings!({snapshot_path => folder, prepend_module_to_snapshot => false, omit_expression => true}, {
         insta::assert_snapshot!(name, replay.transcript());
     });

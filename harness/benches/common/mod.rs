@@ -22,8 +22,16 @@ pub fn skewer(arguments: &[&str]) -> Command {
 pub fn timed(command: &mut Command, allowed: &[i32]) -> Result<(f64, Output)> {
     let started = Instant::now();
     let output = command.output()?;
-    if !output.status.code().is_some_and(|code| allowed.contains(&code)) {
-        return Err(format!("{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr)).into());
+    if !output
+        .status
+        .code()
+        .is_some_and(|code| allowed.contains(&code))
+    {
+        return Err(format!(
+            "{command:?} failed:\n{}",
+            String::from_utf8_lossy(&output.stderr)
+        )
+        .into());
     }
     Ok((started.elapsed().as_secs_f64(), output))
 }

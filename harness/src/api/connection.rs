@@ -21,7 +21,11 @@ pub(crate) enum ApiError {
     #[error("the server did not answer: {0}")]
     Send(String),
     #[error("skewer's own request {request} got {code}: {message}")]
-    Probe { request: String, code: http::StatusCode, message: String },
+    Probe {
+        request: String,
+        code: http::StatusCode,
+        message: String,
+    },
     #[error(transparent)]
     Etcd(#[from] EtcdError),
 }
@@ -44,10 +48,21 @@ pub(crate) fn tcp_connector() -> HttpConnector {
 impl Connection {
     /// Builds the client from parts: `kube::Config` would bring retries, which hide faults.
     pub fn new(address: SocketAddr, tls: rustls::ClientConfig) -> Self {
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_only().enable_http1();
-        let service = Client::builder(TokioExecutor::new()).build::<_, Body>(connector.wrap_connector(tcp_connector()));
-        let headers = vec![("user-agent", "skewer".to_owned()), ("accept", "application/json".to_owned())];
-        Self { client: kube::Client::new(service, "default"), address, headers }
+        let connector = HttpsConnectorBuilder::new()
+            .with_tls_config(tls)
+            .https_only()
+            .enable_http1();
+        let service = Client::builder(TokioExecutor::new())
+            .build::<_, Body>(connector.wrap_connector(tcp_connector()));
+        let headers = vec![
+            ("user-agent", "skewer".to_owned()),
+            ("accept", "application/json".to_owned()),
+        ];
+        Self {
+            client: kube::Client::new(service, "default"),
+            address,
+            headers,
+        }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -65,18 +80,36 @@ impl Connection {
     }
 
     /// Sends a request as it is, but for its host.
-    pub async fn forward(&self, mut request: http::Request<Body>) -> Result<http::Response<Body>, ApiError> {
-        let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
-        *request.uri_mut() =
-            http::Uri::builder().scheme("https").authority(self.address.to_string()).path_and_query(path).build()?;
-        self.client.send(request).await.map_err(|error| ApiError::Send(causes(&error)))
+    pub async fn forward(
+        &self,
+        mut request: http::Request<Body>,
+    ) -> Result<http::Response<Body>, ApiError> {
+        let path = request
+            .uri()
+            .path_and_query()
+            .map_or("/", |path| path.as_str());
+        *request.uri_mut() = http::Uri::builder()
+            .scheme("https")
+            .authority(self.address.to_string())
+            .path_and_query(path)
+            .build()?;
+        self.client
+            .send(request)
+            .await
+            .map_err(|error| ApiError::Send(causes(&error)))
     }
 
     /// Sends a request and returns as soon as the answer's headers are in.
     pub async fn open(&self, request: Request) -> Result<http::Response<Body>, ApiError> {
-        let mut builder = http::Request::builder().method(request.method).uri(request.path);
+        let mut builder = http::Request::builder()
+            .method(request.method)
+            .uri(request.path);
         for (name, value) in &self.headers {
-            if !request.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name)) {
+            if !request
+                .headers
+                .iter()
+                .any(|(own, _)| own.eq_ignore_ascii_case(name))
+            {
                 builder = builder.header(*name, value);
             }
         }
@@ -95,8 +128,14 @@ impl Connection {
         let asked = format!("{} {}", request.method, request.path);
         let reply = self.send(request).await?;
         reply.json().filter(|_| reply.is_success()).ok_or_else(|| {
-            let message = reply.status().and_then(|status| status["message"].as_str().map(str::to_owned));
-            ApiError::Probe { request: asked, code: reply.code, message: message.unwrap_or_else(|| reply.text()) }
+            let message = reply
+                .status()
+                .and_then(|status| status["message"].as_str().map(str::to_owned));
+            ApiError::Probe {
+                request: asked,
+                code: reply.code,
+                message: message.unwrap_or_else(|| reply.text()),
+            }
         })
     }
 
@@ -110,7 +149,14 @@ impl Connection {
 impl Reply {
     pub async fn read(response: http::Response<Body>) -> Result<Self, ApiError> {
         let (head, body) = response.into_parts();
-        let body = body.collect().await.map_err(|error| ApiError::Send(causes(&error)))?;
-        Ok(Self { code: head.status, headers: head.headers, body: body.to_bytes() })
+        let body = body
+            .collect()
+            .await
+            .map_err(|error| ApiError::Send(causes(&error)))?;
+        Ok(Self {
+            code: head.status,
+            headers: head.headers,
+            body: body.to_bytes(),
+        })
     }
 }

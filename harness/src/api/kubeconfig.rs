@@ -7,7 +7,12 @@ use serde_json::json;
 
 use crate::pki::Authority;
 
-pub(crate) fn kubeconfig(server: SocketAddr, authority: &Authority, token: &str, acting_as: Option<&str>) -> String {
+pub(crate) fn kubeconfig(
+    server: SocketAddr,
+    authority: &Authority,
+    token: &str,
+    acting_as: Option<&str>,
+) -> String {
     let mut user = json!({"token": token});
     if let Some(name) = acting_as {
         user["as"] = name.into();

@@ -30,7 +30,9 @@ impl Reply {
 
     /// The Status in an answer that is a failure.
     pub fn status(&self) -> Option<Value> {
-        self.json().filter(|body| body["kind"] == "Status").or_else(|| super::protobuf::status(&self.body))
+        self.json()
+            .filter(|body| body["kind"] == "Status")
+            .or_else(|| super::protobuf::status(&self.body))
     }
 
     /// The texts of the Warning headers, which read `299 - "text"`.
@@ -40,6 +42,10 @@ impl Reply {
             let quoted = header.splitn(3, ' ').nth(2).unwrap_or(&header);
             serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned())
         };
-        self.headers.get_all("warning").iter().map(text_of).collect()
+        self.headers
+            .get_all("warning")
+            .iter()
+            .map(text_of)
+            .collect()
     }
 }

@@ -6,7 +6,11 @@ use serde_json::Value;
 
 /// Makes `text` one path segment or query value, whatever it holds.
 pub(crate) fn escape(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'.')
+        .remove(b'_')
+        .remove(b':');
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
@@ -21,7 +25,12 @@ pub(crate) struct Request {
 
 impl Request {
     pub fn new(method: Method, path: impl Into<String>) -> Self {
-        Self { method, path: path.into(), headers: Vec::new(), body: Vec::new() }
+        Self {
+            method,
+            path: path.into(),
+            headers: Vec::new(),
+            body: Vec::new(),
+        }
     }
 
     pub fn get(path: impl Into<String>) -> Self {
@@ -51,7 +60,8 @@ impl Request {
 
     /// Sets a header, replacing any of the same name.
     pub fn header(mut self, name: &str, value: &str) -> Self {
-        self.headers.retain(|(other, _)| !other.eq_ignore_ascii_case(name));
+        self.headers
+            .retain(|(other, _)| !other.eq_ignore_ascii_case(name));
         self.headers.push((name.to_owned(), value.to_owned()));
         self
     }
@@ -71,6 +81,9 @@ mod tests {
         let request = Request::get(format!("/api/{}", escape("a/b?c#d")))
             .query("fieldManager", "x&force=true")
             .query("absent", None);
-        assert_eq!(request.path, "/api/a%2Fb%3Fc%23d?fieldManager=x%26force%3Dtrue");
+        assert_eq!(
+            request.path,
+            "/api/a%2Fb%3Fc%23d?fieldManager=x%26force%3Dtrue"
+        );
     }
 }

@@ -34,7 +34,11 @@ pub(crate) fn group_version_path(group: &str, version: &str) -> String {
 impl Resource {
     /// A kind that is not served at this version still gets its likely URL, so that what the
     /// transcript records is the server's refusal and not skewer's.
-    pub async fn find(direct: &Connection, api_version: &str, kind: &str) -> Result<Self, ApiError> {
+    pub async fn find(
+        direct: &Connection,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Self, ApiError> {
         let (group, version) = split_api_version(api_version);
         let at = |plural: &str, namespaced| Self {
             group: group.into(),
@@ -55,11 +59,25 @@ impl Resource {
         }
         let crds = direct.look(CRDS).await?.unwrap_or_default();
         let mut specs = crds["items"].items().iter().map(|crd| &crd["spec"]);
-        if let Some(spec) = specs.find(|spec| spec["group"] == group && spec["names"]["kind"] == kind) {
-            return Ok(at(spec["names"]["plural"].text(), spec["scope"] == "Namespaced"));
+        if let Some(spec) =
+            specs.find(|spec| spec["group"] == group && spec["names"]["kind"] == kind)
+        {
+            return Ok(at(
+                spec["names"]["plural"].text(),
+                spec["scope"] == "Namespaced",
+            ));
         }
-        for other in direct.look(format!("/apis/{}", escape(group))).await?.unwrap_or_default()["versions"].items() {
-            if let Some(resource) = served_in(direct.look(group_version_path(group, other["version"].text())).await?) {
+        for other in direct
+            .look(format!("/apis/{}", escape(group)))
+            .await?
+            .unwrap_or_default()["versions"]
+            .items()
+        {
+            if let Some(resource) = served_in(
+                direct
+                    .look(group_version_path(group, other["version"].text()))
+                    .await?,
+            ) {
                 return Ok(resource);
             }
         }
@@ -68,12 +86,23 @@ impl Resource {
 
     pub fn guess(api_version: &str, kind: &str) -> Self {
         let (group, version) = split_api_version(api_version);
-        let guess = kube::core::ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(group, version, kind));
-        Self { group: guess.group, version: guess.version, plural: guess.plural, namespaced: true }
+        let guess = kube::core::ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(
+            group, version, kind,
+        ));
+        Self {
+            group: guess.group,
+            version: guess.version,
+            plural: guess.plural,
+            namespaced: true,
+        }
     }
 
     pub fn path_of(&self, object: &Value) -> String {
-        format!("{}/{}", self.collection(self.namespace_of(object)), escape(object["metadata"]["name"].text()))
+        format!(
+            "{}/{}",
+            self.collection(self.namespace_of(object)),
+            escape(object["metadata"]["name"].text())
+        )
     }
 
     pub fn namespace_of<'a>(&self, object: &'a Value) -> Option<&'a str> {
@@ -87,7 +116,13 @@ impl Resource {
     }
 
     pub fn collection(&self, namespace: Option<&str>) -> String {
-        let scope = namespace.map(|name| format!("/namespaces/{}", escape(name))).unwrap_or_default();
-        format!("{}{scope}/{}", group_version_path(&self.group, &self.version), escape(&self.plural))
+        let scope = namespace
+            .map(|name| format!("/namespaces/{}", escape(name)))
+            .unwrap_or_default();
+        format!(
+            "{}{scope}/{}",
+            group_version_path(&self.group, &self.version),
+            escape(&self.plural)
+        )
     }
 }

@@ -26,14 +26,22 @@ impl Differences {
         match (before, after) {
             _ if before == after => {}
             (Value::Object(old), Value::Object(new)) => {
-                let keys = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
-                for key in keys.filter(|key| !(at.segments().is_empty() && ENVELOPE.contains(&key.as_str()))) {
+                let keys = old
+                    .keys()
+                    .chain(new.keys().filter(|key| !old.contains_key(*key)));
+                for key in keys
+                    .filter(|key| !(at.segments().is_empty() && ENVELOPE.contains(&key.as_str())))
+                {
                     self.collect(&before[key], &after[key], &at.field(key));
                 }
             }
             (Value::Array(old), Value::Array(new)) => {
                 for index in 0..old.len().max(new.len()) {
-                    self.collect(&before[index], &after[index], &at.join(Segment::Index(index)));
+                    self.collect(
+                        &before[index],
+                        &after[index],
+                        &at.join(Segment::Index(index)),
+                    );
                 }
             }
             (Value::Number(old), Value::Number(new))
@@ -57,12 +65,26 @@ impl Differences {
 /// An expectation that holds for an object which is like `object` at `path`.
 pub(super) fn expect_at(object: &Value, path: &FieldPath) -> Value {
     fn subset(value: &Value, segments: &[Segment]) -> Value {
-        let blank = |item: &Value| if item.is_object() { json!({}) } else { item.clone() };
+        let blank = |item: &Value| {
+            if item.is_object() {
+                json!({})
+            } else {
+                item.clone()
+            }
+        };
         match (segments.split_first(), value) {
             (Some((Segment::Field(name), rest)), _) => json!({name: subset(&value[name], rest)}),
-            (Some((Segment::Index(wanted), rest)), Value::Array(items)) => (items.iter().enumerate())
-                .map(|(index, item)| if index == *wanted { subset(item, rest) } else { blank(item) })
-                .collect(),
+            (Some((Segment::Index(wanted), rest)), Value::Array(items)) => {
+                (items.iter().enumerate())
+                    .map(|(index, item)| {
+                        if index == *wanted {
+                            subset(item, rest)
+                        } else {
+                            blank(item)
+                        }
+                    })
+                    .collect()
+            }
             _ => blank(value),
         }
     }
@@ -79,16 +101,27 @@ mod tests {
     #[test]
     fn differences_are_the_outermost_paths_of_the_contents() {
         let before = json!({"metadata": {"a": 1}, "spec": {"gone": {"x": 1}, "list": [1, 2], "n": 1, "void": null}});
-        let after = json!({"metadata": {}, "spec": {"list": [3], "n": 1.0, "new": {"metadata": 1}}});
-        let paths: Vec<_> = Differences::between(&before, &after).all().iter().map(ToString::to_string).collect();
-        assert_eq!(paths, [".spec.gone", ".spec.list[1]", ".spec.list[0]", ".spec.new"]);
+        let after =
+            json!({"metadata": {}, "spec": {"list": [3], "n": 1.0, "new": {"metadata": 1}}});
+        let paths: Vec<_> = Differences::between(&before, &after)
+            .all()
+            .iter()
+            .map(ToString::to_string)
+            .collect();
+        assert_eq!(
+            paths,
+            [".spec.gone", ".spec.list[1]", ".spec.list[0]", ".spec.new"]
+        );
     }
 
     #[test]
     fn an_expectation_names_only_its_path() {
         let object = json!({"spec": {"other": 1, "list": [{"a": 1}, {"a": 2, "b": 3}]}});
         let at = |path: &str| expect_at(&object, &path.parse().unwrap());
-        assert_eq!(at(".spec.list[1].b"), json!({"object": {"spec": {"list": [{}, {"b": 3}]}}}));
+        assert_eq!(
+            at(".spec.list[1].b"),
+            json!({"object": {"spec": {"list": [{}, {"b": 3}]}}})
+        );
         assert_eq!(at(".spec.list[2]"), json!({"absent": [".spec.list[2]"]}));
     }
 }

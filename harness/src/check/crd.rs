@@ -36,7 +36,9 @@ impl Crd {
     }
 
     fn entry(&self, version: &str) -> &Value {
-        self.entries().find(|entry| entry["name"] == version).unwrap_or(&Value::Null)
+        self.entries()
+            .find(|entry| entry["name"] == version)
+            .unwrap_or(&Value::Null)
     }
 
     pub fn versions(&self) -> impl Iterator<Item = &str> {
@@ -56,12 +58,16 @@ impl Crd {
     }
 
     pub fn storage(&self) -> &str {
-        self.entries().find(|entry| entry["storage"] == true).map_or("", |entry| entry["name"].text())
+        self.entries()
+            .find(|entry| entry["storage"] == true)
+            .map_or("", |entry| entry["name"].text())
     }
 
     /// Where manifests go when their own version is no longer served.
     pub fn main_version(&self) -> Option<&str> {
-        self.served().find(|version| *version == self.storage()).or(self.served().last())
+        self.served()
+            .find(|version| *version == self.storage())
+            .or(self.served().last())
     }
 
     pub fn schema(&self, version: &str) -> &Value {
@@ -86,21 +92,30 @@ impl Crd {
 
     /// The CRD as an earlier release may have had it, with `version` served and stored.
     pub fn storing(&self, version: &str) -> Self {
-        self.with_entries(self.entries().filter(|entry| entry.is_object()).cloned().map(|mut entry| {
-            let is_chosen = entry["name"] == version;
-            entry["storage"] = is_chosen.into();
-            entry["served"] = (is_chosen || entry["served"] == true).into();
-            entry
-        }))
+        self.with_entries(
+            self.entries()
+                .filter(|entry| entry.is_object())
+                .cloned()
+                .map(|mut entry| {
+                    let is_chosen = entry["name"] == version;
+                    entry["storage"] = is_chosen.into();
+                    entry["served"] = (is_chosen || entry["served"] == true).into();
+                    entry
+                }),
+        )
     }
 
     /// The CRD that a storage migration runs under: this one, still listing what it drops from `old`.
     pub fn keeping_versions_of(&self, old: &Self) -> Self {
-        let dropped = old.entries().filter(|entry| entry.is_object() && !self.has(entry["name"].text())).cloned();
-        let mut both = self.with_entries(self.entries().cloned().chain(dropped.map(|mut entry| {
-            (entry["served"], entry["storage"]) = (false.into(), false.into());
-            entry
-        })));
+        let dropped = old
+            .entries()
+            .filter(|entry| entry.is_object() && !self.has(entry["name"].text()))
+            .cloned();
+        let mut both =
+            self.with_entries(self.entries().cloned().chain(dropped.map(|mut entry| {
+                (entry["served"], entry["storage"]) = (false.into(), false.into());
+                entry
+            })));
         // A release with one version left has no more use for the webhook, but the migration has.
         if old.has_webhook() && !self.has_webhook() && both.0["spec"].is_object() {
             both.0["spec"]["conversion"] = old.0["spec"]["conversion"].clone();
@@ -112,7 +127,9 @@ impl Crd {
     pub fn pointed_at(&self, origin: &str, ca_bundle: Option<&str>) -> Value {
         let mut manifest = self.0.clone();
         if let Some(config) = manifest.pointer_mut("/spec/conversion/webhook/clientConfig") {
-            let in_url = reqwest::Url::parse(config["url"].text()).ok().map(|url| url.path().to_owned());
+            let in_url = reqwest::Url::parse(config["url"].text())
+                .ok()
+                .map(|url| url.path().to_owned());
             let path = in_url.unwrap_or_else(|| config["service"]["path"].text().to_owned());
             *config = json!({"url": format!("{origin}/{}", path.trim_start_matches('/'))});
             if let Some(bundle) = ca_bundle {
@@ -128,7 +145,10 @@ impl Crd {
             match value {
                 Value::Object(map) => {
                     map.retain(|key, inner| key != "description" || !inner.is_string());
-                    for (key, inner) in map.iter_mut().filter(|(key, _)| !["default", "enum"].contains(&key.as_str())) {
+                    for (key, inner) in map
+                        .iter_mut()
+                        .filter(|(key, _)| !["default", "enum"].contains(&key.as_str()))
+                    {
                         match inner.as_object_mut().filter(|_| key == "properties") {
                             Some(properties) => properties.values_mut().for_each(strip),
                             None => strip(inner),
@@ -140,7 +160,10 @@ impl Crd {
             }
         }
         let mut copy = self.clone();
-        copy.0.pointer_mut("/spec/versions").into_iter().for_each(strip);
+        copy.0
+            .pointer_mut("/spec/versions")
+            .into_iter()
+            .for_each(strip);
         copy
     }
 }
@@ -156,14 +179,18 @@ mod tests {
     #[case(json!({"url": "https://hook.example.com:9443/crd/convert"}), "/crd/convert")]
     #[case(json!({"service": {"path": "@other.example.com"}}), "/@other.example.com")]
     fn a_webhook_keeps_only_its_path(#[case] config: Value, #[case] path: &str) {
-        let crd = Crd(json!({"spec": {"conversion": {"strategy": "Webhook", "webhook": {"clientConfig": config}}}}));
-        let pointed = &crd.pointed_at(NOWHERE, None)["spec"]["conversion"]["webhook"]["clientConfig"];
+        let crd = Crd(
+            json!({"spec": {"conversion": {"strategy": "Webhook", "webhook": {"clientConfig": config}}}}),
+        );
+        let pointed =
+            &crd.pointed_at(NOWHERE, None)["spec"]["conversion"]["webhook"]["clientConfig"];
         assert_eq!(*pointed, json!({"url": format!("{NOWHERE}{path}")}));
     }
 
     #[test]
     fn fields_and_defaults_called_description_stay() {
-        let with = |schema| Crd(json!({"spec": {"versions": [{"schema": {"openAPIV3Schema": schema}}]}}));
+        let with =
+            |schema| Crd(json!({"spec": {"versions": [{"schema": {"openAPIV3Schema": schema}}]}}));
         let kept = json!({"default": {"description": "x"}, "properties": {"description": {}, "default": {}}});
         let mut described = kept.clone();
         described["description"] = "prose".into();

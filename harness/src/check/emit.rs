@@ -14,7 +14,8 @@ use crate::{
     transcript::Snapshots,
 };
 
-const HEADER: &str = "# Written by `skewer check --emit`, which overwrites it. Remove this line to keep it.\n";
+const HEADER: &str =
+    "# Written by `skewer check --emit`, which overwrites it. Remove this line to keep it.\n";
 
 /// Writes `folder/NAME/scenario.yaml` for each finding, and its snapshot into `folder/snapshots`.
 pub(crate) async fn emit(
@@ -24,16 +25,30 @@ pub(crate) async fn emit(
     parallelism: usize,
 ) -> Result<(), StepError> {
     let mut taken = BTreeSet::new();
-    let named = report.findings.iter_mut().filter(|finding| finding.ignored_because.is_none()).map(|finding| {
-        let stem = format!("{}-{}", release::file_stem(&finding.crd), finding.rule.wording().id);
-        let names = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
-        let is_free = |name: &String| {
-            let is_ours =
-                fs::read(folder.join(name).join("scenario.yaml")).is_ok_and(|text| text.starts_with(HEADER.as_bytes()));
-            (is_ours || !folder.join(name).exists()) && taken.insert(name.clone())
-        };
-        ({ names }.find(is_free).unwrap_or_default(), finding)
-    });
+    let named = report
+        .findings
+        .iter_mut()
+        .filter(|finding| finding.ignored_because.is_none())
+        .map(|finding| {
+            let stem = format!(
+                "{}-{}",
+                release::file_stem(&finding.crd),
+                finding.rule.wording().id
+            );
+            let names = (1..).map(|number| {
+                if number == 1 {
+                    stem.clone()
+                } else {
+                    format!("{stem}-{number}")
+                }
+            });
+            let is_free = |name: &String| {
+                let is_ours = fs::read(folder.join(name).join("scenario.yaml"))
+                    .is_ok_and(|text| text.starts_with(HEADER.as_bytes()));
+                (is_ours || !folder.join(name).exists()) && taken.insert(name.clone())
+            };
+            ({ names }.find(is_free).unwrap_or_default(), finding)
+        });
     let named: Vec<_> = named.collect();
     let one = async |(name, finding): (String, &mut Finding)| {
         let (witness, transcript) = match shrink(harness, finding).await? {
@@ -48,16 +63,25 @@ pub(crate) async fn emit(
             }
         };
         let place = folder.join(&name);
-        let unwritable =
-            |error: &dyn std::fmt::Display| StepError::Failed(format!("cannot write {}: {error}", place.display()));
+        let unwritable = |error: &dyn std::fmt::Display| {
+            StepError::Failed(format!("cannot write {}: {error}", place.display()))
+        };
         write(&place, finding, &witness).map_err(|error| unwritable(&error))?;
         let snapshots = Snapshots::new(folder.join("snapshots"));
-        snapshots.update(&name, Some(finding.witness.0), &transcript).map_err(|error| unwritable(&error))?;
+        snapshots
+            .update(&name, Some(finding.witness.0), &transcript)
+            .map_err(|error| unwritable(&error))?;
         finding.scenario = Some(place);
         Ok(None)
     };
-    let results: Vec<Result<_, StepError>> = stream::iter(named).map(one).buffer_unordered(parallelism).collect().await;
-    results.into_iter().try_for_each(|gap| gap.map(|gap| report.gaps.extend(gap)))
+    let results: Vec<Result<_, StepError>> = stream::iter(named)
+        .map(one)
+        .buffer_unordered(parallelism)
+        .collect()
+        .await;
+    results
+        .into_iter()
+        .try_for_each(|gap| gap.map(|gap| report.gaps.extend(gap)))
 }
 
 /// A witness and its transcript, or else the first of its expectations that did not hold.
@@ -71,19 +95,38 @@ async fn shrink(harness: &Harness, finding: &Finding) -> Result<Replayed, StepEr
         return Ok(smallest);
     }
     for cut in cuts.iter().filter(|_| cuts.len() > 1) {
-        let candidate = smallest.as_ref().map_or(whole, |(witness, _)| witness).cut(&[*cut]);
+        let candidate = smallest
+            .as_ref()
+            .map_or(whole, |(witness, _)| witness)
+            .cut(&[*cut]);
         smallest = replay(harness, finding, candidate).await?.or(smallest);
     }
-    if smallest.is_ok() { Ok(smallest) } else { replay(harness, finding, whole.clone()).await }
+    if smallest.is_ok() {
+        Ok(smallest)
+    } else {
+        replay(harness, finding, whole.clone()).await
+    }
 }
 
-async fn replay(harness: &Harness, finding: &Finding, witness: Witness) -> Result<Replayed, StepError> {
+async fn replay(
+    harness: &Harness,
+    finding: &Finding,
+    witness: Witness,
+) -> Result<Replayed, StepError> {
     let scratch = Scratch::new()?;
     let place = scratch.path().join("finding");
     write(&place, finding, &witness)?;
-    let scenario = Scenario::load(&place).map_err(|problem| StepError::Failed(problem.to_string()))?;
-    let replay = harness.replay_or_break(&scenario, finding.witness.0).await?;
-    Ok(replay.unmet.first().map_or(Ok((witness, replay.transcript)), |unmet| Err(unmet.message().to_owned())))
+    let scenario =
+        Scenario::load(&place).map_err(|problem| StepError::Failed(problem.to_string()))?;
+    let replay = harness
+        .replay_or_break(&scenario, finding.witness.0)
+        .await?;
+    Ok(replay
+        .unmet
+        .first()
+        .map_or(Ok((witness, replay.transcript)), |unmet| {
+            Err(unmet.message().to_owned())
+        }))
 }
 
 fn write(folder: &Path, finding: &Finding, witness: &Witness) -> io::Result<()> {
@@ -97,23 +140,47 @@ fn write(folder: &Path, finding: &Finding, witness: &Witness) -> io::Result<()> 
         "workaround": wording.remedy,
         "steps": steps,
     });
-    let mut files = vec![("scenario.yaml".to_owned(), HEADER.to_owned() + &escape_references(&yaml::write(&head)))];
+    let mut files = vec![(
+        "scenario.yaml".to_owned(),
+        HEADER.to_owned() + &escape_references(&yaml::write(&head)),
+    )];
     for (name, crd) in witness.acts.iter().filter_map(|act| act.installed_file()) {
         // Stand-ins, so that only these become references.
         let [url, bundle] = ["url", "caBundle"].map(|key| format!("__{CONVERTER}.{key}__"));
-        let has_fixture = steps.iter().any(|step| step.get("conversionWebhook").is_some());
-        let (origin, authority) = if has_fixture { (url.as_str(), Some(bundle.as_str())) } else { (NOWHERE, None) };
-        let text = escape_references(&yaml::write(&crd.undescribed().pointed_at(origin, authority)));
-        let refer =
-            |text: String, mark: &String| text.replace(mark, &format!("${{skewer.{}}}", mark.trim_matches('_')));
+        let has_fixture = steps
+            .iter()
+            .any(|step| step.get("conversionWebhook").is_some());
+        let (origin, authority) = if has_fixture {
+            (url.as_str(), Some(bundle.as_str()))
+        } else {
+            (NOWHERE, None)
+        };
+        let text = escape_references(&yaml::write(
+            &crd.undescribed().pointed_at(origin, authority),
+        ));
+        let refer = |text: String, mark: &String| {
+            text.replace(mark, &format!("${{skewer.{}}}", mark.trim_matches('_')))
+        };
         files.push((name.to_owned(), [url, bundle].iter().fold(text, refer)));
     }
     if !witness.bundle.is_empty() {
-        let wanted = if steps.iter().any(|step| step.get("helm").is_some()) { "chart/" } else { "crds/" };
-        files.extend(release::files(&witness.bundle).into_iter().filter(|(name, _)| name.starts_with(wanted)));
+        let wanted = if steps.iter().any(|step| step.get("helm").is_some()) {
+            "chart/"
+        } else {
+            "crds/"
+        };
+        files.extend(
+            release::files(&witness.bundle)
+                .into_iter()
+                .filter(|(name, _)| name.starts_with(wanted)),
+        );
     }
     // Clients install whole folders, so nothing may be left in them from an earlier time.
-    for stale in ["crds", "chart"].map(|name| folder.join(name)).iter().filter(|path| path.exists()) {
+    for stale in ["crds", "chart"]
+        .map(|name| folder.join(name))
+        .iter()
+        .filter(|path| path.exists())
+    {
         fs::remove_dir_all(stale)?;
     }
     for (name, text) in files {

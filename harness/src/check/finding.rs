@@ -37,10 +37,11 @@ pub(super) struct Sighting {
 impl Sighting {
     pub fn is_same_fault(&self, other: &Self) -> bool {
         // What one release loses on the way to storage, an upgrade shows as lost at the object's own version.
-        let is_same_way =
-            self.versions == other.versions || other.versions.starts_with(&format!("{} → ", self.versions));
+        let is_same_way = self.versions == other.versions
+            || other.versions.starts_with(&format!("{} → ", self.versions));
         is_same_way
-            && (&self.crd, self.rule, &self.field, &self.cause) == (&other.crd, other.rule, &other.field, &other.cause)
+            && (&self.crd, self.rule, &self.field, &self.cause)
+                == (&other.crd, other.rule, &other.field, &other.cause)
     }
 }
 
@@ -69,7 +70,15 @@ impl Finding {
     }
 
     pub fn title(&self) -> String {
-        format!("{}{}", self.rule.wording().title, if self.is_rollback { ", on rollback" } else { "" })
+        format!(
+            "{}{}",
+            self.rule.wording().title,
+            if self.is_rollback {
+                ", on rollback"
+            } else {
+                ""
+            }
+        )
     }
 }
 
@@ -103,22 +112,32 @@ pub(super) fn group(mut sightings: Vec<(Minor, Sighting)>) -> Vec<Finding> {
     sightings.sort_by_cached_key(|(_, it)| it.witness.size());
     let mut groups = BTreeMap::new();
     for (minor, it) in sightings {
-        let rank = (it.ignored_because.clone(), it.severity, it.is_preexisting, it.is_rollback, it.rule);
-        let finding = groups.entry((rank, it.crd.clone(), it.cause)).or_insert_with(|| Finding {
-            crd: it.crd,
-            rule: it.rule,
-            severity: it.severity,
-            is_rollback: it.is_rollback,
-            is_preexisting: it.is_preexisting,
-            ignored_because: it.ignored_because,
-            versions: BTreeSet::new(),
-            fields: BTreeSet::new(),
-            kubernetes: BTreeSet::new(),
-            message: it.message,
-            scenario: None,
-            witness: (minor, it.witness),
-        });
-        finding.versions.extend(Some(it.versions).filter(|versions| !versions.is_empty()));
+        let rank = (
+            it.ignored_because.clone(),
+            it.severity,
+            it.is_preexisting,
+            it.is_rollback,
+            it.rule,
+        );
+        let finding = groups
+            .entry((rank, it.crd.clone(), it.cause))
+            .or_insert_with(|| Finding {
+                crd: it.crd,
+                rule: it.rule,
+                severity: it.severity,
+                is_rollback: it.is_rollback,
+                is_preexisting: it.is_preexisting,
+                ignored_because: it.ignored_because,
+                versions: BTreeSet::new(),
+                fields: BTreeSet::new(),
+                kubernetes: BTreeSet::new(),
+                message: it.message,
+                scenario: None,
+                witness: (minor, it.witness),
+            });
+        finding
+            .versions
+            .extend(Some(it.versions).filter(|versions| !versions.is_empty()));
         finding.fields.extend(it.field);
         finding.kubernetes.insert(minor);
     }
@@ -133,16 +152,23 @@ pub(super) fn general(path: &str) -> String {
 
 /// The fields that a refusal blames, as the server writes them, each with what it says of that field.
 pub(super) fn blamed(outcome: &Outcome) -> Vec<(String, String)> {
-    static IN_TEXT: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?m)(?:^|\s)(\.\S+): ([a-z ]*[a-z])|"([\w.\[\]]+)" (must (?:not )?validate)"#));
-    let causes = outcome.causes.iter().filter_map(|cause| cause.rsplit_once(' '));
+    static IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"(?m)(?:^|\s)(\.\S+): ([a-z ]*[a-z])|"([\w.\[\]]+)" (must (?:not )?validate)"#)
+    });
+    let causes = outcome
+        .causes
+        .iter()
+        .filter_map(|cause| cause.rsplit_once(' '));
     let mut fields: Vec<_> = causes.filter(|(field, _)| *field != "<nil>").collect();
     let in_text = IN_TEXT.captures_iter(outcome.message.as_deref().unwrap_or_default());
     fields.extend(in_text.map(|found| <(&str, &str)>::from(found.extract::<2>().1)));
     fields.sort_unstable();
     fields.dedup();
     let dotted = |field: &str| format!(".{}", field.trim_start_matches('.'));
-    fields.into_iter().map(|(field, words)| (dotted(field), words.to_owned())).collect()
+    fields
+        .into_iter()
+        .map(|(field, words)| (dotted(field), words.to_owned()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -156,14 +182,31 @@ mod tests {
     #[case("errors:\n  .a[name=\"x\"].b: expected string, got 1\n  .c: d", &[], &[(".a[name=\"x\"].b", "expected string"), (".c", "d")])]
     #[case("<nil>: Invalid value: \"\": \"spec.x\" must validate one", &["<nil> FieldValueInvalid"], &[(".spec.x", "must validate")])]
     #[case("X is invalid: spec.a: Required value", &["spec.a FieldValueRequired"], &[(".spec.a", "FieldValueRequired")])]
-    fn a_refusal_blames(#[case] message: &str, #[case] causes: &[&str], #[case] expected: &[(&str, &str)]) {
+    fn a_refusal_blames(
+        #[case] message: &str,
+        #[case] causes: &[&str],
+        #[case] expected: &[(&str, &str)],
+    ) {
         let causes = causes.iter().map(ToString::to_string).collect();
-        let found = blamed(&Outcome { message: Some(message.into()), causes, ..Outcome::default() });
-        assert_eq!(found.iter().map(|(a, b)| (a.as_str(), b.as_str())).collect::<Vec<_>>(), expected);
+        let found = blamed(&Outcome {
+            message: Some(message.into()),
+            causes,
+            ..Outcome::default()
+        });
+        assert_eq!(
+            found
+                .iter()
+                .map(|(a, b)| (a.as_str(), b.as_str()))
+                .collect::<Vec<_>>(),
+            expected
+        );
     }
 
     #[test]
     fn items_are_generalised_and_keys_are_not() {
-        assert_eq!(general(r#".a[0].b[name="x"].c["d.e"]"#), r#".a[*].b[*].c["d.e"]"#);
+        assert_eq!(
+            general(r#".a[0].b[name="x"].c["d.e"]"#),
+            r#".a[*].b[*].c["d.e"]"#
+        );
     }
 }

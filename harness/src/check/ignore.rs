@@ -30,38 +30,65 @@ impl Ignores {
         let parse = |root: Node| {
             check_header(&root, "Ignore")?;
             root.only_keys(&["apiVersion", "kind", "findings"])?;
-            root.require("findings")?.items()?.iter().map(Entry::parse).collect::<Result<Vec<_>, _>>()
+            root.require("findings")?
+                .items()?
+                .iter()
+                .map(Entry::parse)
+                .collect::<Result<Vec<_>, _>>()
         };
-        let entries = parse(yaml::parse_one(&source)?).map_err(|problem| problem.within(&source))?;
-        Ok(Self(entries.into_iter().map(|entry| Entry { idle: entry.idle.within(&source), ..entry }).collect()))
+        let entries =
+            parse(yaml::parse_one(&source)?).map_err(|problem| problem.within(&source))?;
+        Ok(Self(
+            entries
+                .into_iter()
+                .map(|entry| Entry {
+                    idle: entry.idle.within(&source),
+                    ..entry
+                })
+                .collect(),
+        ))
     }
 
     pub(super) fn reason_for(&self, sighting: &Sighting) -> Option<String> {
-        let entry =
-            self.0.iter().find(|entry| entry.covers(&sighting.crd, sighting.rule, sighting.field.as_deref()))?;
+        let entry = self
+            .0
+            .iter()
+            .find(|entry| entry.covers(&sighting.crd, sighting.rule, sighting.field.as_deref()))?;
         entry.is_used.store(true, Ordering::Relaxed);
         Some(entry.reason.clone())
     }
 
     /// The entries that have matched nothing.
     pub fn unused(&self) -> impl Iterator<Item = &Problem> {
-        self.0.iter().filter(|entry| !entry.is_used.load(Ordering::Relaxed)).map(|entry| &entry.idle)
+        self.0
+            .iter()
+            .filter(|entry| !entry.is_used.load(Ordering::Relaxed))
+            .map(|entry| &entry.idle)
     }
 }
 
 impl Entry {
     fn parse(node: &Node) -> Result<Self, Problem> {
         node.only_keys(&["crd", "rule", "field", "reason"])?;
-        let (id, reason): (String, String) = (node.require("rule")?.decode()?, node.require("reason")?.decode()?);
+        let (id, reason): (String, String) = (
+            node.require("rule")?.decode()?,
+            node.require("reason")?.decode()?,
+        );
         let unknown = || {
-            Problem::unknown("rule", &id, Rule::ALL.iter().map(|rule| rule.wording().id)).or_at(node.at("rule").span)
+            Problem::unknown("rule", &id, Rule::ALL.iter().map(|rule| rule.wording().id))
+                .or_at(node.at("rule").span)
         };
         if reason.trim().is_empty() {
-            return Err(node.at("reason").problem("say why this finding is accepted"));
+            return Err(node
+                .at("reason")
+                .problem("say why this finding is accepted"));
         }
         Ok(Self {
             crd: node.require("crd")?.decode()?,
-            rule: *Rule::ALL.iter().find(|rule| rule.wording().id == id).ok_or_else(unknown)?,
+            rule: *Rule::ALL
+                .iter()
+                .find(|rule| rule.wording().id == id)
+                .ok_or_else(unknown)?,
             field: node.optional("field")?,
             reason: reason.trim().to_owned(),
             idle: node.problem("this entry matches no finding"),
@@ -90,9 +117,15 @@ mod tests {
     #[case(Some(".spec.tlsMode"), false)]
     #[case(None, false)]
     fn a_field_covers_what_is_inside_it(#[case] field: Option<&str>, #[case] is_covered: bool) {
-        let source = Source::new("a.yaml", "{crd: a, rule: data-lost, field: .spec.tls, reason: unused}");
+        let source = Source::new(
+            "a.yaml",
+            "{crd: a, rule: data-lost, field: .spec.tls, reason: unused}",
+        );
         let entry = Entry::parse(&yaml::parse_one(&source).unwrap()).unwrap();
         assert_eq!(entry.covers("a", Rule::DataLost, field), is_covered);
-        assert!(!entry.covers("b", Rule::DataLost, field) && !entry.covers("a", Rule::Unreadable, field));
+        assert!(
+            !entry.covers("b", Rule::DataLost, field)
+                && !entry.covers("a", Rule::Unreadable, field)
+        );
     }
 }

@@ -60,15 +60,30 @@ pub(super) struct Lab<'a> {
 impl<'a> Lab<'a> {
     pub fn new(driver: &'a Driver<'a>, crd: &Arc<Crd>, has_webhook: bool) -> Self {
         let (evidence, journal, repaired) = Default::default();
-        Self { driver, crd: crd.clone(), phase: Phase::Before, has_webhook, evidence, journal, repaired }
+        Self {
+            driver,
+            crd: crd.clone(),
+            phase: Phase::Before,
+            has_webhook,
+            evidence,
+            journal,
+            repaired,
+        }
     }
 
     /// Runs an act that changes nothing.
     pub async fn ask(&self, act: &Act) -> Result<Outcome, StepError> {
-        let Some((_, crd)) = act.installed_file() else { return self.driver.run_one(&act.step).await };
-        let [url, bundle] = ["url", "caBundle"].map(|key| self.driver.reference(&format!("{CONVERTER}.{key}")));
+        let Some((_, crd)) = act.installed_file() else {
+            return self.driver.run_one(&act.step).await;
+        };
+        let [url, bundle] =
+            ["url", "caBundle"].map(|key| self.driver.reference(&format!("{CONVERTER}.{key}")));
         let manifest = crd.pointed_at(url.as_str().unwrap_or(super::crd::NOWHERE), bundle.as_str());
-        self.driver.run_one(&json!({"apply": {"manifest": manifest, "manager": "installer", "force": true}})).await
+        self.driver
+            .run_one(
+                &json!({"apply": {"manifest": manifest, "manager": "installer", "force": true}}),
+            )
+            .await
     }
 
     /// Takes note of an act that changed `object`, or without one the cluster.
@@ -91,7 +106,12 @@ impl<'a> Lab<'a> {
         file: &str,
         crd: &Arc<Crd>,
     ) -> Result<Result<(), Box<(Act, Outcome)>>, StepError> {
-        let act = Act::new(name, "apply", json!({"file": file, "manager": "installer", "force": true}), Some(crd));
+        let act = Act::new(
+            name,
+            "apply",
+            json!({"file": file, "manager": "installer", "force": true}),
+            Some(crd),
+        );
         let outcome = self.perform(None, &act).await?;
         if !outcome.succeeded() {
             return Ok(Err(Box::new((act, outcome))));
@@ -102,31 +122,65 @@ impl<'a> Lab<'a> {
     }
 
     pub fn words(&self, outcome: &Outcome) -> String {
-        unnumbered(&self.driver.masked(outcome.message.as_deref().unwrap_or_default()))
+        unnumbered(
+            &self
+                .driver
+                .masked(outcome.message.as_deref().unwrap_or_default()),
+        )
     }
 
     pub fn skip(&mut self, what: impl Into<String>, reason: impl Into<String>) {
-        self.evidence.gaps.insert(Gap { crd: self.crd.name().to_owned(), what: what.into(), reason: reason.into() });
+        self.evidence.gaps.insert(Gap {
+            crd: self.crd.name().to_owned(),
+            what: what.into(),
+            reason: reason.into(),
+        });
     }
 
     fn witness(&self, object: Option<&str>, last: Vec<Act>, path: FieldPath) -> Witness {
-        let concerned = self.journal.iter().filter(|(owner, _)| owner.is_none() || owner.as_deref() == object);
-        let (owners, mut acts): (Vec<_>, Vec<_>) = concerned.map(|(owner, act)| (owner, act.clone())).unzip();
-        let birth = owners.iter().position(|owner| owner.is_some()).unwrap_or(acts.len());
-        let in_force = acts[..birth].iter().rposition(|act| act.installed_file().is_some()).unwrap_or(0);
-        for act in acts[..in_force].iter_mut().filter(|act| act.step.get("conversionWebhook").is_none()) {
+        let concerned = self
+            .journal
+            .iter()
+            .filter(|(owner, _)| owner.is_none() || owner.as_deref() == object);
+        let (owners, mut acts): (Vec<_>, Vec<_>) =
+            concerned.map(|(owner, act)| (owner, act.clone())).unzip();
+        let birth = owners
+            .iter()
+            .position(|owner| owner.is_some())
+            .unwrap_or(acts.len());
+        let in_force = acts[..birth]
+            .iter()
+            .rposition(|act| act.installed_file().is_some())
+            .unwrap_or(0);
+        for act in acts[..in_force]
+            .iter_mut()
+            .filter(|act| act.step.get("conversionWebhook").is_none())
+        {
             act.part = Part::Prehistory;
         }
         acts.extend(last.into_iter().map(|act| act.of(Part::Essential)));
-        for keys in acts.iter_mut().filter_map(|act| act.step.as_object_mut()).flat_map(|step| step.values_mut()) {
+        for keys in acts
+            .iter_mut()
+            .filter_map(|act| act.step.as_object_mut())
+            .flat_map(|step| step.values_mut())
+        {
             for place in ["/name", "/manifest/metadata/name"] {
-                if let Some(Value::String(name)) = keys.pointer_mut(place).filter(|name| name.as_str() == object) {
+                if let Some(Value::String(name)) = keys
+                    .pointer_mut(place)
+                    .filter(|name| name.as_str() == object)
+                {
                     *name = unnumbered(name);
                 }
             }
         }
-        let is_in_status = path.is_inside(&FieldPath::default().field("status")) || path.to_string() == ".status";
-        Witness { acts, needs: Vec::from_iter(is_in_status.then_some(Part::StatusWriter)), path, bundle: Vec::new() }
+        let is_in_status =
+            path.is_inside(&FieldPath::default().field("status")) || path.to_string() == ".status";
+        Witness {
+            acts,
+            needs: Vec::from_iter(is_in_status.then_some(Part::StatusWriter)),
+            path,
+            bundle: Vec::new(),
+        }
     }
 
     /// `last` are the acts that show it, after those that have been remembered.
@@ -162,17 +216,33 @@ impl<'a> Lab<'a> {
     pub fn sight_refusal(&mut self, by: &Observer<'_>, rule: Rule, act: &Act, outcome: &Outcome) {
         let (message, code) = (self.words(outcome), outcome.code.map(|code| code.as_u16()));
         let is_nulled = |(field, _): &(String, String)| {
-            message.contains(&format!(r#"{} in body must be of type object: "null""#, &field[1..]))
+            message.contains(&format!(
+                r#"{} in body must be of type object: "null""#,
+                &field[1..]
+            ))
         };
         let (nulled, fields): (Vec<_>, Vec<_>) = blamed(outcome).into_iter().partition(is_nulled);
         for (field, _) in &nulled {
-            let what = format!("{} ({})", act.step["name"].text().to_lowercase(), by.versions);
-            self.skip(what, format!("apply turned the empty {field} into null, as it can with any CRD"));
+            let what = format!(
+                "{} ({})",
+                act.step["name"].text().to_lowercase(),
+                by.versions
+            );
+            self.skip(
+                what,
+                format!("apply turned the empty {field} into null, as it can with any CRD"),
+            );
         }
         if fields.is_empty() && nulled.is_empty() {
             let cause = message.rsplit(": ").next().unwrap_or_default();
             let expect = json!({"code": code, "message": cause});
-            self.sight(by, rule, message.clone(), vec![act.expecting(expect)], FieldPath::default());
+            self.sight(
+                by,
+                rule,
+                message.clone(),
+                vec![act.expecting(expect)],
+                FieldPath::default(),
+            );
         }
         for (mut field, cause) in fields {
             // Up to 1.30, an error from the status subresource leaves `status` out.
@@ -182,9 +252,15 @@ impl<'a> Lab<'a> {
             let name = field.rsplit('.').next().unwrap_or_default();
             let name = name.split('[').next().unwrap_or_default();
             // A Status's reason, such as FieldValueRequired, is not in its message.
-            let said = if message.contains(&cause) { json!([name, cause]) } else { json!(name) };
-            let (last, path) =
-                (act.expecting(json!({"code": code, "message": said})), field.parse().unwrap_or_default());
+            let said = if message.contains(&cause) {
+                json!([name, cause])
+            } else {
+                json!(name)
+            };
+            let (last, path) = (
+                act.expecting(json!({"code": code, "message": said})),
+                field.parse().unwrap_or_default(),
+            );
             if let Some(sighting) = self.sight(by, rule, message.clone(), vec![last], path) {
                 (sighting.field, sighting.cause) = (Some(general(&field)), cause);
             }
@@ -200,11 +276,19 @@ impl<'a> Lab<'a> {
         undeclared: Vec<FieldPath>,
     ) {
         const CAUSE: &str = "field not declared in schema";
-        let fields: BTreeMap<_, _> =
-            undeclared.into_iter().rev().map(|path| (general(&path.to_string()), path)).collect();
+        let fields: BTreeMap<_, _> = undeclared
+            .into_iter()
+            .rev()
+            .map(|path| (general(&path.to_string()), path))
+            .collect();
         let named = blamed(outcome);
-        let is_explained = named.iter().all(|(field, cause)| cause == CAUSE && fields.contains_key(&general(field)));
-        let Some(first) = fields.values().next().filter(|_| fields.len() > 1 && !named.is_empty() && is_explained)
+        let is_explained = named
+            .iter()
+            .all(|(field, cause)| cause == CAUSE && fields.contains_key(&general(field)));
+        let Some(first) = fields
+            .values()
+            .next()
+            .filter(|_| fields.len() > 1 && !named.is_empty() && is_explained)
         else {
             return self.sight_refusal(by, rule, act, outcome);
         };
@@ -212,7 +296,9 @@ impl<'a> Lab<'a> {
         let said = |field: &String| json!({"message": format!("{}: {CAUSE}", field.rsplit(['.', ']']).next().unwrap_or_default())});
         let last = act.expecting(json!({"oneOf": fields.keys().map(said).collect::<Value>()}));
         for path in fields.values() {
-            if let Some(sighting) = self.sight(by, rule, message.clone(), vec![last.clone()], path.clone()) {
+            if let Some(sighting) =
+                self.sight(by, rule, message.clone(), vec![last.clone()], path.clone())
+            {
                 sighting.cause = CAUSE.to_owned();
             }
         }
@@ -227,16 +313,29 @@ impl<'a> Lab<'a> {
         (before, after): (&Value, &Value),
         paths: Vec<FieldPath>,
     ) {
-        let Some((last, earlier)) = acts.split_last() else { return };
+        let Some((last, earlier)) = acts.split_last() else {
+            return;
+        };
         for path in paths {
-            let [old, new] = [before, after].map(|object| path.get(object).map_or("absent".to_owned(), brief));
+            let [old, new] =
+                [before, after].map(|object| path.get(object).map_or("absent".to_owned(), brief));
             let message = match rule {
                 Rule::FieldStays => format!("{path} is not in the manifest, and is still {new}"),
-                Rule::DryRunDisagrees => format!("{path} is {old} in the dry-run, and {new} after the write"),
+                Rule::DryRunDisagrees => {
+                    format!("{path} is {old} in the dry-run, and {new} after the write")
+                }
                 _ => format!("{path} was {old}, and is {new}"),
             };
             let earlier = earlier.iter().map(|act| (*act).clone());
-            self.sight(by, rule, message, earlier.chain([last.expecting(expect_at(after, &path))]).collect(), path);
+            self.sight(
+                by,
+                rule,
+                message,
+                earlier
+                    .chain([last.expecting(expect_at(after, &path))])
+                    .collect(),
+                path,
+            );
         }
     }
 
@@ -252,14 +351,27 @@ impl<'a> Lab<'a> {
         if erased.is_empty() {
             return;
         }
-        let mut left: Vec<&str> =
-            after["metadata"]["managedFields"].items().iter().map(|it| it["manager"].text()).collect();
+        let mut left: Vec<&str> = after["metadata"]["managedFields"]
+            .items()
+            .iter()
+            .map(|it| it["manager"].text())
+            .collect();
         left.sort_unstable();
         left.dedup();
-        let message = format!("the write succeeds, and managedFields loses {}", erased.join(", "));
+        let message = format!(
+            "the write succeeds, and managedFields loses {}",
+            erased.join(", ")
+        );
         let last = act.expecting(json!({"managers": left}));
-        if let Some(sighting) = self.sight(by, Rule::OwnershipErased, message, vec![last], FieldPath::default())
-            && !erased.iter().any(|owner| owner.starts_with(super::trial::APPLIER))
+        if let Some(sighting) = self.sight(
+            by,
+            Rule::OwnershipErased,
+            message,
+            vec![last],
+            FieldPath::default(),
+        ) && !erased
+            .iter()
+            .any(|owner| owner.starts_with(super::trial::APPLIER))
         {
             sighting.witness.needs = vec![Part::SecondManager, Part::StatusWriter];
         }
@@ -275,5 +387,9 @@ fn unnumbered(text: &str) -> String {
 fn brief(value: &Value) -> String {
     const MAX_BYTES: usize = 60;
     let text = value.to_string();
-    if text.len() > MAX_BYTES { format!("{}…", &text[..text.floor_char_boundary(MAX_BYTES)]) } else { text }
+    if text.len() > MAX_BYTES {
+        format!("{}…", &text[..text.floor_char_boundary(MAX_BYTES)])
+    } else {
+        text
+    }
 }

@@ -101,7 +101,8 @@ mod tests {
     fn the_manual_has_every_rule() {
         for rule in Rule::ALL {
             assert!(
-                include_str!("../../../docs/check.md").contains(&format!("| `{}` |", rule.wording().id)),
+                include_str!("../../../docs/check.md")
+                    .contains(&format!("| `{}` |", rule.wording().id)),
                 "{rule:?}"
             );
         }

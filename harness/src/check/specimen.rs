@@ -27,7 +27,8 @@ pub(crate) struct Sample {
 
 impl Sample {
     pub(super) fn is_of(&self, crd: &Crd, version: &str) -> bool {
-        self.manifest["kind"] == crd.kind() && self.manifest["apiVersion"] == crd.api_version(version)
+        self.manifest["kind"] == crd.kind()
+            && self.manifest["apiVersion"] == crd.api_version(version)
     }
 }
 
@@ -48,7 +49,11 @@ pub(super) fn manifest(crd: &Crd, version: &str, name: &str, contents: &Value) -
         ("kind", json!(crd.kind())),
         ("metadata", json!({"name": name})),
     ];
-    let contents = contents.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value.clone()));
+    let contents = contents
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| (key.as_str(), value.clone()));
     envelope.into_iter().chain(contents).collect()
 }
 
@@ -88,11 +93,18 @@ impl Lab<'_> {
             } else if round == 0 {
                 result = Err(self.words(&outcome));
             }
-            let mut fields: Vec<String> = blamed(&outcome).into_iter().map(|(field, _)| field).collect();
+            let mut fields: Vec<String> = blamed(&outcome)
+                .into_iter()
+                .map(|(field, _)| field)
+                .collect();
             if fields.is_empty() {
                 fields.push(String::new());
             }
-            if !repair.mend(&mut guess, &fields, outcome.message.as_deref().unwrap_or_default()) {
+            if !repair.mend(
+                &mut guess,
+                &fields,
+                outcome.message.as_deref().unwrap_or_default(),
+            ) {
                 break;
             }
         }
@@ -105,16 +117,30 @@ impl Lab<'_> {
     }
 
     /// Contents like `guess` that can create an object at `version`, and the object that they create.
-    pub async fn valid(&mut self, version: &str, guess: Value) -> Result<Result<(Value, Value), String>, StepError> {
+    pub async fn valid(
+        &mut self,
+        version: &str,
+        guess: Value,
+    ) -> Result<Result<(Value, Value), String>, StepError> {
         let crd = self.crd.clone();
-        self.repair(format!("{version} {guess}"), version, guess, |guess| creation(&crd, version, guess)).await
+        self.repair(format!("{version} {guess}"), version, guess, |guess| {
+            creation(&crd, version, guess)
+        })
+        .await
     }
 
     /// The contents as a user would rewrite them for `version`.
-    pub async fn moved(&mut self, contents: &Value, version: &str) -> Result<Result<Value, String>, StepError> {
+    pub async fn moved(
+        &mut self,
+        contents: &Value,
+        version: &str,
+    ) -> Result<Result<Value, String>, StepError> {
         let schema = self.crd.schema(version);
         let guess = contents_of(&adapt(contents, schema), schema);
-        Ok(self.valid(version, guess).await?.map(|(contents, _)| contents))
+        Ok(self
+            .valid(version, guess)
+            .await?
+            .map(|(contents, _)| contents))
     }
 
     /// The objects to try at `version`. One is made to be refused by `rival`, if that is stricter.
@@ -127,10 +153,18 @@ impl Lab<'_> {
         let crd = self.crd.clone();
         let schema = crd.schema(version);
         let mut minimal = Builder::MINIMAL.build(schema);
-        if let Some((minimal, spec)) = minimal.as_object_mut().zip(schema["properties"].get("spec")) {
-            minimal.entry("spec").or_insert_with(|| Builder::MINIMAL.build(spec));
+        if let Some((minimal, spec)) = minimal
+            .as_object_mut()
+            .zip(schema["properties"].get("spec"))
+        {
+            minimal
+                .entry("spec")
+                .or_insert_with(|| Builder::MINIMAL.build(spec));
         }
-        let (filled, borderline) = (Builder::FILLED.build(schema), Builder::FILLED.against(schema, rival));
+        let (filled, borderline) = (
+            Builder::FILLED.build(schema),
+            Builder::FILLED.against(schema, rival),
+        );
         let borderline = (borderline != filled).then_some(("borderline", borderline));
 
         let mut specimens = Vec::new();
@@ -141,21 +175,32 @@ impl Lab<'_> {
             status,
             is_users: false,
         };
-        for (label, guess) in [(MINIMAL, minimal), ("filled", filled)].into_iter().chain(borderline) {
+        for (label, guess) in [(MINIMAL, minimal), ("filled", filled)]
+            .into_iter()
+            .chain(borderline)
+        {
             match self.valid(version, contents_of(&guess, schema)).await? {
-                Ok((contents, _)) => specimens.push(specimen(label, contents, guess.get("status").cloned())),
+                Ok((contents, _)) => {
+                    specimens.push(specimen(label, contents, guess.get("status").cloned()))
+                }
                 Err(words) => self.skip(
                     format!("a {label} object at {version}{}", self.of_release()),
-                    format!("none could be generated; give one with --samples. The server said: {words}"),
+                    format!(
+                        "none could be generated; give one with --samples. The server said: {words}"
+                    ),
                 ),
             }
         }
-        for Sample { label, manifest } in samples.iter().filter(|sample| sample.is_of(&crd, version)) {
+        for Sample { label, manifest } in
+            samples.iter().filter(|sample| sample.is_of(&crd, version))
+        {
             let contents = contents_of(manifest, schema);
             let outcome = self.ask(&self.creation(version, &contents)).await?;
             if outcome.succeeded() {
-                specimens
-                    .push(Specimen { is_users: true, ..specimen(label, contents, manifest.get("status").cloned()) });
+                specimens.push(Specimen {
+                    is_users: true,
+                    ..specimen(label, contents, manifest.get("status").cloned())
+                });
             } else {
                 self.skip(
                     format!("{label}{}", self.of_release()),
@@ -164,17 +209,29 @@ impl Lab<'_> {
             }
         }
         if self.phase == Phase::Release {
-            self.evidence.objects.insert(version.to_owned(), specimens.iter().map(|it| it.label.clone()).collect());
+            self.evidence.objects.insert(
+                version.to_owned(),
+                specimens.iter().map(|it| it.label.clone()).collect(),
+            );
         }
         Ok(specimens)
     }
 
     fn of_release(&self) -> &'static str {
-        if self.phase == Phase::Before { " under the old release" } else { "" }
+        if self.phase == Phase::Before {
+            " under the old release"
+        } else {
+            ""
+        }
     }
 }
 
 fn creation(crd: &std::sync::Arc<Crd>, version: &str, contents: &Value) -> Act {
     let keys = json!({"manifest": manifest(crd, version, NEWCOMER, contents), "manager": super::trial::APPLIER, "dryRun": true});
-    Act::new("The same manifest, for a new object", "apply", keys, Some(crd))
+    Act::new(
+        "The same manifest, for a new object",
+        "apply",
+        keys,
+        Some(crd),
+    )
 }

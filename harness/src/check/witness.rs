@@ -30,7 +30,11 @@ pub(super) struct Act {
 
 impl Act {
     pub fn new(name: impl Into<String>, verb: &str, keys: Value, crd: Option<&Arc<Crd>>) -> Self {
-        Self { part: Part::Essential, step: json!({"name": name.into(), verb: keys}), crd: crd.cloned() }
+        Self {
+            part: Part::Essential,
+            step: json!({"name": name.into(), verb: keys}),
+            crd: crd.cloned(),
+        }
     }
 
     pub fn of(self, part: Part) -> Self {
@@ -94,9 +98,19 @@ impl Witness {
 
     /// The cuts that would change it.
     pub fn cuts(&self) -> Vec<Cut> {
-        let parts = [Part::Prehistory, Part::Examination, Part::SecondManager, Part::StatusWriter].into_iter();
-        let cuts = parts.filter(|part| !self.needs.contains(part)).map(Cut::Without).chain([Cut::OtherFields]);
-        cuts.filter(|cut| self.cut(&[*cut]).size() < self.size()).collect()
+        let parts = [
+            Part::Prehistory,
+            Part::Examination,
+            Part::SecondManager,
+            Part::StatusWriter,
+        ]
+        .into_iter();
+        let cuts = parts
+            .filter(|part| !self.needs.contains(part))
+            .map(Cut::Without)
+            .chain([Cut::OtherFields]);
+        cuts.filter(|cut| self.cut(&[*cut]).size() < self.size())
+            .collect()
     }
 
     pub fn cut(&self, cuts: &[Cut]) -> Self {
@@ -104,7 +118,10 @@ impl Witness {
         for cut in cuts {
             match cut {
                 Cut::Without(part) => smaller.acts.retain(|act| act.part != *part),
-                Cut::OtherFields => smaller.acts.iter_mut().for_each(|act| act.narrow(&self.path)),
+                Cut::OtherFields => smaller
+                    .acts
+                    .iter_mut()
+                    .for_each(|act| act.narrow(&self.path)),
             }
         }
         smaller

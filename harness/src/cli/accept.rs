@@ -16,14 +16,20 @@ pub(super) fn accept(names: &[String], folder: &Path, terminal: &Terminal) -> Re
         return Err(Problem::unknown("proposal", name, &pending).into());
     }
     let mut accepted = 0;
-    for name in pending.iter().filter(|name| names.is_empty() || names.contains(name)) {
+    for name in pending
+        .iter()
+        .filter(|name| names.is_empty() || names.contains(name))
+    {
         for path in snapshots.accept(name).map_err(Stop::environment)? {
             terminal.line(format!("accepted {}", path.display()));
             accepted += 1;
         }
     }
     if accepted == 0 {
-        terminal.line(format!("there is nothing from `skewer run` to accept in {}", folder.display()));
+        terminal.line(format!(
+            "there is nothing from `skewer run` to accept in {}",
+            folder.display()
+        ));
     }
     Ok(Exit::Held)
 }

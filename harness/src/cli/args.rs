@@ -4,7 +4,9 @@ use std::{num::NonZero, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::{cluster::Backend, runner::Shard, scenario::Project, tools::Component, version::Selection};
+use crate::{
+    cluster::Backend, runner::Shard, scenario::Project, tools::Component, version::Selection,
+};
 
 /// Replay Kubernetes upgrade failures on real API servers and snapshot what happened.
 #[derive(Parser)]
@@ -78,7 +80,10 @@ impl ScenarioArgs {
     /// Whether the paths cover the project's whole `scenarios` folder.
     pub fn has_all(&self) -> bool {
         let mut paths = self.paths.iter().flat_map(|path| path.canonicalize());
-        Project::root().join("scenarios").canonicalize().is_ok_and(|all| paths.any(|path| all.starts_with(path)))
+        Project::root()
+            .join("scenarios")
+            .canonicalize()
+            .is_ok_and(|all| paths.any(|path| all.starts_with(path)))
     }
 }
 
@@ -91,7 +96,9 @@ pub(super) struct SnapshotArgs {
 
 impl SnapshotArgs {
     pub fn folder(&self) -> PathBuf {
-        self.given.clone().unwrap_or_else(|| Project::root().join("snapshots"))
+        self.given
+            .clone()
+            .unwrap_or_else(|| Project::root().join("snapshots"))
     }
 }
 
@@ -122,12 +129,18 @@ pub(super) enum BackendName {
 
 impl ClusterArgs {
     pub fn backend(&self, name: BackendName) -> Backend {
-        if name == BackendName::Kind { Backend::kind(self.node_image.as_deref()) } else { Backend::Process }
+        if name == BackendName::Kind {
+            Backend::kind(self.node_image.as_deref())
+        } else {
+            Backend::Process
+        }
     }
 }
 
 fn existing_folder(text: &str) -> Result<PathBuf, &'static str> {
-    Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("there is no such folder")
+    Some(PathBuf::from(text))
+        .filter(|path| path.is_dir())
+        .ok_or("there is no such folder")
 }
 
 #[derive(Args)]
@@ -236,7 +249,12 @@ pub(super) struct FetchArgs {
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Fetch only these components, in this order
-    #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with = "paths")]
+    #[arg(
+        long,
+        value_name = "NAME",
+        value_delimiter = ',',
+        conflicts_with = "paths"
+    )]
     pub component: Vec<Component>,
     #[command(flatten)]
     pub clusters: ClusterArgs,

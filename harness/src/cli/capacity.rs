@@ -6,7 +6,11 @@ use super::args::BackendName;
 
 /// What one job may hold: two clusters at work and two kept warm.
 fn bytes_per_job(backend: BackendName) -> u64 {
-    if backend == BackendName::Kind { 2400 << 20 } else { 1600 << 20 }
+    if backend == BackendName::Kind {
+        2400 << 20
+    } else {
+        1600 << 20
+    }
 }
 
 pub(super) fn jobs(asked: Option<NonZero<usize>>, backend: BackendName) -> usize {
@@ -23,10 +27,18 @@ fn fitting(cores: usize, free_bytes: Option<u64>, backend: BackendName) -> usize
 fn free_bytes() -> Option<u64> {
     let number_in = |path: &str, key: &str| {
         let text = fs::read_to_string(path).ok()?;
-        text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace().next()?.parse::<u64>().ok()
+        text.lines()
+            .find_map(|line| line.strip_prefix(key))?
+            .split_whitespace()
+            .next()?
+            .parse::<u64>()
+            .ok()
     };
-    let limits =
-        ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"].map(|path| number_in(path, ""));
+    let limits = [
+        "/sys/fs/cgroup/memory.max",
+        "/sys/fs/cgroup/memory/memory.limit_in_bytes",
+    ]
+    .map(|path| number_in(path, ""));
     let available = number_in("/proc/meminfo", "MemAvailable:").map(|kibibytes| kibibytes << 10);
     limits.into_iter().chain([available]).flatten().min()
 }

@@ -48,7 +48,9 @@ impl Stop {
     pub fn tell(self, terminal: &Terminal) -> Exit {
         match self {
             Self::Input(problems) => {
-                problems.iter().for_each(|problem| terminal.problem(problem));
+                problems
+                    .iter()
+                    .for_each(|problem| terminal.problem(problem));
                 Exit::Usage
             }
             Self::Environment(error) => {
@@ -59,7 +61,10 @@ impl Stop {
     }
 
     /// Says why in a JSON report that has no results.
-    pub fn print_as(&self, report: impl Fn(&[Problem], Exit) -> serde_json::Value) -> Result<(), Self> {
+    pub fn print_as(
+        &self,
+        report: impl Fn(&[Problem], Exit) -> serde_json::Value,
+    ) -> Result<(), Self> {
         let report = match self {
             Self::Input(problems) => report(problems, Exit::Usage),
             Self::Environment(error) => report(&[Problem::new(error)], Exit::Environment),
@@ -71,12 +76,14 @@ impl Stop {
 /// Runs the command in the process's arguments.
 pub fn main() -> ExitCode {
     let (cli, terminal) = (Cli::parse(), Arc::new(Terminal::new()));
-    let result = tokio::runtime::Runtime::new().map_err(Stop::environment).and_then(|runtime| {
-        let result = runtime.block_on(dispatch(cli.command, &terminal));
-        // An archive may still be unpacking after Ctrl-C; the next run discards it.
-        runtime.shutdown_background();
-        result
-    });
+    let result = tokio::runtime::Runtime::new()
+        .map_err(Stop::environment)
+        .and_then(|runtime| {
+            let result = runtime.block_on(dispatch(cli.command, &terminal));
+            // An archive may still be unpacking after Ctrl-C; the next run discards it.
+            runtime.shutdown_background();
+            result
+        });
     ExitCode::from(result.unwrap_or_else(|stop| stop.tell(&terminal)) as u8)
 }
 
@@ -84,7 +91,9 @@ async fn dispatch(command: Command, terminal: &Arc<Terminal>) -> Result<Exit, St
     match command {
         Command::Run(args) => run::run(args, terminal).await,
         Command::Check(args) => check::check(&args, terminal).await,
-        Command::Accept { names, snapshots } => accept::accept(&names, &snapshots.folder(), terminal),
+        Command::Accept { names, snapshots } => {
+            accept::accept(&names, &snapshots.folder(), terminal)
+        }
         Command::Init => init::init(terminal),
         Command::Validate(args) => {
             Project::find()?;
@@ -97,8 +106,15 @@ async fn dispatch(command: Command, terminal: &Arc<Terminal>) -> Result<Exit, St
             Ok(Exit::Held)
         }
         Command::Schema => print(format!("{:#}", scenario::json_schema())).map(|()| Exit::Held),
-        Command::Export { path, out, snapshots } => export::export(&path, out, &snapshots.folder(), terminal),
-        Command::Catalogue { scenarios, link_base } => {
+        Command::Export {
+            path,
+            out,
+            snapshots,
+        } => export::export(&path, out, &snapshots.folder(), terminal),
+        Command::Catalogue {
+            scenarios,
+            link_base,
+        } => {
             let scenarios = scenario::load_all(&scenarios.paths).map_err(Stop::Input)?;
             print(crate::export::catalogue(&scenarios, &link_base).trim_end()).map(|()| Exit::Held)
         }
@@ -129,7 +145,11 @@ pub(super) fn after_chores(
     chores: impl IntoIterator<Item = Result<(), Stop>>,
     terminal: &Terminal,
 ) -> Exit {
-    chores.into_iter().filter_map(Result::err).map(|stop| stop.tell(terminal)).fold(exit, Exit::max)
+    chores
+        .into_iter()
+        .filter_map(Result::err)
+        .map(|stop| stop.tell(terminal))
+        .fold(exit, Exit::max)
 }
 
 pub(super) fn write_file(path: &Path, text: &str) -> Result<(), Stop> {
@@ -163,9 +183,16 @@ pub(super) async fn take_charge(harness: &Harness, args: &ClusterArgs) -> Result
 }
 
 /// A harness and the minors to run on, from the flags and `skewer.yaml`.
-pub(super) async fn prepare(args: &ClusterArgs, terminal: &Arc<Terminal>) -> Result<(Harness, Vec<Minor>), Stop> {
+pub(super) async fn prepare(
+    args: &ClusterArgs,
+    terminal: &Arc<Terminal>,
+) -> Result<(Harness, Vec<Minor>), Stop> {
     let project = Project::find()?;
-    let settings = ToolSettings { folders: args.bin_dir.clone(), clients: project.clients, ..ToolSettings::from_env() };
+    let settings = ToolSettings {
+        folders: args.bin_dir.clone(),
+        clients: project.clients,
+        ..ToolSettings::from_env()
+    };
     let terminal = terminal.clone();
     let tools = Tools::new(settings, move |event| terminal.on_fetch(event));
     tools.check_folders().await.map_err(Stop::Environment)?;
@@ -184,8 +211,11 @@ pub(super) async fn prepare(args: &ClusterArgs, terminal: &Arc<Terminal>) -> Res
 /// Cancels `token` on Ctrl-C, SIGTERM or SIGHUP. A second signal does not wait for the clean-up.
 pub(super) fn cancel_on_signal(token: CancellationToken) -> Result<(), Stop> {
     let listen = |kind| signal(kind).map_err(Stop::environment);
-    let (mut interrupt, mut terminate, mut hang_up) =
-        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?, listen(SignalKind::hangup())?);
+    let (mut interrupt, mut terminate, mut hang_up) = (
+        listen(SignalKind::interrupt())?,
+        listen(SignalKind::terminate())?,
+        listen(SignalKind::hangup())?,
+    );
     tokio::spawn(async move {
         loop {
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hang_up.recv() => {} }

@@ -13,28 +13,46 @@ use crate::{
     tools::{ClientVersions, pinned_minors},
 };
 
-const SCENARIO: (&str, &str) =
-    ("scenarios/first-conflict.scenario.yaml", include_str!("../../starter/first-conflict.scenario.yaml"));
+const SCENARIO: (&str, &str) = (
+    "scenarios/first-conflict.scenario.yaml",
+    include_str!("../../starter/first-conflict.scenario.yaml"),
+);
 /// Recorded on real servers: `make starter` renews it, and a test replays it.
-const SNAPSHOT: (&str, &str) =
-    ("snapshots/first-conflict@1.29-1.34.snap", include_str!("../../starter/first-conflict@1.29-1.34.snap"));
+const SNAPSHOT: (&str, &str) = (
+    "snapshots/first-conflict@1.29-1.34.snap",
+    include_str!("../../starter/first-conflict@1.29-1.34.snap"),
+);
 
 pub(super) fn init(terminal: &Terminal) -> Result<Exit, Stop> {
-    let ClientVersions { kubectl, helm3, helm4 } = ClientVersions::default();
-    let newest = pinned_minors().pop().map(|minor| minor.to_string()).unwrap_or_default();
+    let ClientVersions {
+        kubectl,
+        helm3,
+        helm4,
+    } = ClientVersions::default();
+    let newest = pinned_minors()
+        .pop()
+        .map(|minor| minor.to_string())
+        .unwrap_or_default();
     let project = format!(
         "apiVersion: {FORMAT}\nkind: Project\n# Pinned here, so that upgrading skewer changes no snapshot.\n\
          kubernetes: [\"{newest}\"]\nkubectl: {kubectl}\nhelm3: {helm3}\nhelm4: {helm4}\n"
     );
     let mut files = vec![(PROJECT_FILE, project.as_str())];
     // A project that has scenarios needs no example.
-    if fs::read_dir("scenarios").into_iter().flatten().next().is_none() {
+    if fs::read_dir("scenarios")
+        .into_iter()
+        .flatten()
+        .next()
+        .is_none()
+    {
         files.extend([SCENARIO, SNAPSHOT]);
     }
     for (path, text) in files {
         match create(Path::new(path), text) {
             Ok(()) => terminal.line(format!("wrote {path}")),
-            Err(_) if Path::new(path).is_file() => terminal.line(format!("kept {path}, which was there")),
+            Err(_) if Path::new(path).is_file() => {
+                terminal.line(format!("kept {path}, which was there"))
+            }
             Err(error) => return Err(Stop::environment(format!("cannot write {path}: {error}"))),
         }
     }
@@ -44,5 +62,7 @@ pub(super) fn init(terminal: &Terminal) -> Result<Exit, Stop> {
 
 fn create(path: &Path, text: &str) -> io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
-    File::create_new(path)?.write_all(text.as_bytes()).inspect_err(|_| drop(fs::remove_file(path)))
+    File::create_new(path)?
+        .write_all(text.as_bytes())
+        .inspect_err(|_| drop(fs::remove_file(path)))
 }

@@ -35,27 +35,46 @@ impl Watcher {
     pub fn new(paths: &[PathBuf], outputs: Vec<PathBuf>) -> Result<Self, Stop> {
         let (sender, changes) = mpsc::unbounded_channel();
         let inner = notify::recommended_watcher(move |event: notify::Result<Event>| {
-            let paths = event.into_iter().filter(|event| !event.kind.is_access()).flat_map(|event| event.paths);
+            let paths = event
+                .into_iter()
+                .filter(|event| !event.kind.is_access())
+                .flat_map(|event| event.paths);
             paths
-                .filter(|path| !is_by_product(path) && !outputs.iter().any(|output| path.starts_with(real(output))))
+                .filter(|path| {
+                    !is_by_product(path)
+                        && !outputs.iter().any(|output| path.starts_with(real(output)))
+                })
                 .for_each(|path| drop(sender.send(path)));
         });
-        let mut watcher =
-            Self { paths: paths.to_vec(), inner: inner.map_err(Stop::environment)?, folders: BTreeSet::new(), changes };
-        paths.iter().filter(|path| path.exists()).try_for_each(|path| watcher.add(path))?;
+        let mut watcher = Self {
+            paths: paths.to_vec(),
+            inner: inner.map_err(Stop::environment)?,
+            folders: BTreeSet::new(),
+            changes,
+        };
+        paths
+            .iter()
+            .filter(|path| path.exists())
+            .try_for_each(|path| watcher.add(path))?;
         Ok(watcher)
     }
 
     /// A file is watched through its folder, since editors replace files.
     fn add(&mut self, path: &Path) -> Result<(), Stop> {
         let path = real(path);
-        let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+        let folder = if path.is_dir() {
+            &path
+        } else {
+            path.parent().unwrap_or(&path)
+        };
         if self.folders.iter().any(|known| folder.starts_with(known)) {
             return Ok(());
         }
         self.folders.insert(folder.to_owned());
         let watched = self.inner.watch(folder, RecursiveMode::Recursive);
-        watched.map_err(|error| Stop::environment(format!("cannot watch {}: {error}", folder.display())))
+        watched.map_err(|error| {
+            Stop::environment(format!("cannot watch {}: {error}", folder.display()))
+        })
     }
 
     async fn until_quiet(&mut self) -> BTreeSet<PathBuf> {
@@ -79,7 +98,9 @@ impl Watcher {
         loop {
             let mut meanwhile = BTreeSet::new();
             if !due.is_empty() {
-                due.iter().flat_map(Scenario::inputs).try_for_each(|path| self.add(&path))?;
+                due.iter()
+                    .flat_map(Scenario::inputs)
+                    .try_for_each(|path| self.add(&path))?;
                 play(std::mem::take(&mut due)).await?;
                 meanwhile = self.until_quiet().await;
                 // Or a scenario that writes into its own folder would run for ever.
@@ -88,7 +109,8 @@ impl Watcher {
             }
             is_echo = !meanwhile.is_empty();
             if !is_echo {
-                let Some(Some(first)) = interrupt.run_until_cancelled(self.changes.recv()).await else {
+                let Some(Some(first)) = interrupt.run_until_cancelled(self.changes.recv()).await
+                else {
                     return Ok(Exit::Interrupted);
                 };
                 changed.insert(first);
@@ -100,10 +122,16 @@ impl Watcher {
             match scenario::load_all(&self.paths) {
                 Ok(scenarios) => {
                     let changed = std::mem::take(&mut changed);
-                    let is_touched = |input: &PathBuf| changed.iter().any(|path| path.starts_with(real(input)));
-                    due = scenarios.into_iter().filter(|scenario| scenario.inputs().iter().any(is_touched)).collect();
+                    let is_touched =
+                        |input: &PathBuf| changed.iter().any(|path| path.starts_with(real(input)));
+                    due = scenarios
+                        .into_iter()
+                        .filter(|scenario| scenario.inputs().iter().any(is_touched))
+                        .collect();
                 }
-                Err(problems) => problems.iter().for_each(|problem| terminal.problem(problem)),
+                Err(problems) => problems
+                    .iter()
+                    .for_each(|problem| terminal.problem(problem)),
             }
         }
     }

@@ -82,7 +82,10 @@ pub(crate) struct Host {
 impl Host {
     pub fn at(address: impl Into<IpAddr>) -> Self {
         let listen = address.into();
-        Self { listen, name: listen.to_string() }
+        Self {
+            listen,
+            name: listen.to_string(),
+        }
     }
 }
 
@@ -93,10 +96,17 @@ impl Access {
         etcd: SocketAddr,
         host: Host,
     ) -> Result<Self, PkiError> {
-        let Credentials { authority, etcd_authority, token } = &credentials;
+        let Credentials {
+            authority,
+            etcd_authority,
+            token,
+        } = &credentials;
         Ok(Self {
             direct: Connection::new(api_server, authority.client_config(None)?).with_token(token),
-            etcd: Etcd::new(etcd, etcd_authority.client_config(Some(&etcd_authority.issue("skewer", &[])?))?),
+            etcd: Etcd::new(
+                etcd,
+                etcd_authority.client_config(Some(&etcd_authority.issue("skewer", &[])?))?,
+            ),
             credentials,
             host,
             health: Health::default(),
@@ -113,7 +123,12 @@ impl Access {
             "/api/v1/namespaces/kube-node-lease",
             "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication",
         ] {
-            if !self.direct.send(Request::get(path)).await.is_ok_and(|reply| reply.is_success()) {
+            if !self
+                .direct
+                .send(Request::get(path))
+                .await
+                .is_ok_and(|reply| reply.is_success())
+            {
                 return false;
             }
         }

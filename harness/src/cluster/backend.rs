@@ -31,7 +31,8 @@ impl Backend {
 
     /// Why this back end cannot give such a cluster.
     pub fn refusal(&self, spec: &ClusterSpec) -> Option<&'static str> {
-        (spec.node && matches!(self, Self::Process)).then_some("it has `node: true`, which needs --backend kind")
+        (spec.node && matches!(self, Self::Process))
+            .then_some("it has `node: true`, which needs --backend kind")
     }
 
     /// The binaries that a cluster needs at this minor.
@@ -43,7 +44,11 @@ impl Backend {
     }
 
     /// Gets what else it needs for these minors, so that no step has to wait for it.
-    pub async fn prepare(&self, minors: &BTreeSet<Minor>, tools: &Tools) -> Result<(), ClusterError> {
+    pub async fn prepare(
+        &self,
+        minors: &BTreeSet<Minor>,
+        tools: &Tools,
+    ) -> Result<(), ClusterError> {
         if let Self::Kind(images) = self {
             for &minor in minors {
                 images.obtain(minor, tools).await?;
@@ -62,10 +67,14 @@ impl Backend {
     ) -> Result<Box<dyn Cluster>, ClusterError> {
         Ok(match self {
             Self::Process => {
-                let booted = interrupt.run_until_cancelled(ProcessCluster::boot(spec, minor, tools)).await;
+                let booted = interrupt
+                    .run_until_cancelled(ProcessCluster::boot(spec, minor, tools))
+                    .await;
                 Box::new(booted.ok_or(ClusterError::Interrupted)??)
             }
-            Self::Kind(images) => Box::new(KindCluster::boot(spec, minor, images, interrupt).await?),
+            Self::Kind(images) => {
+                Box::new(KindCluster::boot(spec, minor, images, interrupt).await?)
+            }
         })
     }
 }

@@ -27,12 +27,19 @@ const HOUSEKEEPING: [&str; 10] = [
 pub(crate) struct Checkpoint(BTreeMap<String, Bytes>);
 
 fn is_housekeeping(key: &str) -> bool {
-    HOUSEKEEPING.iter().any(|entry| if entry.ends_with('/') { key.starts_with(entry) } else { key == *entry })
+    HOUSEKEEPING.iter().any(|entry| {
+        if entry.ends_with('/') {
+            key.starts_with(entry)
+        } else {
+            key == *entry
+        }
+    })
 }
 
 /// The server adds and removes these as CRDs come and go, and would fight over them.
 fn is_registered_for_crd(key: &str, value: &[u8]) -> bool {
-    key.starts_with("apiregistration.k8s.io/") && String::from_utf8_lossy(value).contains(r#"automanaged":"true""#)
+    key.starts_with("apiregistration.k8s.io/")
+        && String::from_utf8_lossy(value).contains(r#"automanaged":"true""#)
 }
 
 impl Checkpoint {
@@ -40,7 +47,9 @@ impl Checkpoint {
         let mut all = etcd.registry().await?;
         all.retain(|key, _| !is_housekeeping(key));
         // Only their presence counts: one that was made again has a new uid.
-        all.iter_mut().filter(|(key, value)| is_registered_for_crd(key, value)).for_each(|(_, value)| value.clear());
+        all.iter_mut()
+            .filter(|(key, value)| is_registered_for_crd(key, value))
+            .for_each(|(_, value)| value.clear());
         Ok(Self(all))
     }
 
@@ -51,9 +60,17 @@ impl Checkpoint {
             .iter()
             .filter(|(key, value)| !self.0.contains_key(*key) && !value.is_empty())
             .map(|(key, _)| (key.as_str(), None));
-        let changed = self.0.iter().filter(|(key, value)| now.get(*key) != Some(value) && !value.is_empty());
-        let writes: Vec<_> = added.chain(changed.map(|(key, value)| (key.as_str(), Some(value.clone())))).collect();
+        let changed = self
+            .0
+            .iter()
+            .filter(|(key, value)| now.get(*key) != Some(value) && !value.is_empty());
+        let writes: Vec<_> = added
+            .chain(changed.map(|(key, value)| (key.as_str(), Some(value.clone()))))
+            .collect();
         etcd.write_registry(&writes).await?;
-        Ok(writes.into_iter().map(|(key, value)| (key.to_owned(), value.is_none())).collect())
+        Ok(writes
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value.is_none()))
+            .collect())
     }
 }

@@ -39,7 +39,10 @@ struct Range {
 
 impl Range {
     fn of(key: impl Into<String>) -> Self {
-        Self { key: key.into(), end: String::new() }
+        Self {
+            key: key.into(),
+            end: String::new(),
+        }
     }
 }
 
@@ -97,9 +100,13 @@ struct Compaction {
 
 impl Etcd {
     pub(super) fn new(address: SocketAddr, tls: rustls::ClientConfig) -> Self {
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_only().enable_http2();
-        let client =
-            Client::builder(TokioExecutor::new()).http2_only(true).build(connector.wrap_connector(tcp_connector()));
+        let connector = HttpsConnectorBuilder::new()
+            .with_tls_config(tls)
+            .https_only()
+            .enable_http2();
+        let client = Client::builder(TokioExecutor::new())
+            .http2_only(true)
+            .build(connector.wrap_connector(tcp_connector()));
         Self { client, address }
     }
 
@@ -114,7 +121,17 @@ impl Etcd {
 
     /// Gives a key a new revision and the same value. Says whether there is such a key.
     pub async fn touch(&self, key: &str) -> Result<bool, EtcdError> {
-        match self.call("Put", Put { key: key.to_owned(), value: Bytes::new(), keeps_value: true }).await {
+        match self
+            .call(
+                "Put",
+                Put {
+                    key: key.to_owned(),
+                    value: Bytes::new(),
+                    keeps_value: true,
+                },
+            )
+            .await
+        {
             Err(error) if error.cause.contains("key not found") => Ok(false),
             result => result.map(|()| true),
         }
@@ -122,23 +139,58 @@ impl Etcd {
 
     /// Every Kubernetes object, by its key without the `/registry/` in front.
     pub(super) async fn registry(&self) -> Result<BTreeMap<String, Bytes>, EtcdError> {
-        let all: RangeResponse =
-            self.call("Range", Range { key: REGISTRY.to_owned(), end: "/registry0".to_owned() }).await?;
+        let all: RangeResponse = self
+            .call(
+                "Range",
+                Range {
+                    key: REGISTRY.to_owned(),
+                    end: "/registry0".to_owned(),
+                },
+            )
+            .await?;
         let name = |key: &[u8]| String::from_utf8_lossy(&key[REGISTRY.len()..]).into_owned();
-        Ok(all.entries.into_iter().map(|entry| (name(&entry.key), entry.value)).collect())
+        Ok(all
+            .entries
+            .into_iter()
+            .map(|entry| (name(&entry.key), entry.value))
+            .collect())
     }
 
     /// Sets such keys, or with `None` deletes them.
-    pub(super) async fn write_registry(&self, writes: &[(&str, Option<Bytes>)]) -> Result<(), EtcdError> {
-        let operation = |(key, value): &(&str, Option<Bytes>)| match (format!("{REGISTRY}{key}"), value.clone()) {
-            (key, Some(value)) => Operation { put: Some(Put { key, value, keeps_value: false }), delete: None },
-            (key, None) => Operation { put: None, delete: Some(Range::of(key)) },
+    pub(super) async fn write_registry(
+        &self,
+        writes: &[(&str, Option<Bytes>)],
+    ) -> Result<(), EtcdError> {
+        let operation = |(key, value): &(&str, Option<Bytes>)| match (
+            format!("{REGISTRY}{key}"),
+            value.clone(),
+        ) {
+            (key, Some(value)) => Operation {
+                put: Some(Put {
+                    key,
+                    value,
+                    keeps_value: false,
+                }),
+                delete: None,
+            },
+            (key, None) => Operation {
+                put: None,
+                delete: Some(Range::of(key)),
+            },
         };
         // etcd limits a transaction to 128 operations and 1.5 MiB, so each value goes by itself.
-        for batch in
-            writes.chunk_by(|a, b| a.1.is_none() && b.1.is_none()).flat_map(|run| run.chunks(128)).collect::<Vec<_>>()
+        for batch in writes
+            .chunk_by(|a, b| a.1.is_none() && b.1.is_none())
+            .flat_map(|run| run.chunks(128))
+            .collect::<Vec<_>>()
         {
-            self.call::<()>("Txn", Transaction { operations: batch.iter().map(operation).collect() }).await?;
+            self.call::<()>(
+                "Txn",
+                Transaction {
+                    operations: batch.iter().map(operation).collect(),
+                },
+            )
+            .await?;
         }
         Ok(())
     }
@@ -146,28 +198,54 @@ impl Etcd {
     /// Discards all history before now.
     pub async fn compact(&self) -> Result<(), EtcdError> {
         let now: RangeResponse = self.call("Range", Range::of("/")).await?;
-        match self.call("Compact", Compaction { revision: now.header.unwrap_or_default().revision }).await {
+        match self
+            .call(
+                "Compact",
+                Compaction {
+                    revision: now.header.unwrap_or_default().revision,
+                },
+            )
+            .await
+        {
             Err(error) if error.cause.contains("has been compacted") => Ok(()),
             result => result,
         }
     }
 
-    async fn call<T: Message + Default>(&self, method: &'static str, message: impl Message) -> Result<T, EtcdError> {
-        let failed = |error: &(dyn std::error::Error + 'static)| EtcdError { method, cause: causes(error) };
+    async fn call<T: Message + Default>(
+        &self,
+        method: &'static str,
+        message: impl Message,
+    ) -> Result<T, EtcdError> {
+        let failed = |error: &(dyn std::error::Error + 'static)| EtcdError {
+            method,
+            cause: causes(error),
+        };
         // A gRPC message follows a compression flag and its length.
         let length = (message.encoded_len() as u32).to_be_bytes();
         let frame = [&[0][..], &length, &message.encode_to_vec()].concat();
-        let request = http::Request::post(format!("https://{}/etcdserverpb.KV/{method}", self.address))
-            .header("content-type", "application/grpc")
-            .header("te", "trailers")
-            .body(Full::from(frame))
-            .map_err(|error| failed(&error))?;
-        let (head, body) = self.client.request(request).await.map_err(|error| failed(&error))?.into_parts();
+        let request =
+            http::Request::post(format!("https://{}/etcdserverpb.KV/{method}", self.address))
+                .header("content-type", "application/grpc")
+                .header("te", "trailers")
+                .body(Full::from(frame))
+                .map_err(|error| failed(&error))?;
+        let (head, body) = self
+            .client
+            .request(request)
+            .await
+            .map_err(|error| failed(&error))?
+            .into_parts();
         let body = body.collect().await.map_err(|error| failed(&error))?;
         let status = body.trailers().unwrap_or(&head.headers);
         if status.get("grpc-status").is_none_or(|code| code != "0") {
-            let message = status.get("grpc-message").and_then(|message| message.to_str().ok());
-            return Err(EtcdError { method, cause: message.unwrap_or(head.status.as_str()).to_owned() });
+            let message = status
+                .get("grpc-message")
+                .and_then(|message| message.to_str().ok());
+            return Err(EtcdError {
+                method,
+                cause: message.unwrap_or(head.status.as_str()).to_owned(),
+            });
         }
         let frame = body.to_bytes();
         T::decode(frame.slice(frame.len().min(5)..)).map_err(|error| failed(&error))

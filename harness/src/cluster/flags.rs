@@ -9,16 +9,26 @@ pub(super) const SERVICE_RANGE: &str = "10.96.0.0/16";
 pub(super) type Flags = BTreeMap<String, String>;
 
 pub(super) fn flags<const N: usize>(pairs: [(&str, &str); N]) -> Flags {
-    pairs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    pairs
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .collect()
 }
 
 pub(super) fn etcd() -> Flags {
     // It elects itself after one timeout, which by default would take up to a second.
-    flags([("unsafe-no-fsync", "true"), ("heartbeat-interval", "10"), ("election-timeout", "50")])
+    flags([
+        ("unsafe-no-fsync", "true"),
+        ("heartbeat-interval", "10"),
+        ("election-timeout", "50"),
+    ])
 }
 
 pub(super) fn api_server(spec: &ClusterSpec) -> Flags {
-    let mut all = flags([("allow-privileged", "true"), ("service-cluster-ip-range", SERVICE_RANGE)]);
+    let mut all = flags([
+        ("allow-privileged", "true"),
+        ("service-cluster-ip-range", SERVICE_RANGE),
+    ]);
     if !spec.node {
         // No controller makes the `default` service account, without which no pod could be stored.
         all.extend(flags([("disable-admission-plugins", "ServiceAccount")]));
@@ -38,6 +48,10 @@ pub(super) fn controller_manager(spec: &ClusterSpec) -> Flags {
 }
 
 pub(super) fn feature_gates(spec: &ClusterSpec) -> Option<(String, String)> {
-    let gates: Vec<_> = spec.feature_gates.iter().map(|(gate, on)| format!("{gate}={on}")).collect();
+    let gates: Vec<_> = spec
+        .feature_gates
+        .iter()
+        .map(|(gate, on)| format!("{gate}={on}"))
+        .collect();
     (!gates.is_empty()).then(|| ("feature-gates".to_owned(), gates.join(",")))
 }

@@ -22,18 +22,24 @@ pub(super) struct Command<'a> {
 }
 
 fn command<'a>(words: impl IntoIterator<Item = impl Into<String>>) -> Command<'a> {
-    Command { words: words.into_iter().map(Into::into).collect(), ..Command::default() }
+    Command {
+        words: words.into_iter().map(Into::into).collect(),
+        ..Command::default()
+    }
 }
 
 impl Command<'_> {
     fn flag(mut self, name: &str, value: Option<impl std::fmt::Display>) -> Self {
-        self.words.extend(value.map(|value| format!("--{name}={value}")));
+        self.words
+            .extend(value.map(|value| format!("--{name}={value}")));
         self
     }
 
     fn writing(self, manager: &Option<String>, is_dry: bool, subresource: &Option<String>) -> Self {
         let named = self.flag("field-manager", manager.as_deref().or(Some("skewer")));
-        named.flag("dry-run", is_dry.then_some("server")).flag("subresource", subresource.as_ref())
+        named
+            .flag("dry-run", is_dry.then_some("server"))
+            .flag("subresource", subresource.as_ref())
     }
 }
 
@@ -47,16 +53,29 @@ fn resource(api_version: &str, kind: &str) -> String {
 
 fn on<'a>(verb: &str, object: &Value) -> Command<'a> {
     let metadata = &object["metadata"];
-    let name = format!("{}/{}", resource(object["apiVersion"].text(), object["kind"].text()), metadata["name"].text());
+    let name = format!(
+        "{}/{}",
+        resource(object["apiVersion"].text(), object["kind"].text()),
+        metadata["name"].text()
+    );
     command(["kubectl", verb, &name]).flag("namespace", metadata["namespace"].as_str())
 }
 
 fn program<'a>(name: Option<&str>, words: &[Word], stdin: &'a Option<String>) -> Command<'a> {
-    Command { stdin: stdin.as_deref(), ..command(name.into_iter().chain(words.iter().map(|word| word.0.as_str()))) }
+    Command {
+        stdin: stdin.as_deref(),
+        ..command(
+            name.into_iter()
+                .chain(words.iter().map(|word| word.0.as_str())),
+        )
+    }
 }
 
 fn raw<'a>(path: &str) -> Command<'a> {
-    Command { is_quiet: path.starts_with("/openapi"), ..command(["kubectl", "get"]).flag("raw", Some(path)) }
+    Command {
+        is_quiet: path.starts_with("/openapi"),
+        ..command(["kubectl", "get"]).flag("raw", Some(path))
+    }
 }
 
 fn condition(until: &Until) -> Option<String> {
@@ -65,7 +84,10 @@ fn condition(until: &Until) -> Option<String> {
         // JSONPath has other ways to name a list's items.
         (_, Some(field), _) if until.absent || field.to_string().contains('[') => return None,
         (_, Some(field), Some(value)) => {
-            format!("jsonpath={{{field}}}={}", value.as_str().map_or(value.to_string(), str::to_owned))
+            format!(
+                "jsonpath={{{field}}}={}",
+                value.as_str().map_or(value.to_string(), str::to_owned)
+            )
         }
         (_, Some(field), None) => format!("jsonpath={{{field}}}"),
         _ => if until.absent { "delete" } else { "create" }.to_owned(),
@@ -74,26 +96,41 @@ fn condition(until: &Until) -> Option<String> {
 
 /// `None` if it takes skewer to do it.
 pub(super) fn of(action: &Action) -> Option<Vec<Command<'_>>> {
-    let sending = |verb: &str, objects| Command { objects, ..command(["kubectl", verb]) };
-    let each = |objects: &[Value], verb: &str, finish: &dyn Fn(Command<'static>) -> Command<'static>| {
-        objects.iter().map(|object| finish(on(verb, object))).collect()
+    let sending = |verb: &str, objects| Command {
+        objects,
+        ..command(["kubectl", verb])
     };
+    let each =
+        |objects: &[Value], verb: &str, finish: &dyn Fn(Command<'static>) -> Command<'static>| {
+            objects
+                .iter()
+                .map(|object| finish(on(verb, object)))
+                .collect()
+        };
     Some(match action {
         Action::Apply(it) => {
             let apply = sending("apply", &it.objects).flag("server-side", Some(true));
             let apply = apply.flag("force-conflicts", it.options.force.then_some(true));
-            vec![apply.writing(&it.options.manager, it.options.dry_run, &it.options.subresource)]
-        }
-        Action::Create(it) => {
-            vec![sending("create", &it.objects).flag("validate", Some("warn")).writing(
+            vec![apply.writing(
                 &it.options.manager,
                 it.options.dry_run,
-                &None,
+                &it.options.subresource,
             )]
+        }
+        Action::Create(it) => {
+            vec![
+                sending("create", &it.objects)
+                    .flag("validate", Some("warn"))
+                    .writing(&it.options.manager, it.options.dry_run, &None),
+            ]
         }
         Action::Replace(it) => {
             let replace = sending("replace", &it.objects).flag("validate", Some("warn"));
-            vec![replace.writing(&it.options.manager, it.options.dry_run, &it.options.subresource)]
+            vec![replace.writing(
+                &it.options.manager,
+                it.options.dry_run,
+                &it.options.subresource,
+            )]
         }
         Action::Patch(it) => {
             let (kind, body) = match (&it.options.json, &it.options.strategic) {
@@ -103,18 +140,27 @@ pub(super) fn of(action: &Action) -> Option<Vec<Command<'_>>> {
             };
             each(&it.objects, "patch", &|patch| {
                 let patch = patch.flag("type", Some(kind)).flag("patch", Some(&body));
-                patch.writing(&it.options.manager, it.options.dry_run, &it.options.subresource)
+                patch.writing(
+                    &it.options.manager,
+                    it.options.dry_run,
+                    &it.options.subresource,
+                )
             })
         }
         Action::Delete(it) => each(&it.objects, "delete", &|delete| {
-            let cascade = it.options.propagation.map(|policy| format!("{policy:?}").to_lowercase());
+            let cascade = it
+                .options
+                .propagation
+                .map(|policy| format!("{policy:?}").to_lowercase());
             delete
                 .flag("wait", Some(false))
                 .flag("cascade", cascade)
                 .flag("dry-run", it.options.dry_run.then_some("server"))
         }),
         Action::Get(it) => each(&it.objects, "get", &|get| {
-            let get = get.flag("output", Some("yaml")).flag("show-managed-fields", Some(true));
+            let get = get
+                .flag("output", Some("yaml"))
+                .flag("show-managed-fields", Some(true));
             get.flag("subresource", it.options.subresource.as_ref())
         }),
         Action::List(it) if it.resource_version.is_none() => {
@@ -123,11 +169,21 @@ pub(super) fn of(action: &Action) -> Option<Vec<Command<'_>>> {
                 it.namespace.as_deref() == Some("*"),
             );
             let list = list.flag("all-namespaces", is_everywhere.then_some(true));
-            let list = list.flag("namespace", it.namespace.as_ref().filter(|_| !is_everywhere));
-            vec![list.flag("selector", it.label_selector.as_ref()).flag("field-selector", it.field_selector.as_ref())]
+            let list = list.flag(
+                "namespace",
+                it.namespace.as_ref().filter(|_| !is_everywhere),
+            );
+            vec![
+                list.flag("selector", it.label_selector.as_ref())
+                    .flag("field-selector", it.field_selector.as_ref()),
+            ]
         }
         Action::Request(it)
-            if it.headers.is_empty() && it.method.as_ref().is_none_or(|it| it.eq_ignore_ascii_case("GET")) =>
+            if it.headers.is_empty()
+                && it
+                    .method
+                    .as_ref()
+                    .is_none_or(|it| it.eq_ignore_ascii_case("GET")) =>
         {
             vec![raw(&it.path)]
         }
@@ -136,26 +192,39 @@ pub(super) fn of(action: &Action) -> Option<Vec<Command<'_>>> {
             Some("") => "/api".to_owned(),
             Some(group) => format!("/apis/{}", escape(group)),
         })],
-        Action::OpenApi(it) if it.encoding == Encoding::Json => vec![raw(&match (it.version, it.group.as_deref()) {
-            (OpenApiVersion::V2, _) => "/openapi/v2".to_owned(),
-            (_, None) => "/openapi/v3".to_owned(),
-            (_, Some(group)) => group
-                .split_once('/')
-                .map(|(group, version)| format!("/openapi/v3{}", group_version_path(group, version)))?,
-        })],
+        Action::OpenApi(it) if it.encoding == Encoding::Json => {
+            vec![raw(&match (it.version, it.group.as_deref()) {
+                (OpenApiVersion::V2, _) => "/openapi/v2".to_owned(),
+                (_, None) => "/openapi/v3".to_owned(),
+                (_, Some(group)) => group.split_once('/').map(|(group, version)| {
+                    format!("/openapi/v3{}", group_version_path(group, version))
+                })?,
+            })]
+        }
         Action::Wait(wait) => match &**wait {
             Wait::NextSecond => vec![command(["sleep", "1"])],
             Wait::Until(it) => {
                 let condition = condition(&it.options)?;
-                each(&it.objects, "wait", &|wait| wait.flag("for", Some(&condition)))
+                each(&it.objects, "wait", &|wait| {
+                    wait.flag("for", Some(&condition))
+                })
             }
         },
         Action::Kubectl(it) => vec![program(Some("kubectl"), &it.args, &it.stdin)],
         Action::Helm(it) => vec![program(Some("helm"), &it.args, &it.stdin)],
         Action::Exec(it) if !it.background => {
             let mut exec = program(None, &it.command, &it.stdin);
-            let settings = it.env.iter().map(|(name, value)| format!("{name}={}", value.0));
-            exec.words.splice(..0, (!it.env.is_empty()).then(|| "env".to_owned()).into_iter().chain(settings));
+            let settings = it
+                .env
+                .iter()
+                .map(|(name, value)| format!("{name}={}", value.0));
+            exec.words.splice(
+                ..0,
+                (!it.env.is_empty())
+                    .then(|| "env".to_owned())
+                    .into_iter()
+                    .chain(settings),
+            );
             vec![exec]
         }
         _ => return None,

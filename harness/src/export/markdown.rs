@@ -1,8 +1,19 @@
 //! Text that stays text in Markdown.
 
 pub(crate) fn plain(text: &str) -> String {
-    let escape = |c: char| if "\\`*_[]<>|&#~".contains(c) { format!("\\{c}") } else { c.to_string() };
-    text.split_whitespace().collect::<Vec<_>>().join(" ").chars().map(escape).collect()
+    let escape = |c: char| {
+        if "\\`*_[]<>|&#~".contains(c) {
+            format!("\\{c}")
+        } else {
+            c.to_string()
+        }
+    };
+    text.split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .chars()
+        .map(escape)
+        .collect()
 }
 
 /// One line, in which only pairs of backticks mean something.
@@ -28,7 +39,13 @@ pub(crate) fn block(language: &str, text: &str) -> String {
 /// The destination of a link.
 pub(super) fn target(text: &str) -> String {
     use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-    const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'(').add(b')').add(b'<').add(b'>').add(b'\\');
+    const UNSAFE: &AsciiSet = &CONTROLS
+        .add(b' ')
+        .add(b'(')
+        .add(b')')
+        .add(b'<')
+        .add(b'>')
+        .add(b'\\');
     utf8_percent_encode(text, UNSAFE).to_string()
 }
 
@@ -38,7 +55,10 @@ mod tests {
 
     #[test]
     fn text_cannot_break_out() {
-        assert_eq!(prose("a <b>\nsays `<c> | *` so"), r"a \<b\> says `<c> | *` so");
+        assert_eq!(
+            prose("a <b>\nsays `<c> | *` so"),
+            r"a \<b\> says `<c> | *` so"
+        );
         assert_eq!(prose("one ` <b>"), r"one \` \<b\>");
         assert_eq!(block("", "````\n"), "`````\n````\n`````\n");
     }

@@ -14,12 +14,18 @@ fn facts(scenario: &Scenario) -> String {
         ("Affects", &story.affects),
         ("Workaround", &story.workaround),
     ];
-    let told = told.into_iter().filter_map(|(label, text)| Some((label, prose(text.as_ref()?))));
-    let source = scenario.report.as_ref().map(|source| match source.starts_with("https://") && !source.contains(' ') {
-        true => ("Source", format!("<{}>", target(source))),
-        false => ("Source", prose(source)),
+    let told = told
+        .into_iter()
+        .filter_map(|(label, text)| Some((label, prose(text.as_ref()?))));
+    let source = scenario.report.as_ref().map(|source| {
+        match source.starts_with("https://") && !source.contains(' ') {
+            true => ("Source", format!("<{}>", target(source))),
+            false => ("Source", prose(source)),
+        }
     });
-    told.chain(source).map(|(label, text)| format!("- **{label}:** {text}\n")).collect()
+    told.chain(source)
+        .map(|(label, text)| format!("- **{label}:** {text}\n"))
+        .collect()
 }
 
 pub(crate) fn catalogue(scenarios: &[Scenario], link_base: &str) -> String {
@@ -38,22 +44,46 @@ pub(crate) fn catalogue(scenarios: &[Scenario], link_base: &str) -> String {
 }
 
 /// `recorded` is a transcript and the minor that it is of.
-pub(crate) fn report(scenario: &Scenario, script: &Script, recorded: Option<(Option<Minor>, &str)>) -> String {
-    let mut text = format!("# {}\n\n{}\n## To reproduce\n\n", prose(&scenario.title), facts(scenario));
-    text += &format!("It changes the cluster, so use one that you can throw away.\n\n{}", block("sh", &script.usage));
+pub(crate) fn report(
+    scenario: &Scenario,
+    script: &Script,
+    recorded: Option<(Option<Minor>, &str)>,
+) -> String {
+    let mut text = format!(
+        "# {}\n\n{}\n## To reproduce\n\n",
+        prose(&scenario.title),
+        facts(scenario)
+    );
+    text += &format!(
+        "It changes the cluster, so use one that you can throw away.\n\n{}",
+        block("sh", &script.usage)
+    );
     if !script.setup.is_empty() {
         text += "\nIt needs:\n\n";
-        text.extend(script.setup.iter().map(|line| format!("- {}\n", prose(line))));
+        text.extend(
+            script
+                .setup
+                .iter()
+                .map(|line| format!("- {}\n", prose(line))),
+        );
     }
     if !script.left_out.is_empty() {
         text += "\nThe script leaves out these steps, so those after them may end otherwise:\n\n";
-        text.extend(script.left_out.iter().map(|line| format!("- {}\n", prose(line))));
+        text.extend(
+            script
+                .left_out
+                .iter()
+                .map(|line| format!("- {}\n", prose(line))),
+        );
     }
-    let folded =
-        |summary: &str, body: String| format!("\n<details><summary>{summary}</summary>\n\n{body}\n</details>\n");
+    let folded = |summary: &str, body: String| {
+        format!("\n<details><summary>{summary}</summary>\n\n{body}\n</details>\n")
+    };
     text += &folded("repro.sh", block("sh", &script.text));
     if let Some((minor, transcript)) = recorded {
-        let on = minor.map(|minor| format!(" on Kubernetes {minor}")).unwrap_or_default();
+        let on = minor
+            .map(|minor| format!(" on Kubernetes {minor}"))
+            .unwrap_or_default();
         text += &folded(&format!("What happened{on}"), block("yaml", transcript));
     }
     text

@@ -61,36 +61,76 @@ struct Writer<'a> {
 }
 
 fn quote(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./,:@+".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    let is_plain = !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_=./,:@+".contains(c));
+    if is_plain {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }
 
 impl Script {
     pub fn of(scenario: &Scenario) -> Self {
-        let mut writer = Writer { scenario, script: Self::default(), crds: BTreeSet::new(), arms: Vec::new() };
+        let mut writer = Writer {
+            scenario,
+            script: Self::default(),
+            crds: BTreeSet::new(),
+            arms: Vec::new(),
+        };
         writer.steps(&scenario.steps, Scope::default());
-        let variables: Vec<_> = (0..scenario.clusters.len()).map(|index| writer.variable(index)).collect();
-        let Writer { mut script, arms, .. } = writer;
+        let variables: Vec<_> = (0..scenario.clusters.len())
+            .map(|index| writer.variable(index))
+            .collect();
+        let Writer {
+            mut script, arms, ..
+        } = writer;
 
         for (cluster, variable) in scenario.clusters.iter().zip(&variables) {
             let spec = &cluster.spec;
             let version = spec.version.map(|minor| format!("Kubernetes {minor}"));
-            let gates = spec.feature_gates.iter().map(|(gate, on)| format!("the feature gate `{gate}={on}`"));
-            let flags =
-                spec.api_server_flags.iter().map(|(flag, value)| format!("the API server flag `--{flag}={value}`"));
-            script
-                .setup
-                .extend(version.into_iter().chain(gates).chain(flags).map(|need| format!("{need}, at `${variable}`")));
+            let gates = spec
+                .feature_gates
+                .iter()
+                .map(|(gate, on)| format!("the feature gate `{gate}={on}`"));
+            let flags = spec
+                .api_server_flags
+                .iter()
+                .map(|(flag, value)| format!("the API server flag `--{flag}={value}`"));
+            script.setup.extend(
+                version
+                    .into_iter()
+                    .chain(gates)
+                    .chain(flags)
+                    .map(|need| format!("{need}, at `${variable}`")),
+            );
         }
-        script.setup.extend(scenario.kubernetes.as_ref().map(|range| format!("Kubernetes `{range}`")));
-        let settings: String = variables.iter().map(|variable| format!("{variable}=FILE ")).collect();
-        script.usage =
-            format!("{settings}./repro.sh{}", arms.iter().map(|arms| format!(" {arms}")).collect::<String>());
+        script.setup.extend(
+            scenario
+                .kubernetes
+                .as_ref()
+                .map(|range| format!("Kubernetes `{range}`")),
+        );
+        let settings: String = variables
+            .iter()
+            .map(|variable| format!("{variable}=FILE "))
+            .collect();
+        script.usage = format!(
+            "{settings}./repro.sh{}",
+            arms.iter()
+                .map(|arms| format!(" {arms}"))
+                .collect::<String>()
+        );
         let guards: String = (variables.iter())
             .map(|name| format!(": \"${{{name}:?set it to the kubeconfig of a cluster that you can throw away}}\"\n[[ ${name} = /* ]] || {name}=$PWD/${name}\n"))
             .collect();
         let title = scenario.title.replace(char::is_control, " ");
-        script.text = format!("#!/usr/bin/env bash\n# {title}\n{guards}{PRELUDE}{}exit 0\n", script.text);
+        script.text = format!(
+            "#!/usr/bin/env bash\n# {title}\n{guards}{PRELUDE}{}exit 0\n",
+            script.text
+        );
         script
     }
 }
@@ -101,7 +141,10 @@ impl<'a> Writer<'a> {
             [_] => "KUBECONFIG".to_owned(),
             all => format!(
                 "KUBECONFIG_{}",
-                all[cluster].name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+                all[cluster]
+                    .name
+                    .to_uppercase()
+                    .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
             ),
         }
     }
@@ -118,16 +161,26 @@ impl<'a> Writer<'a> {
                 ..outer
             };
             self.script.text.push('\n');
-            step.name.iter().for_each(|name| self.line(scope, format!("say {}", quote(name))));
+            step.name
+                .iter()
+                .for_each(|name| self.line(scope, format!("say {}", quote(name))));
             match &step.action {
                 Action::Repeat(repeat) => {
                     self.line(scope, format!("for _ in $(seq {}); do", repeat.times));
-                    self.steps(&repeat.steps, Scope { indent: scope.indent + 1, ..scope });
+                    self.steps(
+                        &repeat.steps,
+                        Scope {
+                            indent: scope.indent + 1,
+                            ..scope
+                        },
+                    );
                     self.line(scope, "done");
                 }
                 Action::Branch(branch) => self.branch(&branch.arms, scope),
                 action => match commands::of(action).filter(|_| !step.has_references()) {
-                    Some(commands) => commands.into_iter().for_each(|command| self.command(step, command, scope)),
+                    Some(commands) => commands
+                        .into_iter()
+                        .for_each(|command| self.command(step, command, scope)),
                     None => self.leave_out(step, scope),
                 },
             }
@@ -137,12 +190,25 @@ impl<'a> Writer<'a> {
     /// Each arm needs a cluster of its own, so an argument chooses one.
     fn branch(&mut self, arms: &'a [(String, Vec<Step>)], scope: Scope<'a>) {
         if self.arms.len() <= scope.branches {
-            self.arms.push(format!("[{}]", arms.iter().map(|(name, _)| quote(name)).collect::<Vec<_>>().join(" | ")));
+            self.arms.push(format!(
+                "[{}]",
+                arms.iter()
+                    .map(|(name, _)| quote(name))
+                    .collect::<Vec<_>>()
+                    .join(" | ")
+            ));
         }
         self.line(scope, format!("case ${} in", scope.branches + 1));
         for (index, (name, steps)) in arms.iter().enumerate() {
-            self.line(scope, format!("({}{})", quote(name), if index == 0 { " | ''" } else { "" }));
-            let inner = Scope { indent: scope.indent + 1, branches: scope.branches + 1, ..scope };
+            self.line(
+                scope,
+                format!("({}{})", quote(name), if index == 0 { " | ''" } else { "" }),
+            );
+            let inner = Scope {
+                indent: scope.indent + 1,
+                branches: scope.branches + 1,
+                ..scope
+            };
             self.steps(steps, inner);
             self.line(inner, ";;");
         }
@@ -151,31 +217,65 @@ impl<'a> Writer<'a> {
     }
 
     fn leave_out(&mut self, step: &Step, scope: Scope<'_>) {
-        let why = if step.has_references() { "it uses a value from an earlier step" } else { "kubectl cannot do this" };
-        let text = format!("`{}` on line {}: {why}", step.action.verb(), self.scenario.source.line(step.span));
-        self.line(scope, format!("say {}", quote(&format!("LEFT OUT: {text}"))));
+        let why = if step.has_references() {
+            "it uses a value from an earlier step"
+        } else {
+            "kubectl cannot do this"
+        };
+        let text = format!(
+            "`{}` on line {}: {why}",
+            step.action.verb(),
+            self.scenario.source.line(step.span)
+        );
+        self.line(
+            scope,
+            format!("say {}", quote(&format!("LEFT OUT: {text}"))),
+        );
         self.script.left_out.push(text);
     }
 
     /// The path of a file with this text. Steps that send the same share one.
     fn file(&mut self, stem: &str, text: String) -> String {
         let files = &mut self.script.files;
-        let known = files.iter().find(|(_, known)| **known == text).map(|(path, _)| path.clone());
-        let stem = stem.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
+        let known = files
+            .iter()
+            .find(|(_, known)| **known == text)
+            .map(|(path, _)| path.clone());
+        let stem = stem
+            .to_lowercase()
+            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
         let path = known.unwrap_or_else(|| format!("steps/{}-{stem}", files.len() + 1));
         files.insert(path.clone(), text);
         path
     }
 
-    fn command(&mut self, step: &Step, Command { mut words, objects, stdin, is_quiet }: Command<'_>, scope: Scope<'_>) {
+    fn command(
+        &mut self,
+        step: &Step,
+        Command {
+            mut words,
+            objects,
+            stdin,
+            is_quiet,
+        }: Command<'_>,
+        scope: Scope<'_>,
+    ) {
         if let Some(first) = objects.first() {
-            let text = objects.iter().map(yaml::write).collect::<Vec<_>>().join("---\n");
-            words.extend(["-f".to_owned(), self.file(&format!("{}.yaml", first["kind"].text()), text)]);
+            let text = objects
+                .iter()
+                .map(yaml::write)
+                .collect::<Vec<_>>()
+                .join("---\n");
+            words.extend([
+                "-f".to_owned(),
+                self.file(&format!("{}.yaml", first["kind"].text()), text),
+            ]);
         }
         match &step.action {
-            Action::Kubectl(kubectl) => {
-                self.script.setup.extend(kubectl.version.map(|minor| format!("kubectl {minor}")))
-            }
+            Action::Kubectl(kubectl) => self
+                .script
+                .setup
+                .extend(kubectl.version.map(|minor| format!("kubectl {minor}"))),
             Action::Exec(exec) => {
                 let line = self.scenario.source.line(step.span);
                 let need = format!(
@@ -187,10 +287,17 @@ impl<'a> Writer<'a> {
             _ => {}
         }
         if let Action::Helm(helm) = &step.action {
-            let major = if helm.version == HelmMajor::Three { 3 } else { 4 };
-            self.script.setup.insert(format!("Helm {major}, as `helm{major}` or else `helm`"));
+            let major = if helm.version == HelmMajor::Three {
+                3
+            } else {
+                4
+            };
+            self.script
+                .setup
+                .insert(format!("Helm {major}, as `helm{major}` or else `helm`"));
             words[0] = format!("helm{major}");
-            let shim = format!("command -v helm{major} >/dev/null || helm{major}() {{ helm \"$@\"; }}\n");
+            let shim =
+                format!("command -v helm{major} >/dev/null || helm{major}() {{ helm \"$@\"; }}\n");
             if !self.script.text.contains(&shim) {
                 self.script.text.insert_str(0, &shim);
             }
@@ -206,20 +313,36 @@ impl<'a> Writer<'a> {
         } else {
             String::new()
         };
-        let mut line = format!("{place}run {}", words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "));
+        let mut line = format!(
+            "{place}run {}",
+            words
+                .iter()
+                .map(|word| quote(word))
+                .collect::<Vec<_>>()
+                .join(" ")
+        );
         line.extend(stdin.map(|text| format!(" <{}", self.file("stdin", text.to_owned()))));
         line.extend(is_quiet.then_some(" >/dev/null"));
         let is_stored = |object: &&Value| {
-            object["kind"] == "CustomResourceDefinition" && !words.contains(&"--dry-run=server".to_owned())
+            object["kind"] == "CustomResourceDefinition"
+                && !words.contains(&"--dry-run=server".to_owned())
         };
         for crd in objects.iter().filter(is_stored) {
             let (spec, name) = (&crd["spec"], crd["metadata"]["name"].text());
             if !self.crds.insert((scope.cluster, name.to_owned())) {
                 line += &format!(" && {AFTER_CRD_UPDATE}");
             }
-            if let Some(version) = spec["versions"].items().iter().rfind(|version| version["served"] == true) {
-                let resource =
-                    format!("{}.{}.{}", spec["names"]["plural"].text(), version["name"].text(), spec["group"].text());
+            if let Some(version) = spec["versions"]
+                .items()
+                .iter()
+                .rfind(|version| version["served"] == true)
+            {
+                let resource = format!(
+                    "{}.{}.{}",
+                    spec["names"]["plural"].text(),
+                    version["name"].text(),
+                    spec["group"].text()
+                );
                 line += &format!(" && {place}served {}", quote(&resource));
             }
         }

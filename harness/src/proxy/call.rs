@@ -78,13 +78,21 @@ pub(crate) struct Call {
 
 /// The object in a body, or as much of it as its encoding shows.
 pub(super) fn object_in(body: &[u8]) -> Option<Value> {
-    serde_json::from_slice(body).ok().or_else(|| protobuf::stub(body))
+    serde_json::from_slice(body)
+        .ok()
+        .or_else(|| protobuf::stub(body))
 }
 
 impl Call {
     pub fn parse(head: &Parts, body: &[u8]) -> Option<Self> {
-        let segments = head.uri.path().split('/').filter(|segment| !segment.is_empty());
-        let segments: Vec<_> = segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy()).collect();
+        let segments = head
+            .uri
+            .path()
+            .split('/')
+            .filter(|segment| !segment.is_empty());
+        let segments: Vec<_> = segments
+            .map(|segment| percent_decode_str(segment).decode_utf8_lossy())
+            .collect();
         let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
         let (group, version, rest) = match &segments[..] {
             ["api", version, rest @ ..] => ("", *version, rest),
@@ -93,19 +101,33 @@ impl Call {
         };
         let (namespace, rest) = match rest {
             ["namespaces", _, "status" | "finalize"] => (None, rest),
-            ["namespaces", namespace, rest @ ..] if !rest.is_empty() => (Some((*namespace).to_owned()), rest),
+            ["namespaces", namespace, rest @ ..] if !rest.is_empty() => {
+                (Some((*namespace).to_owned()), rest)
+            }
             _ => (None, rest),
         };
-        let (resource, mut name) = (*rest.first()?, rest.get(1).copied().unwrap_or_default().to_owned());
+        let (resource, mut name) = (
+            *rest.first()?,
+            rest.get(1).copied().unwrap_or_default().to_owned(),
+        );
 
         let query = |key: &str| {
             let mut pairs = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
-            pairs.find(|(name, _)| name == key).map(|(_, value)| value.into_owned())
+            pairs
+                .find(|(name, _)| name == key)
+                .map(|(_, value)| value.into_owned())
         };
-        let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let header = |name: &str| {
+            head.headers
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+        };
         let verb = match head.method.as_str() {
             "GET" | "HEAD" if !name.is_empty() => Verb::Get,
-            "GET" if query("watch").is_some_and(|value| value != "false" && value != "0") => Verb::Watch,
+            "GET" if query("watch").is_some_and(|value| value != "false" && value != "0") => {
+                Verb::Watch
+            }
             "GET" | "HEAD" => Verb::List,
             "POST" => Verb::Create,
             "PUT" => Verb::Update,
@@ -123,15 +145,25 @@ impl Call {
         }
         // A deletion carries its options in the body. In protobuf, `dryRun: [All]` is these bytes.
         let body_has = |needle: &[u8]| body.windows(needle.len()).any(|window| window == needle);
-        let dry_run =
-            query("dryRun").is_some() || (verb == Verb::Delete && (body_has(b"\"All\"") || body_has(b"\x2a\x03All")));
+        let dry_run = query("dryRun").is_some()
+            || (verb == Verb::Delete && (body_has(b"\"All\"") || body_has(b"\x2a\x03All")));
         Some(Self {
             verb,
-            object: ObjectKey { group: group.to_owned(), resource: resource.to_owned(), namespace, name },
+            object: ObjectKey {
+                group: group.to_owned(),
+                resource: resource.to_owned(),
+                namespace,
+                name,
+            },
             version: version.to_owned(),
             subresource: rest.get(2).map(|name| (*name).to_owned()),
-            manager: query("fieldManager")
-                .unwrap_or_else(|| header("user-agent").split('/').next().unwrap_or_default().to_owned()),
+            manager: query("fieldManager").unwrap_or_else(|| {
+                header("user-agent")
+                    .split('/')
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned()
+            }),
             dry_run,
             generate_name,
         })
@@ -139,23 +171,34 @@ impl Call {
 
     /// The object that a URL leads to.
     pub fn object_at(path: &str) -> Option<ObjectKey> {
-        Self::parse(&http::Request::get(path).body(()).ok()?.into_parts().0, &[]).map(|call| call.object)
+        Self::parse(&http::Request::get(path).body(()).ok()?.into_parts().0, &[])
+            .map(|call| call.object)
     }
 
     /// Whether the call can change what is stored. Reviews and tokens are POSTs that store nothing.
     pub fn is_write(&self) -> bool {
-        let is_question = self.object.group == "authorization.k8s.io" || self.object.group == "authentication.k8s.io";
-        let is_tunnel =
-            matches!(self.subresource.as_deref(), Some("token" | "exec" | "attach" | "portforward" | "proxy"));
+        let is_question = self.object.group == "authorization.k8s.io"
+            || self.object.group == "authentication.k8s.io";
+        let is_tunnel = matches!(
+            self.subresource.as_deref(),
+            Some("token" | "exec" | "attach" | "portforward" | "proxy")
+        );
         self.verb.writes() && !is_question && !is_tunnel
     }
 
     /// Whether a reset would miss the write, or cannot tell when the server has forgotten it.
     pub(super) fn outlasts_reset(&self) -> bool {
-        let ObjectKey { group, resource, namespace, name } = &self.object;
-        let is_own_address = name == "kubernetes" || (name.is_empty() && resource.starts_with("endpoints"));
-        let is_housekeeping =
-            namespace.as_deref() == Some("kube-system") || is_own_address || group.starts_with("flowcontrol.");
+        let ObjectKey {
+            group,
+            resource,
+            namespace,
+            name,
+        } = &self.object;
+        let is_own_address =
+            name == "kubernetes" || (name.is_empty() && resource.starts_with("endpoints"));
+        let is_housekeeping = namespace.as_deref() == Some("kube-system")
+            || is_own_address
+            || group.starts_with("flowcontrol.");
         let has_no_barrier = [
             "limitranges",
             "resourcequotas",
@@ -168,22 +211,39 @@ impl Call {
             // Once the last policy with some `paramKind` is gone, a later one never sees its parameters.
             "validatingadmissionpolicies",
         ];
-        !self.dry_run && self.is_write() && (is_housekeeping || has_no_barrier.contains(&resource.as_str()))
+        !self.dry_run
+            && self.is_write()
+            && (is_housekeeping || has_no_barrier.contains(&resource.as_str()))
     }
 
     /// The URL of the object itself, at the call's version.
     pub fn object_path(&self) -> String {
-        let ObjectKey { group, resource, namespace, name } = self.object.clone();
-        let resource =
-            Resource { group, version: self.version.clone(), plural: resource, namespaced: namespace.is_some() };
-        format!("{}/{}", resource.collection(namespace.as_deref()), escape(&name))
+        let ObjectKey {
+            group,
+            resource,
+            namespace,
+            name,
+        } = self.object.clone();
+        let resource = Resource {
+            group,
+            version: self.version.clone(),
+            plural: resource,
+            namespaced: namespace.is_some(),
+        };
+        format!(
+            "{}/{}",
+            resource.collection(namespace.as_deref()),
+            escape(&name)
+        )
     }
 }
 
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.verb, self.object)?;
-        self.subresource.iter().try_for_each(|name| write!(f, " ({name})"))?;
+        self.subresource
+            .iter()
+            .try_for_each(|name| write!(f, " ({name})"))?;
         f.write_str(if self.dry_run { ", dry-run" } else { "" })
     }
 }
@@ -196,11 +256,36 @@ mod tests {
 
     #[rstest]
     #[case("GET", "/api/v1/namespaces/shop", "", Some("get namespaces shop"))]
-    #[case("PUT", "/api/v1/namespaces/shop/finalize", "", Some("update namespaces shop (finalize)"))]
-    #[case("GET", "/api/v1/namespaces/shop/pods?watch=true", "", Some("watch pods in shop"))]
-    #[case("GET", "/apis/apps/v1/deployments?watch=false", "", Some("list deployments.apps"))]
-    #[case("POST", "/api/v1/namespaces/a/secrets", r#"{"metadata":{"name":"b"}}"#, Some("create secrets a/b"))]
-    #[case("PATCH", "/apis/x.io/v1/cats/a%3Ab/status", "", Some("patch cats.x.io a:b (status)"))]
+    #[case(
+        "PUT",
+        "/api/v1/namespaces/shop/finalize",
+        "",
+        Some("update namespaces shop (finalize)")
+    )]
+    #[case(
+        "GET",
+        "/api/v1/namespaces/shop/pods?watch=true",
+        "",
+        Some("watch pods in shop")
+    )]
+    #[case(
+        "GET",
+        "/apis/apps/v1/deployments?watch=false",
+        "",
+        Some("list deployments.apps")
+    )]
+    #[case(
+        "POST",
+        "/api/v1/namespaces/a/secrets",
+        r#"{"metadata":{"name":"b"}}"#,
+        Some("create secrets a/b")
+    )]
+    #[case(
+        "PATCH",
+        "/apis/x.io/v1/cats/a%3Ab/status",
+        "",
+        Some("patch cats.x.io a:b (status)")
+    )]
     #[case("GET", "/apis/apps/v1", "", None)]
     #[case("GET", "/openapi/v2", "", None)]
     fn requests_are_understood(
@@ -209,7 +294,12 @@ mod tests {
         #[case] body: &str,
         #[case] expected: Option<&str>,
     ) {
-        let (head, ()) = http::Request::builder().method(method).uri(uri).body(()).unwrap().into_parts();
+        let (head, ()) = http::Request::builder()
+            .method(method)
+            .uri(uri)
+            .body(())
+            .unwrap()
+            .into_parts();
         let described = Call::parse(&head, body.as_bytes()).map(|call| call.to_string());
         assert_eq!(described.as_deref(), expected);
     }

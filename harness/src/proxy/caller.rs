@@ -25,28 +25,45 @@ pub(crate) struct Caller {
 
 impl Caller {
     pub(super) fn new(token: String, records: bool, is_controller: bool) -> Self {
-        Self { token, is_controller, record: records.then(Mutex::default), ..Self::default() }
+        Self {
+            token,
+            is_controller,
+            record: records.then(Mutex::default),
+            ..Self::default()
+        }
     }
 
     /// What was written since the last call.
     pub fn take_writes(&self) -> Vec<ObjectWrites> {
-        self.record.as_ref().map(|record| std::mem::take(&mut record.locked().objects)).unwrap_or_default()
+        self.record
+            .as_ref()
+            .map(|record| std::mem::take(&mut record.locked().objects))
+            .unwrap_or_default()
     }
 
     /// The faults that it met since the last call.
     pub fn take_injections(&self) -> Vec<String> {
-        self.record.as_ref().map(|record| std::mem::take(&mut record.locked().injections)).unwrap_or_default()
+        self.record
+            .as_ref()
+            .map(|record| std::mem::take(&mut record.locked().injections))
+            .unwrap_or_default()
     }
 
     pub(super) fn note_injection(&self, rule: &Rule, request: &str) {
         if let Some(record) = &self.record {
-            record.locked().injections.push(format!("{} on {request}: {}", rule.fault.name(), rule.fault.effect()));
+            record.locked().injections.push(format!(
+                "{} on {request}: {}",
+                rule.fault.name(),
+                rule.fault.effect()
+            ));
         }
     }
 
     /// Says whether there was a program to signal.
     pub(super) fn signal(&self, signal: Signal) -> bool {
-        let Some(group) = self.process.get() else { return false };
+        let Some(group) = self.process.get() else {
+            return false;
+        };
         self.was_signalled.store(true, Ordering::Relaxed);
         group.signal(match signal {
             Signal::Kill => rustix::process::Signal::KILL,

@@ -52,26 +52,42 @@ impl Controller {
     }
 
     /// Writes if there is cause to, and then returns a line about it and the field that had drifted.
-    async fn reconcile(&mut self, direct: &Connection) -> Result<Option<(String, Option<String>)>, ApiError> {
-        let Some(watched) = direct.look(&self.watched_path).await? else { return Ok(None) };
+    async fn reconcile(
+        &mut self,
+        direct: &Connection,
+    ) -> Result<Option<(String, Option<String>)>, ApiError> {
+        let Some(watched) = direct.look(&self.watched_path).await? else {
+            return Ok(None);
+        };
         let current = direct.look(&self.path).await?.unwrap_or_default();
-        let (uid, version) = (Some(watched["metadata"]["uid"].clone()), |object: &Value| {
-            Some(object["metadata"]["resourceVersion"].clone())
-        });
+        let (uid, version) = (
+            Some(watched["metadata"]["uid"].clone()),
+            |object: &Value| Some(object["metadata"]["resourceVersion"].clone()),
+        );
         let drift = self.drift(&current);
         if self.acted_for == uid && (drift.is_none() || self.stuck_at == version(&current)) {
             return Ok(None);
         }
         let reply = self.connection.send(self.write.clone()).await.ok();
-        let stored =
-            reply.as_ref().filter(|reply| reply.is_success()).and_then(|reply| reply.json()).unwrap_or(current);
+        let stored = reply
+            .as_ref()
+            .filter(|reply| reply.is_success())
+            .and_then(|reply| reply.json())
+            .unwrap_or(current);
         (self.acted_for, self.stuck_at) = (uid, self.drift(&stored).and(version(&stored)));
         let answer = reply.map_or("no answer".to_owned(), |reply| {
-            format!("{} {}", reply.code.as_u16(), reply.status().unwrap_or_default()["message"].text())
-                .trim_end()
-                .to_owned()
+            format!(
+                "{} {}",
+                reply.code.as_u16(),
+                reply.status().unwrap_or_default()["message"].text()
+            )
+            .trim_end()
+            .to_owned()
         });
-        Ok(Some((format!("{} writes {} → {answer}", self.manager, self.title), drift)))
+        Ok(Some((
+            format!("{} writes {} → {answer}", self.manager, self.title),
+            drift,
+        )))
     }
 }
 
@@ -110,7 +126,11 @@ impl Controllers {
                 if let Some((line, field)) = controller.reconcile(direct).await? {
                     reactions.writes.push(line);
                     managers.insert(controller.manager.clone());
-                    fields.insert(format!("{} of {}", field.unwrap_or_default(), controller.title));
+                    fields.insert(format!(
+                        "{} of {}",
+                        field.unwrap_or_default(),
+                        controller.title
+                    ));
                 }
             }
             if managers.is_empty() {
@@ -120,8 +140,11 @@ impl Controllers {
                 all.retain(|controller| !managers.contains(&controller.manager));
                 reactions.writes.truncate(earlier + 2 * managers.len());
                 let list = |names: BTreeSet<String>| Vec::from_iter(names).join(" and ");
-                reactions.fight =
-                    Some(format!("{} fight over {}; stopped after {MAX_ROUNDS} rounds", list(managers), list(fields)));
+                reactions.fight = Some(format!(
+                    "{} fight over {}; stopped after {MAX_ROUNDS} rounds",
+                    list(managers),
+                    list(fields)
+                ));
                 break;
             }
         }

@@ -20,28 +20,51 @@ pub(crate) struct Rule {
 pub(crate) struct Rules(watch::Sender<Vec<Arc<Rule>>>);
 
 fn selects(matcher: &Matcher, call: Option<&Call>, path: &str) -> bool {
-    let Matcher { verb, resource, name, namespace, manager, .. } = matcher;
-    if matcher.path.as_ref().is_some_and(|start| !path.starts_with(start)) {
+    let Matcher {
+        verb,
+        resource,
+        name,
+        namespace,
+        manager,
+        ..
+    } = matcher;
+    if matcher
+        .path
+        .as_ref()
+        .is_some_and(|start| !path.starts_with(start))
+    {
         return false;
     }
     let Some(call) = call else {
         // Discovery and OpenAPI are hit only by a rule that names their path, or that names nothing.
-        let is_for_reads = verb.0.is_empty() || (matcher.path.is_some() && verb.0.contains(&Verb::Get));
-        return is_for_reads && [resource, name, namespace, manager].iter().all(|key| key.is_none());
+        let is_for_reads =
+            verb.0.is_empty() || (matcher.path.is_some() && verb.0.contains(&Verb::Get));
+        return is_for_reads
+            && [resource, name, namespace, manager]
+                .iter()
+                .all(|key| key.is_none());
     };
     let is_resource = |written: &String| {
-        let (resource, subresource) =
-            written.split_once('/').map_or((written.as_str(), None), |(whole, part)| (whole, Some(part)));
-        let (plural, group) =
-            resource.split_once('.').map_or((resource, None), |(plural, group)| (plural, Some(group)));
+        let (resource, subresource) = written
+            .split_once('/')
+            .map_or((written.as_str(), None), |(whole, part)| {
+                (whole, Some(part))
+            });
+        let (plural, group) = resource
+            .split_once('.')
+            .map_or((resource, None), |(plural, group)| (plural, Some(group)));
         plural == call.object.resource
             && group.is_none_or(|group| group == call.object.group)
             && subresource == call.subresource.as_deref()
     };
-    (verb.0.is_empty() || verb.0.contains(&call.verb) || (call.verb == Verb::Apply && verb.0.contains(&Verb::Patch)))
+    (verb.0.is_empty()
+        || verb.0.contains(&call.verb)
+        || (call.verb == Verb::Apply && verb.0.contains(&Verb::Patch)))
         && resource.as_ref().is_none_or(is_resource)
         && name.as_ref().is_none_or(|name| *name == call.object.name)
-        && namespace.as_ref().is_none_or(|name| Some(name) == call.object.namespace.as_ref())
+        && namespace
+            .as_ref()
+            .is_none_or(|name| Some(name) == call.object.namespace.as_ref())
         && manager.as_ref().is_none_or(|name| *name == call.manager)
 }
 
@@ -56,9 +79,14 @@ impl Rule {
         if !selects(&self.fault.matcher, call, path) {
             return false;
         }
-        let number = self.matched.fetch_add(1, Ordering::Relaxed).saturating_add(1);
+        let number = self
+            .matched
+            .fetch_add(1, Ordering::Relaxed)
+            .saturating_add(1);
         let times = times.map_or(if nth.is_some() { 1 } else { u32::MAX }, u32::from);
-        number.checked_sub(nth.map_or(1, u32::from)).is_some_and(|since| since < times)
+        number
+            .checked_sub(nth.map_or(1, u32::from))
+            .is_some_and(|since| since < times)
     }
 
     pub(super) fn fire(&self) {
@@ -68,13 +96,18 @@ impl Rule {
 
 impl Rules {
     pub fn add(&self, fault: Fault) -> Arc<Rule> {
-        let rule = Arc::new(Rule { fault, matched: 0.into(), fired: 0.into() });
+        let rule = Arc::new(Rule {
+            fault,
+            matched: 0.into(),
+            fired: 0.into(),
+        });
         self.0.send_modify(|rules| rules.push(rule.clone()));
         rule
     }
 
     pub fn remove(&self, rule: &Arc<Rule>) {
-        self.0.send_modify(|rules| rules.retain(|other| !Arc::ptr_eq(other, rule)));
+        self.0
+            .send_modify(|rules| rules.retain(|other| !Arc::ptr_eq(other, rule)));
     }
 
     pub fn clear(&self) {
@@ -92,9 +125,14 @@ impl Rules {
     /// Every rule counts the request, and the oldest whose turn it is fires.
     pub(super) fn meet(&self, call: Option<&Call>, path: &str) -> Option<Arc<Rule>> {
         let rules = self.0.borrow();
-        let claiming: Vec<_> =
-            rules.iter().filter(|rule| rule.fault.cut_watch.is_none() && rule.claims(call, path)).collect();
-        claiming.first().map(|&rule| rule.clone()).inspect(|rule| rule.fire())
+        let claiming: Vec<_> = rules
+            .iter()
+            .filter(|rule| rule.fault.cut_watch.is_none() && rule.claims(call, path))
+            .collect();
+        claiming
+            .first()
+            .map(|&rule| rule.clone())
+            .inspect(|rule| rule.fire())
     }
 }
 
@@ -117,17 +155,32 @@ mod tests {
         let rules = Rules::default();
         rules.add(Fault::from_yaml(&format!("{{match: {matcher}, drop: true}}")).unwrap());
         let requests = [
-            ("PATCH", "/apis/apps/v1/namespaces/shop/deployments/a?fieldManager=helm"),
+            (
+                "PATCH",
+                "/apis/apps/v1/namespaces/shop/deployments/a?fieldManager=helm",
+            ),
             ("PATCH", "/apis/apps/v1/namespaces/shop/deployments/b"),
-            ("PATCH", "/apis/apps/v1/namespaces/shop/deployments/b/status"),
+            (
+                "PATCH",
+                "/apis/apps/v1/namespaces/shop/deployments/b/status",
+            ),
             ("GET", "/api/v1/namespaces/shop/secrets/a"),
             ("GET", "/openapi/v2"),
         ];
         let fires = |(method, uri): (&str, &str)| {
-            let request =
-                http::Request::builder().method(method).uri(uri).header("content-type", "application/apply-patch+yaml");
+            let request = http::Request::builder()
+                .method(method)
+                .uri(uri)
+                .header("content-type", "application/apply-patch+yaml");
             let (head, ()) = request.body(()).unwrap().into_parts();
-            if rules.meet(Call::parse(&head, &[]).as_ref(), head.uri.path()).is_some() { 'y' } else { '-' }
+            if rules
+                .meet(Call::parse(&head, &[]).as_ref(), head.uri.path())
+                .is_some()
+            {
+                'y'
+            } else {
+                '-'
+            }
         };
         assert_eq!(String::from_iter(requests.map(fires)), expected);
     }

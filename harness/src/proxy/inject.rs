@@ -23,17 +23,33 @@ impl Fault {
 
     /// What it does, for the transcript.
     pub fn effect(&self) -> String {
-        let retry = self.retry_after.map(|seconds| format!(" with Retry-After: {seconds}")).unwrap_or_default();
+        let retry = self
+            .retry_after
+            .map(|seconds| format!(" with Retry-After: {seconds}"))
+            .unwrap_or_default();
         let effects = [
             self.after_commit.then(|| "let the server act".to_owned()),
             self.delay.map(|delay| format!("wait {delay}")),
             self.status.map(|code| format!("answer {code}{retry}")),
             self.drop.then(|| "drop the connection".to_owned()),
-            self.signal.map(|signal| format!("send the client SIG{}", format!("{signal:?}").to_uppercase())),
-            self.cut_watch
-                .map(|events| format!("cut the watch after {events} more event{}", if events == 1 { "" } else { "s" })),
+            self.signal.map(|signal| {
+                format!(
+                    "send the client SIG{}",
+                    format!("{signal:?}").to_uppercase()
+                )
+            }),
+            self.cut_watch.map(|events| {
+                format!(
+                    "cut the watch after {events} more event{}",
+                    if events == 1 { "" } else { "s" }
+                )
+            }),
         ];
-        effects.into_iter().flatten().collect::<Vec<_>>().join(", then ")
+        effects
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(", then ")
     }
 
     pub(super) async fn wait(&self) {
@@ -50,14 +66,23 @@ impl Fault {
             // Until the client goes away, which drops this future.
             std::future::pending::<()>().await;
         }
-        let code = self.status.and_then(|code| StatusCode::from_u16(code).ok()).ok_or(HangUp)?;
-        let mut status =
-            status_object(code, self.reason.as_deref(), self.message.as_deref().unwrap_or("injected by skewer"));
+        let code = self
+            .status
+            .and_then(|code| StatusCode::from_u16(code).ok())
+            .ok_or(HangUp)?;
+        let mut status = status_object(
+            code,
+            self.reason.as_deref(),
+            self.message.as_deref().unwrap_or("injected by skewer"),
+        );
         if let Some(seconds) = self.retry_after {
             status["details"] = serde_json::json!({"retryAfterSeconds": seconds});
         }
         let mut response = json_response(code, &status);
-        response.headers_mut().extend(self.retry_after.map(|seconds| (header::RETRY_AFTER, seconds.into())));
+        response.headers_mut().extend(
+            self.retry_after
+                .map(|seconds| (header::RETRY_AFTER, seconds.into())),
+        );
         Ok(response)
     }
 }
@@ -82,7 +107,11 @@ struct Cutter {
 
 impl OpenWatch {
     pub fn cuttable(self) -> Body {
-        let cutter = Cutter { watch: self, considered: Vec::new(), doom: None };
+        let cutter = Cutter {
+            watch: self,
+            considered: Vec::new(),
+            doom: None,
+        };
         StreamBody::new(stream::unfold(cutter, async |mut cutter| {
             Some((cutter.next().await?.map(Frame::data), cutter))
         }))
@@ -93,10 +122,18 @@ impl OpenWatch {
 impl Cutter {
     fn consider_rules(&mut self) {
         let rules = self.watch.rules.borrow_and_update().clone();
-        let is_among = |rules: &[Arc<Rule>], rule: &Arc<Rule>| rules.iter().any(|other| Arc::ptr_eq(other, rule));
+        let is_among = |rules: &[Arc<Rule>], rule: &Arc<Rule>| {
+            rules.iter().any(|other| Arc::ptr_eq(other, rule))
+        };
         self.doom.take_if(|(rule, _)| !is_among(&rules, rule));
-        for rule in rules.iter().filter(|rule| !is_among(&self.considered, rule)) {
-            if let Some(events) = rule.fault.cut_watch.filter(|_| rule.claims(Some(&self.watch.call), &self.watch.path))
+        for rule in rules
+            .iter()
+            .filter(|rule| !is_among(&self.considered, rule))
+        {
+            if let Some(events) = rule
+                .fault
+                .cut_watch
+                .filter(|_| rule.claims(Some(&self.watch.call), &self.watch.path))
             {
                 self.doom.get_or_insert((rule.clone(), events));
             }
@@ -109,7 +146,10 @@ impl Cutter {
             self.consider_rules();
             if let Some((rule, 0)) = &self.doom {
                 rule.fire();
-                self.watch.caller.iter().for_each(|caller| caller.note_injection(rule, &self.watch.call.to_string()));
+                self.watch
+                    .caller
+                    .iter()
+                    .for_each(|caller| caller.note_injection(rule, &self.watch.call.to_string()));
                 // Lets what has passed be flushed before the connection closes.
                 tokio::task::yield_now().await;
                 return Some(Err(HangUp));
@@ -125,8 +165,10 @@ impl Cutter {
         };
         match &mut self.doom {
             Some((_, left)) if self.watch.is_json => {
-                let ends: Vec<usize> =
-                    (0..chunk.len()).filter(|&index| chunk[index] == b'\n').take(*left as usize).collect();
+                let ends: Vec<usize> = (0..chunk.len())
+                    .filter(|&index| chunk[index] == b'\n')
+                    .take(*left as usize)
+                    .collect();
                 *left -= ends.len() as u32;
                 if let (0, Some(last)) = (*left, ends.last()) {
                     chunk.truncate(last + 1);

@@ -45,7 +45,9 @@ impl Write {
 impl ObjectWrites {
     /// Whether anything was stored.
     pub fn is_real(&self) -> bool {
-        self.writes.iter().any(|write| write.succeeded() && !write.call.dry_run)
+        self.writes
+            .iter()
+            .any(|write| write.succeeded() && !write.call.dry_run)
     }
 }
 
@@ -62,15 +64,19 @@ impl Record {
 
     /// `before` matters only for the first write to an object.
     pub fn add(&mut self, write: Write, before: State, after: Option<State>) {
-        let index = self.objects.iter().position(|known| known.object == write.call.object).unwrap_or_else(|| {
-            self.objects.push(ObjectWrites {
-                object: write.call.object.clone(),
-                writes: Vec::new(),
-                before,
-                after: None,
+        let index = self
+            .objects
+            .iter()
+            .position(|known| known.object == write.call.object)
+            .unwrap_or_else(|| {
+                self.objects.push(ObjectWrites {
+                    object: write.call.object.clone(),
+                    writes: Vec::new(),
+                    before,
+                    after: None,
+                });
+                self.objects.len() - 1
             });
-            self.objects.len() - 1
-        });
         let known = &mut self.objects[index];
         if after.is_some() && !(write.call.dry_run && known.is_real()) {
             known.after = after;
@@ -81,12 +87,20 @@ impl Record {
 
 impl State {
     pub fn object(&self) -> Option<&Value> {
-        if let Self::Present(object) = self { Some(object) } else { None }
+        if let Self::Present(object) = self {
+            Some(object)
+        } else {
+            None
+        }
     }
 
     pub(super) async fn probe(access: &Access, call: &Call) -> Self {
         if call.object.name.is_empty() {
-            return if call.verb == Verb::Create { Self::Absent } else { Self::Unknown };
+            return if call.verb == Verb::Create {
+                Self::Absent
+            } else {
+                Self::Unknown
+            };
         }
         if !access.health.can_read_objects() {
             return Self::Unknown;
@@ -100,10 +114,12 @@ impl State {
 
     /// The answer is preferred to a second look, which a controller's write could get ahead of.
     pub(super) async fn after(access: &Access, call: &Call, reply: &Reply) -> Self {
-        let is_whole_object =
-            matches!(call.subresource.as_deref(), None | Some("status")) && !call.object.name.is_empty();
+        let is_whole_object = matches!(call.subresource.as_deref(), None | Some("status"))
+            && !call.object.name.is_empty();
         match reply.json().filter(|_| is_whole_object) {
-            Some(object) if call.verb == Verb::Delete && !outlives_deletion(&object) => Self::Absent,
+            Some(object) if call.verb == Verb::Delete && !outlives_deletion(&object) => {
+                Self::Absent
+            }
             Some(object) if object["kind"] != "Table" => Self::Present(object),
             _ if call.dry_run => Self::Unknown,
             _ => Self::probe(access, call).await,
@@ -122,6 +138,8 @@ fn outlives_deletion(object: &Value) -> bool {
 /// Gives a call the name that the server generated for its object.
 pub(super) fn learn_name(call: &mut Call, reply: &Reply) {
     if call.verb == Verb::Create && call.object.name.is_empty() && reply.is_success() {
-        call.object.name = object_in(&reply.body).unwrap_or_default()["metadata"]["name"].text().to_owned();
+        call.object.name = object_in(&reply.body).unwrap_or_default()["metadata"]["name"]
+            .text()
+            .to_owned();
     }
 }

@@ -71,8 +71,15 @@ impl Proxy {
             log: Log::default(),
         });
         let handler = relay.clone();
-        let server = Server::spawn(listener, tls, Reuse::KeepAlive, move |request| handler.clone().logged(request));
-        Ok(Self { address, connection, relay, _server: server })
+        let server = Server::spawn(listener, tls, Reuse::KeepAlive, move |request| {
+            handler.clone().logged(request)
+        });
+        Ok(Self {
+            address,
+            connection,
+            relay,
+            _server: server,
+        })
     }
 
     /// A new caller, whose token works until it is dropped.
@@ -103,7 +110,12 @@ impl Proxy {
 
     /// Returns once no write is under way.
     pub async fn until_idle(&self) {
-        self.relay.writing.subscribe().wait_for(|count| *count == 0).await.ok();
+        self.relay
+            .writing
+            .subscribe()
+            .wait_for(|count| *count == 0)
+            .await
+            .ok();
     }
 
     /// The requests since the last call.
@@ -124,28 +136,50 @@ impl Proxy {
     }
 
     pub fn kubeconfig(&self, caller: &Caller, acting_as: Option<&str>) -> String {
-        api::kubeconfig(self.address, &self.relay.access.credentials.authority, &caller.token, acting_as)
+        api::kubeconfig(
+            self.address,
+            &self.relay.access.credentials.authority,
+            &caller.token,
+            acting_as,
+        )
     }
 }
 
 impl Relay {
     async fn logged(self: Arc<Self>, request: Request<Incoming>) -> Answer {
-        let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+        let path = request
+            .uri()
+            .path_and_query()
+            .map_or("/", |path| path.as_str());
         let line = self.log.add(&format!("{} {path}", request.method()));
-        self.handle(request).await.inspect(|response| line.answered(response.status()))
+        self.handle(request)
+            .await
+            .inspect(|response| line.answered(response.status()))
     }
 
     async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Answer {
         let (mut head, body) = request.into_parts();
-        let body = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(|_| HangUp)?.to_bytes();
+        let body = Limited::new(body, MAX_BODY_BYTES)
+            .collect()
+            .await
+            .map_err(|_| HangUp)?
+            .to_bytes();
         let caller = self.identify(&mut head)?;
         // Answers must be readable here, and on loopback compression only costs time.
-        for name in [header::ACCEPT_ENCODING, header::HOST, header::TRANSFER_ENCODING] {
+        for name in [
+            header::ACCEPT_ENCODING,
+            header::HOST,
+            header::TRANSFER_ENCODING,
+        ] {
             head.headers.remove(name);
         }
         let call = Call::parse(&head, &body);
         let turn = match caller.as_ref().and_then(|caller| caller.seat.get()) {
-            Some(seat) => Some(seat.admit(call.as_ref(), head.uri.path()).await.ok_or(HangUp)?),
+            Some(seat) => Some(
+                seat.admit(call.as_ref(), head.uri.path())
+                    .await
+                    .ok_or(HangUp)?,
+            ),
             None => None,
         };
         let is_watch = call.as_ref().is_some_and(|call| call.verb == Verb::Watch);
@@ -165,39 +199,73 @@ impl Relay {
         caller: Option<Arc<Caller>>,
     ) -> Answer {
         let path = head.uri.path().to_owned();
-        let meets_rules = !self.rules.is_empty() && (caller.is_some() || self.is_authenticated(&head).await);
-        let Some(rule) = meets_rules.then(|| self.rules.meet(call.as_ref(), &path)).flatten() else {
+        let meets_rules =
+            !self.rules.is_empty() && (caller.is_some() || self.is_authenticated(&head).await);
+        let Some(rule) = meets_rules
+            .then(|| self.rules.meet(call.as_ref(), &path))
+            .flatten()
+        else {
             return self.pass(call, head, body, caller).await;
         };
 
-        let (fault, subject) =
-            (&rule.fault, call.as_ref().map_or_else(|| format!("{} {path}", head.method), Call::to_string));
-        caller.iter().for_each(|caller| caller.note_injection(&rule, &subject));
+        let (fault, subject) = (
+            &rule.fault,
+            call.as_ref()
+                .map_or_else(|| format!("{} {path}", head.method), Call::to_string),
+        );
+        caller
+            .iter()
+            .for_each(|caller| caller.note_injection(&rule, &subject));
         let request = self.pass(call, head, body, caller.clone());
-        let answer = if fault.after_commit { Either::Left(ready(request.await)) } else { Either::Right(request) };
+        let answer = if fault.after_commit {
+            Either::Left(ready(request.await))
+        } else {
+            Either::Right(request)
+        };
         fault.wait().await;
-        if fault.replaces_answer() { fault.answer(caller.as_deref()).await } else { answer.await }
+        if fault.replaces_answer() {
+            fault.answer(caller.as_deref()).await
+        } else {
+            answer.await
+        }
     }
 
     /// A stranger meets no rule: they could use it up, or learn of it. The server will refuse them.
     async fn is_authenticated(&self, head: &Parts) -> bool {
-        let Some(credentials) = head.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()) else {
+        let Some(credentials) = head
+            .headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok())
+        else {
             return false;
         };
         let probe = api::Request::get("/api").header("authorization", credentials);
-        self.access.direct.send(probe).await.is_ok_and(|reply| reply.is_success())
+        self.access
+            .direct
+            .send(probe)
+            .await
+            .is_ok_and(|reply| reply.is_success())
     }
 
     /// A write runs to its end even if the client goes away, so that a reset can wait for it.
-    async fn write(self: Arc<Self>, call: Call, head: Parts, body: Bytes, caller: Option<Arc<Caller>>) -> Answer {
-        self.is_tainted.fetch_or(call.outlasts_reset(), Ordering::Relaxed);
+    async fn write(
+        self: Arc<Self>,
+        call: Call,
+        head: Parts,
+        body: Bytes,
+        caller: Option<Arc<Caller>>,
+    ) -> Answer {
+        self.is_tainted
+            .fetch_or(call.outlasts_reset(), Ordering::Relaxed);
         self.writing.send_modify(|count| *count += 1);
         let write = tokio::spawn(async move {
             let answer = match caller.as_ref().and_then(|caller| caller.record.as_ref()) {
                 Some(record) => self.record(call, head, body, record).await,
                 None => self.stream(head, body).await,
             };
-            if !caller.is_some_and(|caller| caller.is_controller) && self.access.health.can_read_objects() {
+            if !caller.is_some_and(|caller| caller.is_controller)
+                && self.access.health.can_read_objects()
+            {
                 self.controllers.react(&self.access.direct).await.ok();
             }
             self.writing.send_modify(|count| *count -= 1);
@@ -226,13 +294,22 @@ impl Relay {
                     .get(header::CONTENT_TYPE)
                     .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
                 Ok(response.map(|events| {
-                    OpenWatch { events, is_json, call, path, caller, rules: self.rules.subscribe() }.cuttable()
+                    OpenWatch {
+                        events,
+                        is_json,
+                        call,
+                        path,
+                        caller,
+                        rules: self.rules.subscribe(),
+                    }
+                    .cuttable()
                 }))
             }
             Some(_) => self.stream(head, body).await,
             None => {
                 // Such as the log level under /debug, which is not in etcd.
-                self.is_tainted.fetch_or(!head.method.is_safe(), Ordering::Relaxed);
+                self.is_tainted
+                    .fetch_or(!head.method.is_safe(), Ordering::Relaxed);
                 self.stream(head, body).await
             }
         }
@@ -240,31 +317,55 @@ impl Relay {
 
     /// Swaps a caller's token for the administrator's. Any other credentials are the server's to judge.
     fn identify(&self, head: &mut Parts) -> Result<Option<Arc<Caller>>, HangUp> {
-        let presented = head.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let presented = head
+            .headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok());
         let caller = presented.and_then(|token| self.callers.locked().get(token)?.upgrade());
         if caller.is_some() {
             let token = format!("Bearer {}", self.access.credentials.token);
-            head.headers.insert(header::AUTHORIZATION, token.parse().map_err(|_| HangUp)?);
+            head.headers
+                .insert(header::AUTHORIZATION, token.parse().map_err(|_| HangUp)?);
         }
         Ok(caller)
     }
 
-    async fn forward(&self, head: Parts, body: Bytes) -> Result<Response<kube::client::Body>, HangUp> {
-        self.access.direct.forward(Request::from_parts(head, body.into())).await.map_err(|_| HangUp)
+    async fn forward(
+        &self,
+        head: Parts,
+        body: Bytes,
+    ) -> Result<Response<kube::client::Body>, HangUp> {
+        self.access
+            .direct
+            .forward(Request::from_parts(head, body.into()))
+            .await
+            .map_err(|_| HangUp)
     }
 
     async fn stream(&self, mut head: Parts, body: Bytes) -> Answer {
         let client_side = head.extensions.remove::<OnUpgrade>();
         let mut response = self.forward(head, body).await?;
-        if let Some(client_side) = client_side.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) {
+        if let Some(client_side) =
+            client_side.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS)
+        {
             tokio::spawn(tunnel(client_side, hyper::upgrade::on(&mut response)));
         }
         Ok(response.map(|body| body.map_err(|_| HangUp).boxed_unsync()))
     }
 
-    async fn record(&self, mut call: Call, head: Parts, body: Bytes, record: &Mutex<Record>) -> Answer {
+    async fn record(
+        &self,
+        mut call: Call,
+        head: Parts,
+        body: Bytes,
+        record: &Mutex<Record>,
+    ) -> Answer {
         let is_first = !record.locked().knows(&call.object);
-        let before = if is_first { State::probe(&self.access, &call).await } else { State::Absent };
+        let before = if is_first {
+            State::probe(&self.access, &call).await
+        } else {
+            State::Absent
+        };
         let reply = match self.forward(head, body).await {
             Ok(response) => Reply::read(response).await.ok(),
             Err(HangUp) => None,
@@ -274,7 +375,14 @@ impl Relay {
             learn_name(&mut call, reply);
             after = Some(State::after(&self.access, &call, reply).await);
         }
-        record.locked().add(Write { call, reply: reply.clone() }, before, after);
+        record.locked().add(
+            Write {
+                call,
+                reply: reply.clone(),
+            },
+            before,
+            after,
+        );
         reply.map(response_of).ok_or(HangUp)
     }
 }
@@ -297,6 +405,8 @@ fn response_of(reply: Reply) -> Response<crate::serve::Body> {
 /// Carries `kubectl exec` and `port-forward`, which leave HTTP behind.
 async fn tunnel(client_side: OnUpgrade, server_side: OnUpgrade) {
     if let Ok((client, server)) = tokio::try_join!(client_side, server_side) {
-        tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(server)).await.ok();
+        tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(server))
+            .await
+            .ok();
     }
 }

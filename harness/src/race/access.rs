@@ -59,19 +59,30 @@ impl Access {
         let (ours, theirs) = (&self.object, &other.object);
         let is_named = |name: &str| ours.name.is_empty() || ours.name == name;
         let overlaps = (&ours.group, &ours.resource) == (&theirs.group, &theirs.resource)
-            && (ours.namespace.is_none() || theirs.namespace.is_none() || ours.namespace == theirs.namespace)
+            && (ours.namespace.is_none()
+                || theirs.namespace.is_none()
+                || ours.namespace == theirs.namespace)
             && (theirs.name.is_empty() || is_named(&theirs.name));
         let is_discovery = theirs.resource == DISCOVERY;
         let governs = match (ours.group.as_str(), ours.resource.as_str()) {
             ("", "namespaces") => theirs.namespace.as_deref().is_some_and(is_named),
             ("apiextensions.k8s.io", _) => {
                 is_discovery
-                    || (theirs.group.contains('.') && is_named(&format!("{}.{}", theirs.resource, theirs.group)))
+                    || (theirs.group.contains('.')
+                        && is_named(&format!("{}.{}", theirs.resource, theirs.group)))
             }
-            ("admissionregistration.k8s.io", _) => other.writes() || matches!(other.act, Act::DryRun(_)),
-            ("", "resourcequotas" | "limitranges") => other.writes() && ours.namespace == theirs.namespace,
+            ("admissionregistration.k8s.io", _) => {
+                other.writes() || matches!(other.act, Act::DryRun(_))
+            }
+            ("", "resourcequotas" | "limitranges") => {
+                other.writes() && ours.namespace == theirs.namespace
+            }
             ("apiregistration.k8s.io", _) => {
-                is_discovery || ours.name.split_once('.').is_some_and(|(_, group)| group == theirs.group)
+                is_discovery
+                    || ours
+                        .name
+                        .split_once('.')
+                        .is_some_and(|(_, group)| group == theirs.group)
             }
             ("rbac.authorization.k8s.io", _) => other.is_restricted,
             _ => false,
@@ -81,12 +92,21 @@ impl Access {
 
     /// How an order names it: `helm:apply:deployments/web`.
     pub fn token(&self, actors: &[&str]) -> String {
-        let namespace = self.object.namespace.as_deref().filter(|name| *name != "default");
+        let namespace = self
+            .object
+            .namespace
+            .as_deref()
+            .filter(|name| *name != "default");
         let place = [
             Some(self.object.resource.as_str()),
             namespace,
             Some(self.object.name.as_str()).filter(|name| !name.is_empty()),
         ];
-        format!("{}:{}:{}", actors[self.actor], self.act, place.into_iter().flatten().collect::<Vec<_>>().join("/"))
+        format!(
+            "{}:{}:{}",
+            actors[self.actor],
+            self.act,
+            place.into_iter().flatten().collect::<Vec<_>>().join("/")
+        )
     }
 }

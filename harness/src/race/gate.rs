@@ -77,8 +77,15 @@ impl Gate {
             last_heard: Instant::now(),
             pending: BTreeMap::new(),
         };
-        let board = Board { actors: (0..actors).map(actor).collect(), ..Board::default() };
-        Arc::new(Self { board: watch::Sender::new(board), holds: Box::new(holds), controlled })
+        let board = Board {
+            actors: (0..actors).map(actor).collect(),
+            ..Board::default()
+        };
+        Arc::new(Self {
+            board: watch::Sender::new(board),
+            holds: Box::new(holds),
+            controlled,
+        })
     }
 
     fn update<T: Default>(&self, actor: usize, change: impl FnOnce(&mut Actor) -> T) -> T {
@@ -103,46 +110,67 @@ impl Gate {
     }
 
     fn turn(self: &Arc<Self>, actor: usize, is_watch: bool) -> Turn {
-        self.update(actor, |state| *(if is_watch { &mut state.open_watches } else { &mut state.in_flight }) += 1);
-        Turn { gate: self.clone(), actor, is_watch }
+        self.update(actor, |state| {
+            *(if is_watch {
+                &mut state.open_watches
+            } else {
+                &mut state.in_flight
+            }) += 1
+        });
+        Turn {
+            gate: self.clone(),
+            actor,
+            is_watch,
+        }
     }
 
     /// Lets a pending move go, or with `go` false has a wait look again.
     pub(super) fn wake(self: &Arc<Self>, pending: &Move, go: bool) {
         let turn = go.then(|| self.turn(pending.access.actor, false));
-        if let Some(pending) = self.update(pending.access.actor, |state| state.pending.remove(pending)) {
+        if let Some(pending) =
+            self.update(pending.access.actor, |state| state.pending.remove(pending))
+        {
             pending.wake.send(turn).ok();
         }
     }
 
     /// Hangs up on all that is still held.
     pub fn close(&self) {
-        self.board.send_modify(|board| board.actors.iter_mut().for_each(|actor| actor.pending.clear()));
+        self.board.send_modify(|board| {
+            board
+                .actors
+                .iter_mut()
+                .for_each(|actor| actor.pending.clear())
+        });
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
         self.gate.update(self.actor, |state| {
-            *(if self.is_watch { &mut state.open_watches } else { &mut state.in_flight }) -= 1
+            *(if self.is_watch {
+                &mut state.open_watches
+            } else {
+                &mut state.in_flight
+            }) -= 1
         });
     }
 }
 
 impl Seat {
     pub fn begin_step(&self, is_concurrent: bool) {
-        self.gate.update(self.actor, |state| state.is_concurrent = is_concurrent);
+        self.gate
+            .update(self.actor, |state| state.is_concurrent = is_concurrent);
     }
 
     pub fn announce(&self, act: Act, object: ObjectKey) -> Move {
         let is_listed = |other: &ObjectKey| {
-            object.name.is_empty() && (&other.group, &other.resource) == (&object.group, &object.resource)
+            object.name.is_empty()
+                && (&other.group, &other.resource) == (&object.group, &object.resource)
         };
-        let is_controlled = self
-            .gate
-            .controlled
-            .iter()
-            .any(|(cluster, other)| *cluster == self.cluster && (*other == object || is_listed(other)));
+        let is_controlled = self.gate.controlled.iter().any(|(cluster, other)| {
+            *cluster == self.cluster && (*other == object || is_listed(other))
+        });
         let (access, mut occurrence) = (
             Access {
                 actor: self.actor,
@@ -164,8 +192,12 @@ impl Seat {
     /// Waits to be woken. `None` is either "look again" or the end of the order.
     pub async fn offer(&self, offered: &Move, blocked_on: Option<String>) -> Option<Turn> {
         let (wake, woken) = oneshot::channel();
-        self.gate
-            .update(self.actor, |state| state.pending.insert(offered.clone(), Pending { blocked_on, wake }).is_some());
+        self.gate.update(self.actor, |state| {
+            state
+                .pending
+                .insert(offered.clone(), Pending { blocked_on, wake })
+                .is_some()
+        });
         woken.await.ok().flatten()
     }
 
@@ -175,22 +207,39 @@ impl Seat {
             if path != "/apis" {
                 return Some(self.gate.turn(self.actor, false));
             }
-            let groups = ObjectKey { resource: DISCOVERY.to_owned(), ..ObjectKey::default() };
-            return self.take_turn(&self.announce(Act::Request(Verb::List), groups)).await;
+            let groups = ObjectKey {
+                resource: DISCOVERY.to_owned(),
+                ..ObjectKey::default()
+            };
+            return self
+                .take_turn(&self.announce(Act::Request(Verb::List), groups))
+                .await;
         };
-        let request = self
-            .announce(if call.dry_run { Act::DryRun(call.verb) } else { Act::Request(call.verb) }, call.object.clone());
+        let request = self.announce(
+            if call.dry_run {
+                Act::DryRun(call.verb)
+            } else {
+                Act::Request(call.verb)
+            },
+            call.object.clone(),
+        );
         if request.access.writes() && !call.object.name.is_empty() {
             // The least URL, so that the version an object is shown at does not depend on the order.
             self.gate.board.send_modify(|board| {
-                let path =
-                    board.written.entry((self.cluster, call.object.clone())).or_insert_with(|| call.object_path());
+                let path = board
+                    .written
+                    .entry((self.cluster, call.object.clone()))
+                    .or_insert_with(|| call.object_path());
                 *path = call.object_path().min(path.clone());
             });
         }
         let turn = self.take_turn(&request).await?;
         // Opening a watch is a read like any other, but nothing waits for the watch to end.
-        Some(if call.verb == Verb::Watch { self.gate.turn(self.actor, true) } else { turn })
+        Some(if call.verb == Verb::Watch {
+            self.gate.turn(self.actor, true)
+        } else {
+            turn
+        })
     }
 
     async fn take_turn(&self, request: &Move) -> Option<Turn> {

@@ -63,12 +63,19 @@ impl Search {
     /// Takes note of accesses, and starts over if that makes more of them contested.
     pub fn learn(&mut self, accesses: impl IntoIterator<Item = Access>) -> bool {
         self.seen.extend(accesses);
-        let is_contested =
-            |ours: &&Access| self.seen.iter().any(|theirs| ours.actor != theirs.actor && ours.conflicts_with(theirs));
+        let is_contested = |ours: &&Access| {
+            self.seen
+                .iter()
+                .any(|theirs| ours.actor != theirs.actor && ours.conflicts_with(theirs))
+        };
         let contested: BTreeSet<_> = self.seen.iter().filter(is_contested).cloned().collect();
         let has_grown = contested != self.contested;
         if has_grown {
-            *self = Self { seen: std::mem::take(&mut self.seen), contested, ..Self::new(self.budget, self.seed) };
+            *self = Self {
+                seen: std::mem::take(&mut self.seen),
+                contested,
+                ..Self::new(self.budget, self.seed)
+            };
         }
         has_grown
     }
@@ -85,11 +92,22 @@ impl Search {
         }
         if self.depth == self.path.len() {
             let inherit = |last: &Choice| {
-                last.asleep.iter().filter(|other| !other.access.conflicts_with(&last.chosen.access)).cloned().collect()
+                last.asleep
+                    .iter()
+                    .filter(|other| !other.access.conflicts_with(&last.chosen.access))
+                    .cloned()
+                    .collect()
             };
             let asleep: Vec<Move> = self.path.last().map(inherit).unwrap_or_default();
-            let chosen = enabled.iter().find(|candidate| !asleep.contains(candidate))?.clone();
-            self.path.push(Choice { enabled, asleep, chosen });
+            let chosen = enabled
+                .iter()
+                .find(|candidate| !asleep.contains(candidate))?
+                .clone();
+            self.path.push(Choice {
+                enabled,
+                asleep,
+                chosen,
+            });
         } else {
             // A concurrent request may have come too late for the first run that stood here.
             let known = &mut self.path[self.depth].enabled;
@@ -108,7 +126,11 @@ impl Search {
         }
         (self.runs, self.depth) = (self.runs + 1, 0);
         if self.is_partial() {
-            return if self.runs < 2 * self.budget { Next::Another } else { Next::Done };
+            return if self.runs < 2 * self.budget {
+                Next::Another
+            } else {
+                Next::Done
+            };
         }
         if !self.backtrack() {
             return Next::Done;
@@ -123,8 +145,16 @@ impl Search {
     fn backtrack(&mut self) -> bool {
         while let Some(mut last) = self.path.pop() {
             last.asleep.push(last.chosen.clone());
-            if let Some(next) = last.enabled.iter().find(|candidate| !last.asleep.contains(candidate)).cloned() {
-                self.path.push(Choice { chosen: next, ..last });
+            if let Some(next) = last
+                .enabled
+                .iter()
+                .find(|candidate| !last.asleep.contains(candidate))
+                .cloned()
+            {
+                self.path.push(Choice {
+                    chosen: next,
+                    ..last
+                });
                 return true;
             }
         }

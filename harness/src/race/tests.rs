@@ -29,7 +29,10 @@ struct World {
 
 impl World {
     fn new(programs: &[Vec<Op>]) -> Self {
-        Self { actors: vec![Default::default(); programs.len()], ..Self::default() }
+        Self {
+            actors: vec![Default::default(); programs.len()],
+            ..Self::default()
+        }
     }
 
     /// The actor's next move, and whether it can be made now.
@@ -39,15 +42,28 @@ impl World {
             Op::Read(object) => (Act::Request(Verb::Get), Some(object)),
             Op::List => (Act::Request(Verb::List), None),
             Op::Write(object) => (Act::Request(Verb::Update), Some(object)),
-            Op::WriteComputed => (Act::Request(Verb::Update), Some(read.iter().sum::<usize>() % OBJECTS)),
+            Op::WriteComputed => (
+                Act::Request(Verb::Update),
+                Some(read.iter().sum::<usize>() % OBJECTS),
+            ),
             Op::WaitUntilSet(object) => (Act::Wait, Some(object)),
         };
-        let is_enabled = act != Act::Wait || object.is_some_and(|object| self.objects[object] % 2 == 1);
-        let object =
-            ObjectKey { name: object.map(|object| object.to_string()).unwrap_or_default(), ..ObjectKey::default() };
+        let is_enabled =
+            act != Act::Wait || object.is_some_and(|object| self.objects[object] % 2 == 1);
+        let object = ObjectKey {
+            name: object.map(|object| object.to_string()).unwrap_or_default(),
+            ..ObjectKey::default()
+        };
         Some((
             Move {
-                access: Access { actor, cluster: 0, object, act, is_controlled: false, is_restricted: false },
+                access: Access {
+                    actor,
+                    cluster: 0,
+                    object,
+                    act,
+                    is_controlled: false,
+                    is_restricted: false,
+                },
                 occurrence: *place as u32,
             },
             is_enabled,
@@ -58,7 +74,9 @@ impl World {
         let (place, read) = &mut self.actors[access.actor];
         *place += 1;
         match access.object.name.parse::<usize>() {
-            Ok(object) if access.writes() => self.objects[object] = 1 + access.actor + read.iter().sum::<usize>(),
+            Ok(object) if access.writes() => {
+                self.objects[object] = 1 + access.actor + read.iter().sum::<usize>()
+            }
             Ok(object) => read.push(self.objects[object]),
             Err(_) => read.extend(self.objects),
         }
@@ -101,7 +119,9 @@ fn explore(programs: &[Vec<Op>], search: &mut Search) -> (BTreeSet<World>, usize
                 outcomes.insert(world);
                 break;
             }
-            let Some(chosen) = search.choose(enabled) else { break };
+            let Some(chosen) = search.choose(enabled) else {
+                break;
+            };
             world.make(&chosen);
         }
         runs += 1;
@@ -137,9 +157,20 @@ proptest! {
 #[test]
 fn uncontested_requests_cost_no_orders() {
     let chart = |others: usize| {
-        [vec![Op::Write(1); others], vec![Op::Read(0), Op::Write(0)], vec![Op::Write(2); others]].concat()
+        [
+            vec![Op::Write(1); others],
+            vec![Op::Read(0), Op::Write(0)],
+            vec![Op::Write(2); others],
+        ]
+        .concat()
     };
-    let runs = |others| explore(&[chart(others), vec![Op::Write(0)]], &mut Search::new(100, 1)).1;
+    let runs = |others| {
+        explore(
+            &[chart(others), vec![Op::Write(0)]],
+            &mut Search::new(100, 1),
+        )
+        .1
+    };
     assert_eq!((runs(0), runs(25)), (3, 3));
 }
 

@@ -22,7 +22,11 @@ impl Exit {
             Status::Skipped(_) => None,
         };
         // A run in which nothing ran has not passed.
-        reports.iter().filter_map(of_one).max().unwrap_or(Self::Usage)
+        reports
+            .iter()
+            .filter_map(of_one)
+            .max()
+            .unwrap_or(Self::Usage)
     }
 }
 
@@ -42,6 +46,21 @@ impl Status {
 
 /// How many reports have each status.
 pub(super) fn counts(reports: &[JobReport]) -> [(&'static str, usize); 6] {
-    ["passed", "updated", "failed", "broken", "skipped", "interrupted"]
-        .map(|word| (word, reports.iter().filter(|report| report.status.word() == word).count()))
+    [
+        "passed",
+        "updated",
+        "failed",
+        "broken",
+        "skipped",
+        "interrupted",
+    ]
+    .map(|word| {
+        (
+            word,
+            reports
+                .iter()
+                .filter(|report| report.status.word() == word)
+                .count(),
+        )
+    })
 }

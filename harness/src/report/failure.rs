@@ -8,7 +8,12 @@ use crate::runner::{Baseline, Failure};
 impl Failure {
     pub(super) fn headline(&self) -> String {
         match (&self.unmet[..], &self.baseline) {
-            ([first, ..], _) => first.message().lines().next().unwrap_or_default().to_owned(),
+            ([first, ..], _) => first
+                .message()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
             (_, Some(baseline)) => baseline.headline(),
             _ => String::new(),
         }
@@ -17,13 +22,24 @@ impl Failure {
     pub(super) fn diff(&self) -> Option<String> {
         let old = match self.baseline.as_ref()? {
             Baseline::Missing => "",
-            Baseline::Snapshot { transcript, .. } | Baseline::FirstRun { transcript, .. } => transcript,
+            Baseline::Snapshot { transcript, .. } | Baseline::FirstRun { transcript, .. } => {
+                transcript
+            }
         };
-        Some(TextDiff::from_lines(old, &self.transcript).unified_diff().context_radius(4).to_string())
+        Some(
+            TextDiff::from_lines(old, &self.transcript)
+                .unified_diff()
+                .context_radius(4)
+                .to_string(),
+        )
     }
 
     pub(super) fn render(&self, colour: bool) -> String {
-        let mut parts: Vec<String> = self.unmet.iter().map(|problem| problem.render(colour)).collect();
+        let mut parts: Vec<String> = self
+            .unmet
+            .iter()
+            .map(|problem| problem.render(colour))
+            .collect();
         if let Some((baseline, diff)) = self.baseline.as_ref().zip(self.diff()) {
             let paint = |line: &str| {
                 let style = match line.chars().next() {
@@ -34,7 +50,11 @@ impl Failure {
                 };
                 style.force_styling(colour).apply_to(line).to_string()
             };
-            parts.push(format!("{}:\n{}", baseline.headline(), diff.lines().map(paint).collect::<Vec<_>>().join("\n")));
+            parts.push(format!(
+                "{}:\n{}",
+                baseline.headline(),
+                diff.lines().map(paint).collect::<Vec<_>>().join("\n")
+            ));
         }
         parts.join("\n\n")
     }
@@ -44,7 +64,9 @@ impl Baseline {
     fn headline(&self) -> String {
         match self {
             Self::Missing => "there is no snapshot yet".to_owned(),
-            Self::Snapshot { path, .. } => format!("the transcript differs from {}", path.display()),
+            Self::Snapshot { path, .. } => {
+                format!("the transcript differs from {}", path.display())
+            }
             Self::FirstRun { run, .. } => format!("run {run} differs from run 1"),
         }
     }

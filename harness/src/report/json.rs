@@ -8,7 +8,12 @@ use crate::{
     scenario::{FORMAT, Problem},
 };
 
-pub(crate) fn json(reports: &[JobReport], problems: &[Problem], orphans: &[std::path::PathBuf], exit: Exit) -> Value {
+pub(crate) fn json(
+    reports: &[JobReport],
+    problems: &[Problem],
+    orphans: &[std::path::PathBuf],
+    exit: Exit,
+) -> Value {
     json!({
         "format": FORMAT,
         "exit": exit as u8,
@@ -25,7 +30,11 @@ pub(super) fn problem(problem: &Problem) -> Value {
 }
 
 fn result(report: &JobReport) -> Value {
-    let failure = if let Status::Failed(failure) = &report.status { Some(failure) } else { None };
+    let failure = if let Status::Failed(failure) = &report.status {
+        Some(failure)
+    } else {
+        None
+    };
     let (snapshot, message) = match &report.status {
         Status::Passed(path) | Status::Updated(path) => (Some(path), None),
         Status::Skipped(text) | Status::Broken(text) => (None, Some(text.clone())),

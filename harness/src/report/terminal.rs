@@ -31,17 +31,28 @@ fn label(word: &str) -> StyledObject<String> {
 impl Terminal {
     pub fn new() -> Self {
         let is_live = std::io::stderr().is_terminal() && std::env::var_os("CI").is_none();
-        let target = if is_live { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
-        Self { bars: MultiProgress::with_draw_target(target), active: Mutex::default() }
+        let target = if is_live {
+            ProgressDrawTarget::stderr()
+        } else {
+            ProgressDrawTarget::hidden()
+        };
+        Self {
+            bars: MultiProgress::with_draw_target(target),
+            active: Mutex::default(),
+        }
     }
 
     /// A closed pipe is no reason to abandon clusters, so errors are ignored.
     pub fn line(&self, text: impl std::fmt::Display) {
-        self.bars.suspend(|| writeln!(std::io::stderr(), "{text}").ok());
+        self.bars
+            .suspend(|| writeln!(std::io::stderr(), "{text}").ok());
     }
 
     pub fn error(&self, error: impl std::fmt::Display) {
-        self.line(format!("{}: {error}", style("error").for_stderr().red().bold()));
+        self.line(format!(
+            "{}: {error}",
+            style("error").for_stderr().red().bold()
+        ));
     }
 
     pub fn note(&self, text: impl std::fmt::Display) {
@@ -49,7 +60,11 @@ impl Terminal {
     }
 
     pub fn progress(&self, word: &str, elapsed: Duration, text: impl std::fmt::Display) {
-        self.line(format!("{} [{:>6.2}s] {text}", label(word).green(), elapsed.as_secs_f64()));
+        self.line(format!(
+            "{} [{:>6.2}s] {text}",
+            label(word).green(),
+            elapsed.as_secs_f64()
+        ));
     }
 
     pub fn problem(&self, problem: &Problem) {
@@ -57,9 +72,13 @@ impl Terminal {
     }
 
     fn begin(&self, name: String, template: &str) {
-        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let bar =
-            self.bars.add(ProgressBar::no_length().with_style(style.progress_chars("=> ")).with_message(name.clone()));
+        let style = ProgressStyle::with_template(template)
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let bar = self.bars.add(
+            ProgressBar::no_length()
+                .with_style(style.progress_chars("=> "))
+                .with_message(name.clone()),
+        );
         if !self.bars.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(100));
         }
@@ -92,7 +111,10 @@ impl Terminal {
 
     pub fn on_event(&self, event: Event<'_>) {
         match event {
-            Event::Started(job) => self.begin(job.to_string(), "       {spinner:.cyan} [{elapsed:>7}] {msg}"),
+            Event::Started(job) => self.begin(
+                job.to_string(),
+                "       {spinner:.cyan} [{elapsed:>7}] {msg}",
+            ),
             Event::Finished(report) => {
                 self.end(&report.job.to_string());
                 self.result(report);
@@ -109,21 +131,34 @@ impl Terminal {
             Status::Broken(_) => (label("ERROR").red(), String::new()),
             Status::Interrupted => return,
         };
-        self.line(format!("{word} [{:>6.2}s] {}{remark}", report.duration.as_secs_f64(), report.job));
+        self.line(format!(
+            "{word} [{:>6.2}s] {}{remark}",
+            report.duration.as_secs_f64(),
+            report.job
+        ));
         for (outcome, times) in &report.tallies {
             self.line(format!("{times:>17} × {outcome}"));
         }
     }
 
     /// `next_command` says what to type about a failure.
-    pub fn summary(&self, reports: &[JobReport], elapsed: Duration, next_command: impl Fn(&Job, &Failure) -> String) {
+    pub fn summary(
+        &self,
+        reports: &[JobReport],
+        elapsed: Duration,
+        next_command: impl Fn(&Job, &Failure) -> String,
+    ) {
         let heading = |job: &Job| style(format!("\n--- {job} ---")).for_stderr().red().bold();
         let mut explained = Vec::new();
         for JobReport { job, status, .. } in reports {
             match status {
                 Status::Failed(failure) => {
                     let details = failure.render(console::colors_enabled_stderr());
-                    self.line(format!("{}\n{details}\n\n{}", heading(job), next_command(job, failure)));
+                    self.line(format!(
+                        "{}\n{details}\n\n{}",
+                        heading(job),
+                        next_command(job, failure)
+                    ));
                 }
                 // One missing binary breaks every job in the same way.
                 Status::Broken(error) if !explained.contains(&error) => {
@@ -137,9 +172,17 @@ impl Terminal {
         if let Some(table) = table(reports) {
             self.line(format!("\n{table}"));
         }
-        let counts =
-            counts(reports).into_iter().filter(|(word, count)| *count > 0 || ["passed", "failed"].contains(word));
-        let counts: Vec<_> = counts.map(|(word, count)| format!("{count} {word}")).collect();
-        self.line(format!("\n{} [{:>6.2}s] {}", label("Summary"), elapsed.as_secs_f64(), counts.join(", ")));
+        let counts = counts(reports)
+            .into_iter()
+            .filter(|(word, count)| *count > 0 || ["passed", "failed"].contains(word));
+        let counts: Vec<_> = counts
+            .map(|(word, count)| format!("{count} {word}"))
+            .collect();
+        self.line(format!(
+            "\n{} [{:>6.2}s] {}",
+            label("Summary"),
+            elapsed.as_secs_f64(),
+            counts.join(", ")
+        ));
     }
 }

@@ -23,24 +23,37 @@ impl Armed {
     pub async fn new(stage: &Stage, fault: &Fault) -> Result<Self, ClusterError> {
         let name = fault.name().to_owned();
         let Some(outage) = fault.control_plane else {
-            return Ok(Self { name, kind: Kind::Rule(stage.proxy.rules().add(fault.clone())) });
+            return Ok(Self {
+                name,
+                kind: Kind::Rule(stage.proxy.rules().add(fault.clone())),
+            });
         };
         stage.spoil();
         match outage {
             Outage::Kill => stage.cluster.lock().await.kill().await?,
             Outage::PauseEtcd => stage.cluster.lock().await.pause_etcd(true).await?,
-            Outage::CompactEtcd => {
-                stage.access.etcd.compact().await.map_err(|error| ClusterError::Reach(error.into()))?
-            }
+            Outage::CompactEtcd => stage
+                .access
+                .etcd
+                .compact()
+                .await
+                .map_err(|error| ClusterError::Reach(error.into()))?,
         }
         if outage != Outage::CompactEtcd {
             stage.access.health.set_out(true);
         }
-        Ok(Self { name, kind: Kind::Outage(outage) })
+        Ok(Self {
+            name,
+            kind: Kind::Outage(outage),
+        })
     }
 
     pub fn fired(&self) -> u32 {
-        if let Kind::Rule(rule) = &self.kind { rule.fired() } else { 1 }
+        if let Kind::Rule(rule) = &self.kind {
+            rule.fired()
+        } else {
+            1
+        }
     }
 
     /// Ends it if it is a rule. An outage stays.
@@ -55,7 +68,11 @@ impl Armed {
             Kind::Rule(_) => self.lift_rule(stage),
             Kind::Outage(Outage::Kill) => {
                 stage.restart(stage.minor()).await?;
-                stage.barriers.after_restart().await.map_err(ClusterError::Reach)?;
+                stage
+                    .barriers
+                    .after_restart()
+                    .await
+                    .map_err(ClusterError::Reach)?;
             }
             Kind::Outage(Outage::PauseEtcd) => {
                 stage.cluster.lock().await.pause_etcd(false).await?;

@@ -26,7 +26,8 @@ impl Harness {
         folder: &Path,
         work: impl AsyncFnOnce(&Driver<'_>) -> Result<T, StepError>,
     ) -> Result<T, StepError> {
-        let scenario = Scenario::blank(folder).map_err(|problem| StepError::Failed(problem.message().to_owned()))?;
+        let scenario = Scenario::blank(folder)
+            .map_err(|problem| StepError::Failed(problem.message().to_owned()))?;
         let stages = self.boot(&scenario, minor).await?;
         let driven = async {
             let mut session = Session::new(self, &scenario, &stages).map_err(ClusterError::from)?;
@@ -53,7 +54,8 @@ impl Driver<'_> {
         let session = &self.0;
         let step = Step::improvised(step, session.scenario);
         let step = step.map_err(|problem| StepError::Failed(problem.message().to_owned()))?;
-        let result = sequence::perform(session, &step, Scope::of(session.scenario).enter(&step)).await;
+        let result =
+            sequence::perform(session, &step, Scope::of(session.scenario).enter(&step)).await;
         if result.is_err() {
             session.stages[0].cluster.lock().await.check_alive().await?;
         }

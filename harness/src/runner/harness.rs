@@ -43,11 +43,19 @@ pub struct Replay {
 }
 
 impl Replay {
-    pub(super) fn of(scenario: &Scenario, result: Result<(), Halt>, log: Log) -> Result<Self, ClusterError> {
+    pub(super) fn of(
+        scenario: &Scenario,
+        result: Result<(), Halt>,
+        log: Log,
+    ) -> Result<Self, ClusterError> {
         if let Err(Halt::Environment(error)) = result {
             return Err(error);
         }
-        let unmet = log.unmet.into_iter().map(|problem| problem.within(&scenario.source)).collect();
+        let unmet = log
+            .unmet
+            .into_iter()
+            .map(|problem| problem.within(&scenario.source))
+            .collect();
         Ok(Self {
             transcript: transcript::render(scenario, &log.entries),
             unmet,
@@ -94,20 +102,29 @@ impl Focus {
 impl Harness {
     /// A harness that uses the process back end and the clients pinned by the nearest `skewer.yaml`.
     pub fn new() -> Result<Self, Problem> {
-        let settings = ToolSettings { clients: Project::find()?.clients, ..ToolSettings::from_env() };
+        let settings = ToolSettings {
+            clients: Project::find()?.clients,
+            ..ToolSettings::from_env()
+        };
         Ok(Self::of(Tools::new(settings, |_| ()), Backend::default()))
     }
 
     /// Uses kind nodes instead of processes. `node_image` names a local image, in which `{minor}`
     /// stands for the version; without it, the official `kindest/node` is pulled.
     pub fn on_kind(self, node_image: Option<&str>) -> Self {
-        Self { backend: Backend::kind(node_image), ..self }
+        Self {
+            backend: Backend::kind(node_image),
+            ..self
+        }
     }
 
     /// Keeps up to this many clusters between replays, until [`Harness::shut_down`]. They live on the
     /// runtime that booted them, so tests that share the harness must share a runtime too.
     pub fn keeping_warm(self, clusters: usize) -> Self {
-        Self { pool: Pool::new(clusters), ..self }
+        Self {
+            pool: Pool::new(clusters),
+            ..self
+        }
     }
 
     pub(crate) fn of(tools: Tools, backend: Backend) -> Self {
@@ -123,12 +140,18 @@ impl Harness {
 
     /// Why the scenario cannot run at this minor, if it cannot.
     pub fn reason_to_skip(&self, scenario: &Scenario, minor: Minor) -> Option<String> {
-        if let Some(range) =
-            scenario.kubernetes.as_ref().filter(|_| !scenario.is_pinned() && !scenario.runs_at(Some(minor)))
+        if let Some(range) = scenario
+            .kubernetes
+            .as_ref()
+            .filter(|_| !scenario.is_pinned() && !scenario.runs_at(Some(minor)))
         {
             return Some(format!("it is for Kubernetes {range}"));
         }
-        scenario.clusters.iter().find_map(|cluster| self.backend.refusal(&cluster.spec)).map(str::to_owned)
+        scenario
+            .clusters
+            .iter()
+            .find_map(|cluster| self.backend.refusal(&cluster.spec))
+            .map(str::to_owned)
     }
 
     /// Runs the scenario on clusters that are new, or reset to that. Those that pin no version get `minor`.
@@ -141,7 +164,11 @@ impl Harness {
         Ok(shut_down(self.pool.drain()).await?)
     }
 
-    pub(crate) async fn replay_or_break(&self, scenario: &Scenario, minor: Minor) -> Result<Replay, ClusterError> {
+    pub(crate) async fn replay_or_break(
+        &self,
+        scenario: &Scenario,
+        minor: Minor,
+    ) -> Result<Replay, ClusterError> {
         let mut stages = self.boot(scenario, minor).await?;
         let replay = self.play(scenario, minor, &mut stages).await;
         if replay.is_err() {
@@ -156,24 +183,43 @@ impl Harness {
         let mut needs = BTreeSet::new();
         for cluster in &scenario.clusters {
             needs.extend(
-                minors_of(scenario, &cluster.spec, minor).flat_map(|minor| self.backend.needs(&cluster.spec, minor)),
+                minors_of(scenario, &cluster.spec, minor)
+                    .flat_map(|minor| self.backend.needs(&cluster.spec, minor)),
             );
         }
-        needs.extend(scenario.all_steps().flat_map(|step| steps::needs(&step.action, &self.tools.settings.clients)));
+        needs.extend(
+            scenario
+                .all_steps()
+                .flat_map(|step| steps::needs(&step.action, &self.tools.settings.clients)),
+        );
         needs
     }
 
-    pub(super) async fn boot(&self, scenario: &Scenario, minor: Minor) -> Result<Vec<Stage>, ClusterError> {
+    pub(super) async fn boot(
+        &self,
+        scenario: &Scenario,
+        minor: Minor,
+    ) -> Result<Vec<Stage>, ClusterError> {
         // Before any step's clock starts.
         let fetch = async {
-            let minors: BTreeSet<_> =
-                scenario.clusters.iter().flat_map(|cluster| minors_of(scenario, &cluster.spec, minor)).collect();
+            let minors: BTreeSet<_> = scenario
+                .clusters
+                .iter()
+                .flat_map(|cluster| minors_of(scenario, &cluster.spec, minor))
+                .collect();
             self.backend.prepare(&minors, &self.tools).await?;
-            Ok(try_join_all(self.needs(scenario, minor).into_iter().map(|need| self.tools.get(need))).await?)
+            Ok(try_join_all(
+                self.needs(scenario, minor)
+                    .into_iter()
+                    .map(|need| self.tools.get(need)),
+            )
+            .await?)
         };
         self.unless_interrupted::<_, ClusterError>(fetch).await?;
-        let boots =
-            scenario.clusters.iter().map(|cluster| self.stage(&cluster.spec, cluster.spec.version.unwrap_or(minor)));
+        let boots = scenario
+            .clusters
+            .iter()
+            .map(|cluster| self.stage(&cluster.spec, cluster.spec.version.unwrap_or(minor)));
         let (mut stages, mut failure) = (Vec::new(), None);
         for booted in join_all(boots).await {
             match booted {
@@ -181,12 +227,18 @@ impl Harness {
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
-        let Some(error) = failure else { return Ok(stages) };
+        let Some(error) = failure else {
+            return Ok(stages);
+        };
         shut_down(stages).await?;
         Err(error)
     }
 
-    pub(super) async fn stage(&self, spec: &ClusterSpec, minor: Minor) -> Result<Stage, ClusterError> {
+    pub(super) async fn stage(
+        &self,
+        spec: &ClusterSpec,
+        minor: Minor,
+    ) -> Result<Stage, ClusterError> {
         if let Some(stage) = self.pool.take(spec, minor) {
             if stage.reset(None).await {
                 stage.proxy.take_log();
@@ -194,7 +246,14 @@ impl Harness {
             }
             stage.shut_down().await?;
         }
-        Stage::new(self.backend.boot(spec, minor, &self.tools, &self.interrupt).await?, spec, minor).await
+        Stage::new(
+            self.backend
+                .boot(spec, minor, &self.tools, &self.interrupt)
+                .await?,
+            spec,
+            minor,
+        )
+        .await
     }
 
     /// Keeps clusters for the next scenario, as far as there is room, and shuts down the rest.
@@ -210,26 +269,45 @@ impl Harness {
         stages: &mut Vec<Stage>,
     ) -> Result<Replay, ClusterError> {
         let (mut passes, mut entries) = (Passes::new(self, scenario, minor, stages), Vec::new());
-        let result = passes.play(&scenario.steps, Scope::of(scenario), &mut entries).await;
-        Replay::of(scenario, result, Log { entries, ..passes.log })
+        let result = passes
+            .play(&scenario.steps, Scope::of(scenario), &mut entries)
+            .await;
+        Replay::of(
+            scenario,
+            result,
+            Log {
+                entries,
+                ..passes.log
+            },
+        )
     }
 
     pub(super) async fn unless_interrupted<T, E: From<ClusterError>>(
         &self,
         work: impl Future<Output = Result<T, E>>,
     ) -> Result<T, E> {
-        self.interrupt.run_until_cancelled(work).await.unwrap_or(Err(ClusterError::Interrupted.into()))
+        self.interrupt
+            .run_until_cancelled(work)
+            .await
+            .unwrap_or(Err(ClusterError::Interrupted.into()))
     }
 }
 
 pub(super) async fn shut_down(stages: Vec<Stage>) -> Result<(), ClusterError> {
-    join_all(stages.into_iter().map(Stage::shut_down)).await.into_iter().collect()
+    join_all(stages.into_iter().map(Stage::shut_down))
+        .await
+        .into_iter()
+        .collect()
 }
 
 /// The minor that a cluster starts on, and those it may be upgraded to.
 fn minors_of(scenario: &Scenario, spec: &ClusterSpec, asked: Minor) -> impl Iterator<Item = Minor> {
-    let upgrades = scenario
-        .all_steps()
-        .filter_map(|step| if let Action::Upgrade(upgrade) = &step.action { Some(upgrade.to) } else { None });
+    let upgrades = scenario.all_steps().filter_map(|step| {
+        if let Action::Upgrade(upgrade) = &step.action {
+            Some(upgrade.to)
+        } else {
+            None
+        }
+    });
     upgrades.chain([spec.version.unwrap_or(asked)])
 }

@@ -65,15 +65,22 @@ impl Harness {
         self.backend.prepare(&[minor].into(), &self.tools).await?;
         let stage = self.stage(&ClusterSpec::default(), minor).await?;
         let caller = stage.proxy.caller(false).map_err(ClusterError::from)?;
-        Ok(Cluster { harness: self, stage, caller })
+        Ok(Cluster {
+            harness: self,
+            stage,
+            caller,
+        })
     }
 }
 
 async fn client(kubeconfig: &str) -> Result<kube::Client, Error> {
-    let unusable = |error: &dyn std::fmt::Display| ClusterError::Prepare(std::io::Error::other(error.to_string()));
+    let unusable = |error: &dyn std::fmt::Display| {
+        ClusterError::Prepare(std::io::Error::other(error.to_string()))
+    };
     let kubeconfig = Kubeconfig::from_yaml(kubeconfig).map_err(|error| unusable(&error))?;
-    let mut config =
-        Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.map_err(|error| unusable(&error))?;
+    let mut config = Config::from_custom_kubeconfig(kubeconfig, &Default::default())
+        .await
+        .map_err(|error| unusable(&error))?;
     (config.default_retry, config.proxy_url) = (false, None);
     Ok(kube::Client::try_from(config).map_err(|error| unusable(&error))?)
 }
@@ -87,7 +94,13 @@ impl Cluster<'_> {
     /// A client that goes straight to the API server, to see what really happened.
     pub async fn direct_client(&self) -> Result<kube::Client, Error> {
         let (access, credentials) = (&self.stage.access, &self.stage.access.credentials);
-        client(&kubeconfig(access.direct.address(), &credentials.authority, &credentials.token, None)).await
+        client(&kubeconfig(
+            access.direct.address(),
+            &credentials.authority,
+            &credentials.token,
+            None,
+        ))
+        .await
     }
 
     /// The text of a kubeconfig that goes through the proxy.
@@ -97,7 +110,10 @@ impl Cluster<'_> {
 
     /// Puts a fault in force.
     pub async fn arm(&self, fault: &Fault) -> Result<ArmedFault<'_>, Error> {
-        Ok(ArmedFault { stage: &self.stage, armed: Armed::new(&self.stage, &fault.0).await? })
+        Ok(ArmedFault {
+            stage: &self.stage,
+            armed: Armed::new(&self.stage, &fault.0).await?,
+        })
     }
 
     /// Runs a scenario's steps on this cluster as it is. A scenario with `clusters:`, `branch` or
@@ -105,15 +121,18 @@ impl Cluster<'_> {
     pub async fn run(&self, scenario: &Scenario) -> Result<Replay, Error> {
         let mut log = Log::default();
         let has_forks = scenario.steps.iter().any(|step| step.action.is_fork());
-        if has_forks || !matches!(&scenario.clusters[..], [only] if only.spec == ClusterSpec::default()) {
+        if has_forks
+            || !matches!(&scenario.clusters[..], [only] if only.spec == ClusterSpec::default())
+        {
             let halt = log.halt(
-                Problem::new(format!("{} needs clusters of its own", scenario.name())).help("use `Harness::replay`"),
+                Problem::new(format!("{} needs clusters of its own", scenario.name()))
+                    .help("use `Harness::replay`"),
             );
             return Ok(Replay::of(scenario, Err(halt), log)?);
         }
         self.stage.start_log().await?;
-        let session =
-            Session::new(self.harness, scenario, std::slice::from_ref(&self.stage)).map_err(ClusterError::from)?;
+        let session = Session::new(self.harness, scenario, std::slice::from_ref(&self.stage))
+            .map_err(ClusterError::from)?;
         let result = sequence::run(&session, &scenario.steps, Scope::of(scenario), &mut log).await;
         log.unmet.extend(session.finish(result.is_ok()));
         Ok(Replay::of(scenario, result, log)?)

@@ -49,7 +49,15 @@ pub(super) async fn run(
 ) -> Result<Order, Halt> {
     let mut controlled = BTreeSet::new();
     for (index, stage) in session.stages.iter().enumerate() {
-        controlled.extend(stage.proxy.controllers().objects().await.into_iter().map(|object| (index, object)));
+        controlled.extend(
+            stage
+                .proxy
+                .controllers()
+                .objects()
+                .await
+                .into_iter()
+                .map(|object| (index, object)),
+        );
     }
     let holds = cast.holds.clone();
     let gate = Gate::new(race.actors.len(), controlled, move |access| holds(access));
@@ -58,14 +66,17 @@ pub(super) async fn run(
         let gate = &gate;
         let halts = std::sync::Mutex::new(Vec::new());
         let halted = &halts;
-        let act = race.actors.iter().zip(&mut logs).enumerate().map(|(index, ((_, steps), log))| async move {
-            if cast.only.is_none_or(|only| only == index)
-                && let Err(halt) = sequence::run(session, steps, scope.racing(Some((gate, index))), log).await
-            {
-                halted.locked().push(halt);
-            }
-            gate.mark_done(index);
-        });
+        let act = race.actors.iter().zip(&mut logs).enumerate().map(
+            |(index, ((_, steps), log))| async move {
+                if cast.only.is_none_or(|only| only == index)
+                    && let Err(halt) =
+                        sequence::run(session, steps, scope.racing(Some((gate, index))), log).await
+                {
+                    halted.locked().push(halt);
+                }
+                gate.mark_done(index);
+            },
+        );
         let actors = async {
             join_all(act.collect::<Vec<_>>()).await;
             std::future::pending().await
@@ -96,7 +107,10 @@ pub(super) async fn run(
         masks: Masks::default(),
         faults: Vec::new(),
     };
-    if cast.only.is_none() && !has_halted && matches!(order.ending, Ending::Finished | Ending::Deadlock(_)) {
+    if cast.only.is_none()
+        && !has_halted
+        && matches!(order.ending, Ending::Finished | Ending::Deadlock(_))
+    {
         let objects = contested_objects(session, &gate, &order.seen, &*cast.holds).await?;
         let mut then = Log::default();
         match sequence::run(session, &race.then, scope.racing(None), &mut then).await {
@@ -119,7 +133,10 @@ async fn contested_objects(
 ) -> Result<Entry, ClusterError> {
     let mut objects = Entry::new();
     for ((cluster, key), path) in gate.written() {
-        let accesses = || seen.iter().filter(|access| access.cluster == cluster && access.object == key);
+        let accesses = || {
+            seen.iter()
+                .filter(|access| access.cluster == cluster && access.object == key)
+        };
         // An object that others only wait for is a signal, not a prize.
         let is_signal = accesses().any(|access| access.act == Act::Wait)
             && accesses()
@@ -131,7 +148,12 @@ async fn contested_objects(
         if is_signal || !accesses().any(holds) {
             continue;
         }
-        let object = session.stages[cluster].access.direct.look(path).await.map_err(ClusterError::Reach)?;
+        let object = session.stages[cluster]
+            .access
+            .direct
+            .look(path)
+            .await
+            .map_err(ClusterError::Reach)?;
         let state = object.map_or("absent".into(), |mut object| {
             // How many writes it took is the order, not its outcome.
             object["metadata"]["generation"] = 1.into();
@@ -153,25 +175,37 @@ fn describe(race: &Race, order: &Order, objects: Entry, then: &Log) -> Entry {
         if outcome.succeeded() {
             return format!("{} → ok", order.masks.text(&outcome.asked)).into();
         }
-        Outcome { details: Entry::new(), ..outcome.clone() }.entry(&order.masks).into()
+        Outcome {
+            details: Entry::new(),
+            ..outcome.clone()
+        }
+        .entry(&order.masks)
+        .into()
     };
-    let results = race
-        .actors
-        .iter()
-        .zip(&order.logs)
-        .map(|((name, _), log)| (name.clone(), log.outcomes.iter().map(result).collect::<Value>()));
+    let results = race.actors.iter().zip(&order.logs).map(|((name, _), log)| {
+        (
+            name.clone(),
+            log.outcomes.iter().map(result).collect::<Value>(),
+        )
+    });
     let mut entry = Entry::from_iter([("actors".to_owned(), results.collect())]);
     if let Ending::Deadlock(waiting) = &order.ending {
         entry.insert(
             "deadlock".into(),
-            waiting.iter().map(|(actor, goal)| (race.actors[*actor].0.clone(), order.masks.text(goal))).collect(),
+            waiting
+                .iter()
+                .map(|(actor, goal)| (race.actors[*actor].0.clone(), order.masks.text(goal)))
+                .collect(),
         );
     }
     if !objects.is_empty() {
         entry.insert("objects".into(), objects.into());
     }
     if !then.entries.is_empty() {
-        entry.insert("then".into(), then.entries.iter().cloned().map(Value::from).collect());
+        entry.insert(
+            "then".into(),
+            then.entries.iter().cloned().map(Value::from).collect(),
+        );
     }
     entry
 }

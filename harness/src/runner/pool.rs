@@ -14,7 +14,10 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub fn new(capacity: usize) -> Self {
-        Self { idle: Mutex::default(), capacity }
+        Self {
+            idle: Mutex::default(),
+            capacity,
+        }
     }
 
     /// A cluster of this kind, as the last scenario left it.
@@ -26,7 +29,8 @@ impl Pool {
 
     /// Keeps what can be used again, and returns the clusters to shut down.
     pub(super) fn give(&self, stages: Vec<Stage>) -> Vec<Stage> {
-        let (reusable, mut surplus): (Vec<_>, Vec<_>) = stages.into_iter().partition(Stage::can_be_reset);
+        let (reusable, mut surplus): (Vec<_>, Vec<_>) =
+            stages.into_iter().partition(Stage::can_be_reset);
         let mut idle = self.idle.locked();
         idle.extend(reusable);
         let excess = idle.len().saturating_sub(self.capacity);

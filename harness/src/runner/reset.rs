@@ -23,13 +23,19 @@ fn written_at(key: &str) -> Option<Written> {
     let (first, name) = (key.split('/').next()?, key.rsplit('/').next()?.to_owned());
     let (group, resource) = match first {
         "apiextensions.k8s.io" | "apiregistration.k8s.io" => (first, key.split('/').nth(1)?),
-        "roles" | "rolebindings" | "clusterroles" | "clusterrolebindings" => ("rbac.authorization.k8s.io", first),
+        "roles" | "rolebindings" | "clusterroles" | "clusterrolebindings" => {
+            ("rbac.authorization.k8s.io", first)
+        }
         _ if first.starts_with("validating") || first.starts_with("mutating") => {
             ("admissionregistration.k8s.io", first)
         }
         _ => return None,
     };
-    Some(Written { group: group.to_owned(), resource: resource.to_owned(), name })
+    Some(Written {
+        group: group.to_owned(),
+        resource: resource.to_owned(),
+        name,
+    })
 }
 
 impl Stage {
@@ -52,15 +58,22 @@ impl Stage {
 
         let changed = checkpoint.restore(&access.etcd).await?;
         self.barriers
-            .after_writes(&changed.iter().filter_map(|(key, _)| written_at(key)).collect::<BTreeSet<_>>())
+            .after_writes(
+                &changed
+                    .iter()
+                    .filter_map(|(key, _)| written_at(key))
+                    .collect::<BTreeSet<_>>(),
+            )
             .await?;
         let mut poll = Poll::new();
-        for (name, is_gone) in
-            changed.iter().filter_map(|(key, is_gone)| Some((key.strip_prefix("namespaces/")?, *is_gone)))
+        for (name, is_gone) in changed
+            .iter()
+            .filter_map(|(key, is_gone)| Some((key.strip_prefix("namespaces/")?, *is_gone)))
         {
             // Admission has a view of its own of which namespaces take objects.
             let object = json!({"metadata": {"generateName": "probe-", "labels": {PROBE_LABEL: "namespace"}}});
-            let probe = Request::post(format!("/api/v1/namespaces/{name}/configmaps"), &object).query("dryRun", "All");
+            let probe = Request::post(format!("/api/v1/namespaces/{name}/configmaps"), &object)
+                .query("dryRun", "All");
             while access.direct.send(probe.clone()).await?.code != if is_gone { 404 } else { 201 } {
                 poll.pause().await;
             }

@@ -39,12 +39,24 @@ pub(super) struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn of(scenario: &Scenario) -> Self {
-        Self { cluster: 0, user: None, settles: scenario.settle, timeout: None, is_racing: false, actor: None }
+        Self {
+            cluster: 0,
+            user: None,
+            settles: scenario.settle,
+            timeout: None,
+            is_racing: false,
+            actor: None,
+        }
     }
 
     pub fn racing(self, actor: Option<(&'a Arc<Gate>, usize)>) -> Self {
         // The race's own limit is the conductor's, which does not count the time that a request is held.
-        Self { is_racing: true, actor, timeout: actor.map(|_| TimeSpan(RACE_LIMIT)).or(self.timeout), ..self }
+        Self {
+            is_racing: true,
+            actor,
+            timeout: actor.map(|_| TimeSpan(RACE_LIMIT)).or(self.timeout),
+            ..self
+        }
     }
 
     pub fn timeout(self) -> Option<Duration> {
@@ -110,7 +122,9 @@ pub(super) fn run<'a>(
 ) -> BoxFuture<'a, Result<(), Halt>> {
     async move {
         for step in steps {
-            let step = step.filled(session.scenario, &session.variables()).map_err(|problem| log.halt(problem))?;
+            let step = step
+                .filled(session.scenario, &session.variables())
+                .map_err(|problem| log.halt(problem))?;
             let scope = scope.enter(&step);
             match &step.action {
                 Action::Repeat(repeat) => run_repeat(session, &step, repeat, scope, log).await?,
@@ -124,14 +138,26 @@ pub(super) fn run<'a>(
 
 /// The keys that open a step's entry.
 pub(super) fn heading(scenario: &Scenario, step: &Step, scope: Scope<'_>) -> Entry {
-    let is_on_one_of_several =
-        scenario.clusters.len() > 1 && !step.action.is_fork() && !matches!(step.action, Action::Move(_));
+    let is_on_one_of_several = scenario.clusters.len() > 1
+        && !step.action.is_fork()
+        && !matches!(step.action, Action::Move(_));
     let cluster = is_on_one_of_several.then(|| scenario.clusters[scope.cluster].name.as_str());
-    let keys = [("step", step.name.as_deref()), ("cluster", cluster), ("as", scope.user)];
-    keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.into()))).collect()
+    let keys = [
+        ("step", step.name.as_deref()),
+        ("cluster", cluster),
+        ("as", scope.user),
+    ];
+    keys.into_iter()
+        .filter_map(|(key, value)| Some((key.to_owned(), value?.into())))
+        .collect()
 }
 
-async fn run_one(session: &Session<'_>, step: &Step, scope: Scope<'_>, log: &mut Log) -> Result<(), Halt> {
+async fn run_one(
+    session: &Session<'_>,
+    step: &Step,
+    scope: Scope<'_>,
+    log: &mut Log,
+) -> Result<(), Halt> {
     let outcomes = match perform(session, step, scope).await {
         Ok(outcomes) => outcomes,
         Err(StepError::Cluster(error)) => return Err(Halt::Environment(error)),
@@ -147,17 +173,35 @@ async fn run_one(session: &Session<'_>, step: &Step, scope: Scope<'_>, log: &mut
     let mut heading = heading(session.scenario, step, scope);
     for outcome in &outcomes {
         let masks = session.masks();
-        let expect =
-            if scope.is_racing && matches!(step.expect, Expect::Unstated(_)) { &Expect::Any } else { &step.expect };
-        let verdict = judge(expect, outcome, session.stages[scope.cluster].minor(), &masks);
+        let expect = if scope.is_racing && matches!(step.expect, Expect::Unstated(_)) {
+            &Expect::Any
+        } else {
+            &step.expect
+        };
+        let verdict = judge(
+            expect,
+            outcome,
+            session.stages[scope.cluster].minor(),
+            &masks,
+        );
         log.unmet.extend(verdict.unmet);
-        let mut entry: Entry = heading.iter().map(|(key, value)| (key.clone(), masks.value(value))).collect();
+        let mut entry: Entry = heading
+            .iter()
+            .map(|(key, value)| (key.clone(), masks.value(value)))
+            .collect();
         heading.shift_remove("step");
         match verdict.drawn {
             Some((alternatives, index)) => {
-                log.draws.push(format!("{}: {}", masks.text(&outcome.asked), alternatives.written[index]));
+                log.draws.push(format!(
+                    "{}: {}",
+                    masks.text(&outcome.asked),
+                    alternatives.written[index]
+                ));
                 entry.insert("do".into(), masks.text(&outcome.asked).into());
-                entry.insert("nondeterministic".into(), masks.value(&json!({"oneOf": alternatives.written})));
+                entry.insert(
+                    "nondeterministic".into(),
+                    masks.value(&json!({"oneOf": alternatives.written})),
+                );
             }
             None => entry.extend(outcome.entry(&masks)),
         }
@@ -171,8 +215,16 @@ async fn run_one(session: &Session<'_>, step: &Step, scope: Scope<'_>, log: &mut
     captured.map_err(|_| Halt::GaveUp)
 }
 
-pub(super) async fn perform(session: &Session<'_>, step: &Step, scope: Scope<'_>) -> Result<Vec<Outcome>, StepError> {
-    let usual = if matches!(step.action, Action::Upgrade(_) | Action::Restart(_)) { RESTART_LIMIT } else { STEP_LIMIT };
+pub(super) async fn perform(
+    session: &Session<'_>,
+    step: &Step,
+    scope: Scope<'_>,
+) -> Result<Vec<Outcome>, StepError> {
+    let usual = if matches!(step.action, Action::Upgrade(_) | Action::Restart(_)) {
+        RESTART_LIMIT
+    } else {
+        STEP_LIMIT
+    };
     let limit = scope.timeout.unwrap_or(TimeSpan(usual));
     let (stage, deadline) = (&session.stages[scope.cluster], Instant::now() + limit.0);
     let cx = StepContext {
@@ -192,15 +244,24 @@ pub(super) async fn perform(session: &Session<'_>, step: &Step, scope: Scope<'_>
             cluster: scope.cluster,
             is_restricted: scope.user.is_some(),
         });
-        seat.begin_step(matches!(step.action, Action::Kubectl(_) | Action::Helm(_) | Action::Exec(_)));
+        seat.begin_step(matches!(
+            step.action,
+            Action::Kubectl(_) | Action::Helm(_) | Action::Exec(_)
+        ));
     }
     let late = || {
-        let barrier =
-            cx.awaited.locked().map(|what| format!("\nit was waiting for {what}, which `settle: false` skips"));
+        let barrier = cx
+            .awaited
+            .locked()
+            .map(|what| format!("\nit was waiting for {what}, which `settle: false` skips"));
         let (verb, barrier) = (step.action.verb(), barrier.unwrap_or_default());
-        StepError::Failed(format!("timed out: `{verb}` did not finish within {limit}{barrier}"))
+        StepError::Failed(format!(
+            "timed out: `{verb}` did not finish within {limit}{barrier}"
+        ))
     };
-    timeout_at(deadline, steps::perform(&cx)).await.map_err(|_| late())?
+    timeout_at(deadline, steps::perform(&cx))
+        .await
+        .map_err(|_| late())?
 }
 
 /// Captures come from the last object of a step that has several.
@@ -208,10 +269,24 @@ fn capture(session: &Session<'_>, step: &Step, outcomes: &[Outcome]) -> Result<(
     for capture in &step.captures {
         let value = outcomes.last().and_then(|outcome| match &capture.source {
             CaptureSource::Field(path) => path.get(outcome.object.as_ref()?).cloned(),
-            CaptureSource::Stdout => Some(outcome.stdout.as_ref().or(outcome.body.as_ref())?.trim_end().into()),
+            CaptureSource::Stdout => Some(
+                outcome
+                    .stdout
+                    .as_ref()
+                    .or(outcome.body.as_ref())?
+                    .trim_end()
+                    .into(),
+            ),
         });
-        let missing = || Problem::at(capture.span, format!("the step gave nothing to capture as `{}`", capture.name));
-        session.variables().insert(capture.name.clone(), value.ok_or_else(missing)?);
+        let missing = || {
+            Problem::at(
+                capture.span,
+                format!("the step gave nothing to capture as `{}`", capture.name),
+            )
+        };
+        session
+            .variables()
+            .insert(capture.name.clone(), value.ok_or_else(missing)?);
     }
     Ok(())
 }
@@ -236,11 +311,19 @@ async fn run_repeat(
     }
     let describe = |run: &[(u16, Vec<Entry>)]| match run {
         [(number, steps)] => json!({"round": number, "steps": steps}),
-        _ => json!({"round": format!("{} to {}", run[0].0, run[run.len() - 1].0), "steps": run[0].1}),
+        _ => {
+            json!({"round": format!("{} to {}", run[0].0, run[run.len() - 1].0), "steps": run[0].1})
+        }
     };
     let mut entry = heading(session.scenario, step, scope);
     entry.insert("do".into(), format!("repeat {} times", repeat.times).into());
-    entry.insert("rounds".into(), rounds.chunk_by(|a, b| a.1 == b.1).map(describe).collect::<Value>());
+    entry.insert(
+        "rounds".into(),
+        rounds
+            .chunk_by(|a, b| a.1 == b.1)
+            .map(describe)
+            .collect::<Value>(),
+    );
     log.entries.push(entry);
     result
 }

@@ -34,10 +34,22 @@ pub(crate) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(harness: &'a Harness, scenario: &'a Scenario, stages: &'a [Stage]) -> io::Result<Self> {
-        let (scratch, folder) = (Scratch::new()?, scenario.files.folder.join(".").canonicalize()?);
+    pub(super) fn new(
+        harness: &'a Harness,
+        scenario: &'a Scenario,
+        stages: &'a [Stage],
+    ) -> io::Result<Self> {
+        let (scratch, folder) = (
+            Scratch::new()?,
+            scenario.files.folder.join(".").canonicalize()?,
+        );
         let sources = scenario.files.sources();
-        let mut masks = Masks::new(sources.iter().chain([&scenario.source]).map(|source| source.text.as_str()));
+        let mut masks = Masks::new(
+            sources
+                .iter()
+                .chain([&scenario.source])
+                .map(|source| source.text.as_str()),
+        );
         masks.add(scratch.path().to_string_lossy(), "<tmp>");
         for stage in stages {
             masks.add_host(&stage.access.host.name);
@@ -86,11 +98,16 @@ impl<'a> Session<'a> {
     }
 
     fn index_of(&self, stage: &Stage) -> usize {
-        self.stages.iter().position(|other| std::ptr::eq(other, stage)).unwrap_or_default()
+        self.stages
+            .iter()
+            .position(|other| std::ptr::eq(other, stage))
+            .unwrap_or_default()
     }
 
     pub fn keep_armed(&self, stage: &Stage, armed_at: Span, fault: Armed) {
-        self.faults.locked().push((self.index_of(stage), armed_at, fault));
+        self.faults
+            .locked()
+            .push((self.index_of(stage), armed_at, fault));
     }
 
     /// Takes a cluster's faults with this name, or all of them, for the caller to heal.
@@ -99,7 +116,11 @@ impl<'a> Session<'a> {
             *index == self.index_of(stage) && name.is_none_or(|name| name == fault.name)
         };
         let taken: Vec<_> = self.faults.locked().extract_if(.., is_meant).collect();
-        self.ended_faults.locked().extend(taken.iter().map(|(_, span, fault)| (*span, fault.fired() > 0)));
+        self.ended_faults.locked().extend(
+            taken
+                .iter()
+                .map(|(_, span, fault)| (*span, fault.fired() > 0)),
+        );
         taken.into_iter().map(|(.., fault)| fault).collect()
     }
 
@@ -111,20 +132,33 @@ impl<'a> Session<'a> {
     /// problem, and so is a rule that never fired although every step ran.
     pub(super) fn finish(&self, is_complete: bool) -> Vec<Problem> {
         let failure = |(span, mut program): (Span, Program)| {
-            let status = program.process.exited().filter(|&status| status != 0 && !program.caller.was_signalled())?;
+            let status = program
+                .process
+                .exited()
+                .filter(|&status| status != 0 && !program.caller.was_signalled())?;
             Some(Problem::at(
                 span,
-                format!("the background program exited with status {status}\n{}", program.last_words()),
+                format!(
+                    "the background program exited with status {status}\n{}",
+                    program.last_words()
+                ),
             ))
         };
-        let mut problems: Vec<_> =
-            std::mem::take(&mut *self.background.locked()).into_iter().filter_map(failure).collect();
+        let mut problems: Vec<_> = std::mem::take(&mut *self.background.locked())
+            .into_iter()
+            .filter_map(failure)
+            .collect();
         for stage in self.stages {
-            self.disarm(stage, None).iter().for_each(|fault| fault.lift_rule(stage));
+            self.disarm(stage, None)
+                .iter()
+                .for_each(|fault| fault.lift_rule(stage));
         }
         if is_complete {
             problems.extend(
-                self.ended_faults().into_iter().filter(|(_, has_fired)| !has_fired).map(|(span, _)| never_fired(span)),
+                self.ended_faults()
+                    .into_iter()
+                    .filter(|(_, has_fired)| !has_fired)
+                    .map(|(span, _)| never_fired(span)),
             );
         }
         problems

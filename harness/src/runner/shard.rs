@@ -16,9 +16,17 @@ pub(crate) struct Shard {
 impl Shard {
     /// It goes by the name and the version alone, so adding a scenario moves no other.
     pub fn has(self, scenario: &str, minor: Option<Minor>) -> bool {
-        let key = format!("{scenario}@{}", minor.map(|minor| minor.to_string()).unwrap_or_default());
+        let key = format!(
+            "{scenario}@{}",
+            minor.map(|minor| minor.to_string()).unwrap_or_default()
+        );
         let hash = digest(&SHA256, key.as_bytes());
-        hash.as_ref().iter().take(4).fold(0, |number, byte| number << 8 | u32::from(*byte)) % self.count + 1
+        hash.as_ref()
+            .iter()
+            .take(4)
+            .fold(0, |number, byte| number << 8 | u32::from(*byte))
+            % self.count
+            + 1
             == self.index
     }
 }
@@ -27,7 +35,9 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let numbers = text
+            .split_once('/')
+            .and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
         let shard = numbers.map(|(index, count)| Self { index, count });
         shard
             .filter(|shard| (1..=shard.count).contains(&shard.index))
@@ -55,7 +65,13 @@ mod tests {
     /// `printf a@1.34 | sha256sum` starts with 9358a112.
     #[test]
     fn the_split_never_changes() {
-        assert!(Shard { index: 0x9358a112 % 1000 + 1, count: 1000 }.has("a", Some(Minor::new(34))));
+        assert!(
+            Shard {
+                index: 0x9358a112 % 1000 + 1,
+                count: 1000
+            }
+            .has("a", Some(Minor::new(34)))
+        );
     }
 
     #[rstest]

@@ -36,12 +36,18 @@ pub(crate) struct Stage {
 }
 
 impl Stage {
-    pub(super) async fn new(cluster: Box<dyn Cluster>, spec: &ClusterSpec, minor: Minor) -> Result<Self, ClusterError> {
+    pub(super) async fn new(
+        cluster: Box<dyn Cluster>,
+        spec: &ClusterSpec,
+        minor: Minor,
+    ) -> Result<Self, ClusterError> {
         let access = cluster.access().clone();
         Ok(Self {
             proxy: Proxy::start(access.clone()).await?,
             barriers: Barriers::new(access.clone()),
-            baseline: Checkpoint::take(&access.etcd).await.map_err(|error| ClusterError::Reach(error.into()))?,
+            baseline: Checkpoint::take(&access.etcd)
+                .await
+                .map_err(|error| ClusterError::Reach(error.into()))?,
             access,
             log_start: Mutex::default(),
             spec: spec.clone(),
@@ -67,13 +73,21 @@ impl Stage {
     }
 
     pub(super) fn is_of(&self, spec: &ClusterSpec, minor: Minor) -> bool {
-        self.minor() == minor && self.spec == ClusterSpec { version: self.spec.version, ..spec.clone() }
+        self.minor() == minor
+            && self.spec
+                == ClusterSpec {
+                    version: self.spec.version,
+                    ..spec.clone()
+                }
     }
 
     /// Real controllers and pods keep state of their own, which a reset cannot reach.
     pub(super) fn can_be_reset(&self) -> bool {
         let is_bare = self.spec.controllers.is_empty() && !self.spec.node;
-        is_bare && !self.is_spoilt.load(Ordering::Relaxed) && !self.access.health.is_out() && !self.proxy.is_tainted()
+        is_bare
+            && !self.is_spoilt.load(Ordering::Relaxed)
+            && !self.access.health.is_out()
+            && !self.proxy.is_tainted()
     }
 
     pub(super) fn spoil(&self) {
@@ -82,9 +96,16 @@ impl Stage {
 
     /// Makes the log begin here.
     pub(super) async fn start_log(&self) -> Result<(), ClusterError> {
-        if let Some(line) = self.log().await?.lines().rfind(|line| line.contains("[SHOULD NOT HAPPEN]")) {
+        if let Some(line) = self
+            .log()
+            .await?
+            .lines()
+            .rfind(|line| line.contains("[SHOULD NOT HAPPEN]"))
+        {
             // The server logs that at most once a second, so the last run's could hide this one's.
-            let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+            let now = SystemTime::now()
+                .duration_since(SystemTime::UNIX_EPOCH)
+                .unwrap_or_default();
             tokio::time::sleep(Duration::from_secs(1).saturating_sub(least_age(line, now))).await;
         }
         let length = self.cluster.lock().await.log().await?.len();
@@ -105,9 +126,13 @@ impl Stage {
 
 /// How old a log line is at least. Only its seconds are read, since its time zone is not known.
 fn least_age(line: &str, now: Duration) -> Duration {
-    let seconds = line.split(' ').nth(1).and_then(|time| time.rsplit_once(':')?.1.parse::<f64>().ok());
+    let seconds = line
+        .split(' ')
+        .nth(1)
+        .and_then(|time| time.rsplit_once(':')?.1.parse::<f64>().ok());
     let age = seconds.map(|seconds| (now.as_secs_f64() - seconds).rem_euclid(60.0));
-    age.and_then(|age| Duration::try_from_secs_f64(age).ok()).unwrap_or_default()
+    age.and_then(|age| Duration::try_from_secs_f64(age).ok())
+        .unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -117,7 +142,10 @@ mod tests {
     #[test]
     fn a_lines_age_is_read_across_the_minute() {
         let now = Duration::from_millis(600_250);
-        assert_eq!(least_age("E1225 10:20:59.750000  1 a.go:1] text", now), Duration::from_millis(500));
+        assert_eq!(
+            least_age("E1225 10:20:59.750000  1 a.go:1] text", now),
+            Duration::from_millis(500)
+        );
         assert_eq!(least_age("no time here", now), Duration::ZERO);
     }
 }

@@ -9,7 +9,10 @@ use std::{
 
 use futures::{StreamExt, stream};
 
-use super::{Baseline, Event, Failure, Harness, JobReport, Replay, Stage, Status, evidence, harness::shut_down};
+use super::{
+    Baseline, Event, Failure, Harness, JobReport, Replay, Stage, Status, evidence,
+    harness::shut_down,
+};
 use crate::{
     cluster::ClusterError,
     proxy::Caller,
@@ -31,15 +34,28 @@ pub(crate) struct Job {
 impl Job {
     pub fn plan(scenarios: Vec<Scenario>, minors: &[Minor]) -> Vec<Self> {
         let jobs_of = |scenario: Arc<Scenario>| {
-            let minors = if scenario.is_pinned() { vec![None] } else { minors.iter().copied().map(Some).collect() };
-            minors.into_iter().map(move |minor| Self { scenario: scenario.clone(), minor })
+            let minors = if scenario.is_pinned() {
+                vec![None]
+            } else {
+                minors.iter().copied().map(Some).collect()
+            };
+            minors.into_iter().map(move |minor| Self {
+                scenario: scenario.clone(),
+                minor,
+            })
         };
-        scenarios.into_iter().map(Arc::new).flat_map(jobs_of).collect()
+        scenarios
+            .into_iter()
+            .map(Arc::new)
+            .flat_map(jobs_of)
+            .collect()
     }
 
     /// The minor that its first cluster starts on.
     pub fn first_minor(&self) -> Minor {
-        self.minor.or(self.scenario.clusters[0].spec.version).unwrap_or(Minor::new(0))
+        self.minor
+            .or(self.scenario.clusters[0].spec.version)
+            .unwrap_or(Minor::new(0))
     }
 }
 
@@ -64,11 +80,19 @@ impl Held {
         let (folder, mut callers, mut kubeconfigs) = (Scratch::new()?, Vec::new(), Vec::new());
         for (stage, cluster) in stages.iter().zip(&job.scenario.clusters) {
             let caller = stage.proxy.caller(false)?;
-            let path = folder.write(&format!("{}.kubeconfig", cluster.name), stage.proxy.kubeconfig(&caller, None))?;
+            let path = folder.write(
+                &format!("{}.kubeconfig", cluster.name),
+                stage.proxy.kubeconfig(&caller, None),
+            )?;
             kubeconfigs.push((cluster.name.clone(), path));
             callers.push(caller);
         }
-        Ok(Self { job: job.clone(), kubeconfigs, stages, _access: (folder, callers) })
+        Ok(Self {
+            job: job.clone(),
+            kubeconfigs,
+            stages,
+            _access: (folder, callers),
+        })
     }
 
     pub async fn release(self) -> Result<(), ClusterError> {
@@ -103,7 +127,11 @@ pub(crate) struct Suite {
 
 impl Suite {
     /// The reports are in the order of `jobs`; the events come as things happen.
-    pub async fn run(self: &Arc<Self>, jobs: Vec<Job>, listener: &(dyn Fn(Event<'_>) + Sync)) -> Vec<JobReport> {
+    pub async fn run(
+        self: &Arc<Self>,
+        jobs: Vec<Job>,
+        listener: &(dyn Fn(Event<'_>) + Sync),
+    ) -> Vec<JobReport> {
         let run = |(index, job): (usize, Job)| async move {
             listener(Event::Started(&job));
             let (suite, own, started) = (self.clone(), job.clone(), Instant::now());
@@ -113,21 +141,42 @@ impl Suite {
             });
             let (status, tallies) = match finished.await {
                 Ok((Ok(status), tallies)) => (status, tallies),
-                Ok((Err(JobError::Cluster(ClusterError::Interrupted)), tallies)) => (Status::Interrupted, tallies),
+                Ok((Err(JobError::Cluster(ClusterError::Interrupted)), tallies)) => {
+                    (Status::Interrupted, tallies)
+                }
                 Ok((Err(error), tallies)) => (Status::Broken(error.to_string()), tallies),
-                Err(panic) => (Status::Broken(format!("skewer has a bug: {panic}")), BTreeMap::new()),
+                Err(panic) => (
+                    Status::Broken(format!("skewer has a bug: {panic}")),
+                    BTreeMap::new(),
+                ),
             };
-            let report = JobReport { job, status, duration: started.elapsed(), tallies };
+            let report = JobReport {
+                job,
+                status,
+                duration: started.elapsed(),
+                tallies,
+            };
             listener(Event::Finished(&report));
             (index, report)
         };
         // Version by version, so that a warm cluster meets its next scenario soon.
         let mut jobs: Vec<_> = jobs.into_iter().enumerate().collect();
-        self.shuffle.iter().for_each(|seed| fastrand::Rng::with_seed(*seed).shuffle(&mut jobs));
+        self.shuffle
+            .iter()
+            .for_each(|seed| fastrand::Rng::with_seed(*seed).shuffle(&mut jobs));
         jobs.sort_by_key(|(_, job)| job.minor);
-        let reports = stream::iter(jobs).map(run).buffer_unordered(self.parallelism);
-        let mut reports: Vec<_> = reports.collect::<BTreeMap<_, _>>().await.into_values().collect();
-        reports.iter_mut().filter(|_| self.update).for_each(|report| self.follow_snapshot(report));
+        let reports = stream::iter(jobs)
+            .map(run)
+            .buffer_unordered(self.parallelism);
+        let mut reports: Vec<_> = reports
+            .collect::<BTreeMap<_, _>>()
+            .await
+            .into_values()
+            .collect();
+        reports
+            .iter_mut()
+            .filter(|_| self.update)
+            .for_each(|report| self.follow_snapshot(report));
         reports
     }
 
@@ -140,7 +189,11 @@ impl Suite {
         }
     }
 
-    async fn decide(&self, job: &Job, tallies: &mut BTreeMap<String, usize>) -> Result<Status, JobError> {
+    async fn decide(
+        &self,
+        job: &Job,
+        tallies: &mut BTreeMap<String, usize>,
+    ) -> Result<Status, JobError> {
         let (name, scenario) = (job.scenario.name(), &job.scenario);
         if let Some(reason) = self.harness.reason_to_skip(scenario, job.first_minor()) {
             return Ok(Status::Skipped(reason));
@@ -149,26 +202,47 @@ impl Suite {
         let mut first: Option<String> = None;
         for run in 1..=self.repeat {
             let mut stages = self.harness.boot(scenario, job.first_minor()).await?;
-            let failure = self.harness.play(scenario, job.first_minor(), &mut stages).await.map(|replay| {
-                replay.draws.iter().for_each(|draw| *tallies.entry(draw.clone()).or_default() += 1);
-                self.find_fault(replay, run, &mut first, recorded.as_ref())
-            });
+            let failure = self
+                .harness
+                .play(scenario, job.first_minor(), &mut stages)
+                .await
+                .map(|replay| {
+                    replay
+                        .draws
+                        .iter()
+                        .for_each(|draw| *tallies.entry(draw.clone()).or_default() += 1);
+                    self.find_fault(replay, run, &mut first, recorded.as_ref())
+                });
             if failure.is_err() {
                 stages.iter().for_each(Stage::spoil);
             }
-            let saved =
-                match self.logs.as_ref().filter(|_| !matches!(failure, Ok(None) | Err(ClusterError::Interrupted))) {
-                    Some(logs) => {
-                        evidence::save(logs, job, &stages).await.map_err(|error| JobError::Logs(logs.clone(), error))
-                    }
-                    None => Ok(()),
-                };
-            self.hold_or_release(job, stages, matches!(failure, Ok(Some(_))) || self.harness.focus.is_set()).await?;
+            let saved = match self
+                .logs
+                .as_ref()
+                .filter(|_| !matches!(failure, Ok(None) | Err(ClusterError::Interrupted)))
+            {
+                Some(logs) => evidence::save(logs, job, &stages)
+                    .await
+                    .map_err(|error| JobError::Logs(logs.clone(), error)),
+                None => Ok(()),
+            };
+            self.hold_or_release(
+                job,
+                stages,
+                matches!(failure, Ok(Some(_))) || self.harness.focus.is_set(),
+            )
+            .await?;
             saved?;
             if let Some(mut failure) = failure? {
                 self.snapshots.withdraw(name, job.minor);
-                if failure.unmet.is_empty() && !matches!(failure.baseline, Some(Baseline::FirstRun { .. })) {
-                    failure.proposal = Some(self.snapshots.propose(name, job.minor, &failure.transcript)?);
+                if failure.unmet.is_empty()
+                    && !matches!(failure.baseline, Some(Baseline::FirstRun { .. }))
+                {
+                    failure.proposal = Some(self.snapshots.propose(
+                        name,
+                        job.minor,
+                        &failure.transcript,
+                    )?);
                 }
                 return Ok(Status::Failed(failure));
             }
@@ -182,7 +256,12 @@ impl Suite {
             return Ok(Status::Passed(recorded.path));
         }
         self.snapshots.update(name, job.minor, &transcript)?;
-        Ok(Status::Updated(self.snapshots.find(name, job.minor)?.map(|recorded| recorded.path).unwrap_or_default()))
+        Ok(Status::Updated(
+            self.snapshots
+                .find(name, job.minor)?
+                .map(|recorded| recorded.path)
+                .unwrap_or_default(),
+        ))
     }
 
     /// The snapshot is compared after the last run, so that a flaky transcript is never proposed.
@@ -193,23 +272,42 @@ impl Suite {
         first: &mut Option<String>,
         recorded: Option<&Recorded>,
     ) -> Option<Failure> {
-        let Replay { transcript, unmet, is_complete, .. } = replay;
+        let Replay {
+            transcript,
+            unmet,
+            is_complete,
+            ..
+        } = replay;
         let first = first.get_or_insert_with(|| transcript.clone());
         let baseline = match recorded {
             _ if !is_complete => None,
             _ if self.harness.focus.is_set() && *first == transcript => None,
-            _ if *first != transcript => Some(Baseline::FirstRun { run, transcript: first.clone() }),
+            _ if *first != transcript => Some(Baseline::FirstRun {
+                run,
+                transcript: first.clone(),
+            }),
             _ if unmet.is_empty() && (self.update || run < self.repeat) => None,
             Some(recorded) if recorded.transcript == transcript => None,
-            Some(Recorded { path, transcript }) => {
-                Some(Baseline::Snapshot { path: path.clone(), transcript: transcript.clone() })
-            }
+            Some(Recorded { path, transcript }) => Some(Baseline::Snapshot {
+                path: path.clone(),
+                transcript: transcript.clone(),
+            }),
             None => unmet.is_empty().then_some(Baseline::Missing),
         };
-        (baseline.is_some() || !unmet.is_empty()).then_some(Failure { unmet, baseline, transcript, proposal: None })
+        (baseline.is_some() || !unmet.is_empty()).then_some(Failure {
+            unmet,
+            baseline,
+            transcript,
+            proposal: None,
+        })
     }
 
-    async fn hold_or_release(&self, job: &Job, stages: Vec<Stage>, has_failed: bool) -> Result<(), ClusterError> {
+    async fn hold_or_release(
+        &self,
+        job: &Job,
+        stages: Vec<Stage>,
+        has_failed: bool,
+    ) -> Result<(), ClusterError> {
         if self.keep && has_failed {
             let mut held = self.held.locked();
             if held.is_none() {

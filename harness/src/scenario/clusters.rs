@@ -56,9 +56,17 @@ const RESERVED_FLAGS: [&str; 8] = [
 
 fn flags(node: &Node) -> Result<BTreeMap<String, String>, Problem> {
     let written: Vec<(&Node, String)> = match &node.kind {
-        Kind::List(items) => items.iter().map(|item| Ok((item, item.decode()?))).collect::<Result<_, Problem>>()?,
+        Kind::List(items) => items
+            .iter()
+            .map(|item| Ok((item, item.decode()?)))
+            .collect::<Result<_, Problem>>()?,
         _ => (node.entries()?.iter())
-            .map(|(key, value)| Ok((key, format!("{}={}", key.decode::<String>()?, value.decode::<Word>()?.0))))
+            .map(|(key, value)| {
+                Ok((
+                    key,
+                    format!("{}={}", key.decode::<String>()?, value.decode::<Word>()?.0),
+                ))
+            })
             .collect::<Result<_, Problem>>()?,
     };
     let mut flags = BTreeMap::new();
@@ -69,7 +77,9 @@ fn flags(node: &Node) -> Result<BTreeMap<String, String>, Problem> {
             return Err(node.problem(format!("skewer sets `--{name}` itself")));
         }
         if flags.insert(name.to_owned(), value.to_owned()).is_some() {
-            return Err(node.problem(format!("`--{name}` is given twice")).help("join the values with commas"));
+            return Err(node
+                .problem(format!("`--{name}` is given twice"))
+                .help("join the values with commas"));
         }
     }
     Ok(flags)
@@ -79,17 +89,32 @@ pub(super) fn parse(node: Option<&Node>) -> Result<Vec<NamedCluster>, Problem> {
     let mut clusters = Vec::new();
     for (name, node) in node.map_or(Ok(&[][..]), Node::entries)? {
         let mut spec: ClusterSpec = node.decode_beside(&["apiServerFlags"])?;
-        spec.api_server_flags = node.get("apiServerFlags").map(flags).transpose()?.unwrap_or_default();
+        spec.api_server_flags = node
+            .get("apiServerFlags")
+            .map(flags)
+            .transpose()?
+            .unwrap_or_default();
         if !spec.node && !spec.images.is_empty() {
-            return Err(node.at("images").problem("only a node has images").help("add `node: true`"));
+            return Err(node
+                .at("images")
+                .problem("only a node has images")
+                .help("add `node: true`"));
         }
         if spec.node && !spec.controllers.is_empty() {
-            return Err(node.at("controllers").problem("a cluster with `node: true` runs every controller"));
+            return Err(node
+                .at("controllers")
+                .problem("a cluster with `node: true` runs every controller"));
         }
-        clusters.push(NamedCluster { name: plain_name(name)?, spec });
+        clusters.push(NamedCluster {
+            name: plain_name(name)?,
+            spec,
+        });
     }
     if clusters.is_empty() {
-        clusters.push(NamedCluster { name: "default".to_owned(), spec: ClusterSpec::default() });
+        clusters.push(NamedCluster {
+            name: "default".to_owned(),
+            spec: ClusterSpec::default(),
+        });
     }
     Ok(clusters)
 }

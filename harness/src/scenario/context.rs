@@ -30,7 +30,14 @@ const VALUE: &str = "reference";
 
 impl<'a> Context<'a> {
     pub fn new(files: &'a Files, clusters: Vec<&'a str>, variables: Option<&'a Variables>) -> Self {
-        Self { files, clusters, variables, defined: BTreeSet::new(), fixtures: BTreeMap::new(), saw_template: false }
+        Self {
+            files,
+            clusters,
+            variables,
+            defined: BTreeSet::new(),
+            fixtures: BTreeMap::new(),
+            saw_template: false,
+        }
     }
 
     pub fn define(&mut self, what: &'static str, name: &str) {
@@ -46,7 +53,11 @@ impl<'a> Context<'a> {
         if self.variables.is_some() || self.defined.contains(&(what, name.to_owned())) {
             return Ok(());
         }
-        let known = self.defined.iter().filter(|(kind, _)| *kind == what).map(|(_, name)| name);
+        let known = self
+            .defined
+            .iter()
+            .filter(|(kind, _)| *kind == what)
+            .map(|(_, name)| name);
         Err(Problem::unknown(what, name, known))
     }
 
@@ -62,7 +73,9 @@ impl<'a> Context<'a> {
         let mut entries = keys.entries()?.to_vec();
         match self.fixtures.get(&name) {
             Some((other, _)) if other != verb => {
-                return Err(keys.at("name").problem(format!("`{name}` already names this scenario's {other}")));
+                return Err(keys
+                    .at("name")
+                    .problem(format!("`{name}` already names this scenario's {other}")));
             }
             Some((_, earlier)) => entries.extend(
                 earlier
@@ -74,8 +87,12 @@ impl<'a> Context<'a> {
             None => {}
         }
         entries.retain(|(_, value)| !matches!(value.kind, Kind::Null));
-        let merged = Node { kind: Kind::Map(entries), span: keys.span };
-        self.fixtures.insert(name, (verb.to_owned(), merged.clone()));
+        let merged = Node {
+            kind: Kind::Map(entries),
+            span: keys.span,
+        };
+        self.fixtures
+            .insert(name, (verb.to_owned(), merged.clone()));
         Ok(merged)
     }
 
@@ -84,17 +101,24 @@ impl<'a> Context<'a> {
             return Ok(());
         }
         self.saw_template = true;
-        (node.references()?.into_iter())
-            .try_for_each(|(name, span)| self.require(VALUE, name).map_err(|problem| problem.or_at(span)))
+        (node.references()?.into_iter()).try_for_each(|(name, span)| {
+            self.require(VALUE, name)
+                .map_err(|problem| problem.or_at(span))
+        })
     }
 
     /// The objects in the file or folder that `node` names.
     pub fn objects_in(&mut self, node: &Node) -> Result<Vec<Value>, Problem> {
         let path: String = node.decode()?;
         let mut objects = Vec::new();
-        for file in self.files.load(&path).map_err(|problem| problem.or_at(node.span))? {
+        for file in self
+            .files
+            .load(&path)
+            .map_err(|problem| problem.or_at(node.span))?
+        {
             for document in &file.documents {
-                self.check_references(document).map_err(|problem| problem.within(&file.source))?;
+                self.check_references(document)
+                    .map_err(|problem| problem.within(&file.source))?;
             }
             objects.extend(file.objects(self.variables)?);
         }

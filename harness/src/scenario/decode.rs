@@ -5,7 +5,10 @@ use std::{borrow::Cow, fmt, time::Duration};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{
     Deserialize,
-    de::{self, DeserializeOwned, DeserializeSeed, Deserializer, IntoDeserializer, Visitor, value::SeqDeserializer},
+    de::{
+        self, DeserializeOwned, DeserializeSeed, Deserializer, IntoDeserializer, Visitor,
+        value::SeqDeserializer,
+    },
     forward_to_deserialize_any,
 };
 
@@ -25,7 +28,11 @@ impl Node {
 
     /// Decodes a struct from a map that also holds `other_keys`.
     pub fn decode_beside<T: DeserializeOwned>(&self, other_keys: &[&str]) -> Result<T, Problem> {
-        T::deserialize(Decoder { node: self, other_keys }).map_err(|problem| problem.or_at(self.span))
+        T::deserialize(Decoder {
+            node: self,
+            other_keys,
+        })
+        .map_err(|problem| problem.or_at(self.span))
     }
 
     pub fn optional<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Problem> {
@@ -55,11 +62,15 @@ struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     fn of(node: &'a Node) -> Self {
-        Self { node, other_keys: &[] }
+        Self {
+            node,
+            other_keys: &[],
+        }
     }
 
     fn seed<'de, S: DeserializeSeed<'de>>(node: &Node, seed: S) -> Result<S::Value, Problem> {
-        seed.deserialize(Decoder::of(node)).map_err(|problem| problem.or_at(node.span))
+        seed.deserialize(Decoder::of(node))
+            .map_err(|problem| problem.or_at(node.span))
     }
 
     fn text(self) -> Result<&'a str, Problem> {
@@ -67,9 +78,14 @@ impl<'a> Decoder<'a> {
     }
 
     fn entries(self, key_of: fn(&Node) -> String) -> Result<Entries<'a>, Problem> {
-        let is_ours = |(key, _): &&(Node, Node)| !self.other_keys.contains(&key.text().unwrap_or_default());
+        let is_ours =
+            |(key, _): &&(Node, Node)| !self.other_keys.contains(&key.text().unwrap_or_default());
         let entries: Vec<_> = self.node.entries()?.iter().filter(is_ours).collect();
-        Ok(Entries { rest: entries.into_iter(), value: self.node, key_of })
+        Ok(Entries {
+            rest: entries.into_iter(),
+            value: self.node,
+            key_of,
+        })
     }
 }
 
@@ -93,14 +109,22 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
         match &self.node.kind {
             Kind::Null => visitor.visit_unit(),
             Kind::Text(text) => visitor.visit_str(text),
-            Kind::Literal { value, .. } => (**value).clone().deserialize_any(visitor).map_err(de::Error::custom),
+            Kind::Literal { value, .. } => (**value)
+                .clone()
+                .deserialize_any(visitor)
+                .map_err(de::Error::custom),
             Kind::List(items) => visitor.visit_seq(Items(items.iter())),
             Kind::Map(_) => visitor.visit_map(self.entries(Node::json_key)?),
         }
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        visitor.visit_bool(self.node.to_json().as_bool().ok_or_else(|| self.node.mismatch("true or false"))?)
+        visitor.visit_bool(
+            self.node
+                .to_json()
+                .as_bool()
+                .ok_or_else(|| self.node.mismatch("true or false"))?,
+        )
     }
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
@@ -122,7 +146,11 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
         visitor.visit_seq(Items(self.node.items()?.iter()))
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value, Problem> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
         if name == "OneOrMany" && !matches!(self.node.kind, Kind::List(_)) {
             return visitor.visit_newtype_struct(SeqDeserializer::new([self].into_iter()));
         }
@@ -172,8 +200,14 @@ struct Items<'a>(std::slice::Iter<'a, Node>);
 impl<'de> de::SeqAccess<'de> for Items<'_> {
     type Error = Problem;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Problem> {
-        self.0.next().map(|item| Decoder::seed(item, seed)).transpose()
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Problem> {
+        self.0
+            .next()
+            .map(|item| Decoder::seed(item, seed))
+            .transpose()
     }
 }
 
@@ -186,10 +220,22 @@ struct Entries<'a> {
 impl<'de> de::MapAccess<'de> for Entries<'_> {
     type Error = Problem;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Problem> {
-        let Some((key, value)) = self.rest.next() else { return Ok(None) };
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Problem> {
+        let Some((key, value)) = self.rest.next() else {
+            return Ok(None);
+        };
         self.value = value;
-        Decoder::seed(&Node { kind: Kind::Text((self.key_of)(key)), span: key.span }, seed).map(Some)
+        Decoder::seed(
+            &Node {
+                kind: Kind::Text((self.key_of)(key)),
+                span: key.span,
+            },
+            seed,
+        )
+        .map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Problem> {
@@ -230,10 +276,14 @@ impl std::str::FromStr for TimeSpan {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        (humantime::parse_duration(text).or_else(|_| humantime::parse_duration(&format!("{text}s"))).ok())
-            .filter(|duration| duration.as_secs() <= 24 * 60 * 60)
-            .map(Self)
-            .ok_or_else(|| format!("`{text}` is not a length of time such as 500ms, 10s or 2m, up to a day"))
+        (humantime::parse_duration(text)
+            .or_else(|_| humantime::parse_duration(&format!("{text}s")))
+            .ok())
+        .filter(|duration| duration.as_secs() <= 24 * 60 * 60)
+        .map(Self)
+        .ok_or_else(|| {
+            format!("`{text}` is not a length of time such as 500ms, 10s or 2m, up to a day")
+        })
     }
 }
 

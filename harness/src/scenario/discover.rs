@@ -37,19 +37,35 @@ pub(crate) fn load_all(paths: &[PathBuf]) -> Result<Vec<Scenario>, Vec<Problem>>
         }
     }
     if scenarios.is_empty() && problems.is_empty() {
-        let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+        let paths: Vec<_> = paths
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect();
         problems.push(
-            Problem::new(format!("no scenarios in {}", paths.join(", ")))
-                .help(format!("a scenario is <name>/{FILE_NAME} or <name>{FILE_SUFFIX}")),
+            Problem::new(format!("no scenarios in {}", paths.join(", "))).help(format!(
+                "a scenario is <name>/{FILE_NAME} or <name>{FILE_SUFFIX}"
+            )),
         );
     }
-    if problems.is_empty() { Ok(scenarios.into_values().collect()) } else { Err(problems) }
+    if problems.is_empty() {
+        Ok(scenarios.into_values().collect())
+    } else {
+        Err(problems)
+    }
 }
 
-fn search(path: &Path, files: &mut Vec<PathBuf>, visited: &mut HashSet<PathBuf>) -> Result<(), Problem> {
+fn search(
+    path: &Path,
+    files: &mut Vec<PathBuf>,
+    visited: &mut HashSet<PathBuf>,
+) -> Result<(), Problem> {
     let real = path.canonicalize().map_err(|error| {
         let problem = Problem::new(format!("cannot read {}: {error}", path.display()));
-        if path == Path::new("scenarios") { problem.help("`skewer init` writes a first scenario") } else { problem }
+        if path == Path::new("scenarios") {
+            problem.help("`skewer init` writes a first scenario")
+        } else {
+            problem
+        }
     })?;
     if !visited.insert(real) {
         return Ok(());
@@ -67,7 +83,10 @@ fn search(path: &Path, files: &mut Vec<PathBuf>, visited: &mut HashSet<PathBuf>)
             search(&entry, files, visited)?;
         } else if name == "scenario.yml" || name.ends_with(".scenario.yml") {
             // Passing over it would let a suite go green without it.
-            return Err(Problem::new(format!("{} would not be run", entry.display())).help("end its name in .yaml"));
+            return Err(
+                Problem::new(format!("{} would not be run", entry.display()))
+                    .help("end its name in .yaml"),
+            );
         }
     }
     Ok(())

@@ -52,7 +52,11 @@ impl Scenario {
     /// Reads `<name>/scenario.yaml` or `<name>.scenario.yaml`. The folder `<name>` will do too.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Problem> {
         let path = path.as_ref();
-        let path = if path.is_dir() { path.join(FILE_NAME) } else { path.to_owned() };
+        let path = if path.is_dir() {
+            path.join(FILE_NAME)
+        } else {
+            path.to_owned()
+        };
         Self::from_source(name_of(&path)?, Source::read(&path)?)
     }
 
@@ -95,8 +99,14 @@ impl Scenario {
         ])?;
         let clusters = clusters::parse(root.get("clusters"))?;
         let files = Files::new(source.path.parent().map(PathBuf::from).unwrap_or_default());
-        let names = clusters.iter().map(|cluster| cluster.name.as_str()).collect();
-        let steps = Step::parse_list(root.require("steps")?, &mut Context::new(&files, names, None))?;
+        let names = clusters
+            .iter()
+            .map(|cluster| cluster.name.as_str())
+            .collect();
+        let steps = Step::parse_list(
+            root.require("steps")?,
+            &mut Context::new(&files, names, None),
+        )?;
         Ok(Self {
             title: root.optional("title")?.unwrap_or_else(|| name.clone()),
             name,
@@ -128,13 +138,21 @@ impl Scenario {
 
     /// Whether every cluster names its version, so that the scenario runs once whatever is asked for.
     pub fn is_pinned(&self) -> bool {
-        self.clusters.iter().all(|cluster| cluster.spec.version.is_some())
+        self.clusters
+            .iter()
+            .all(|cluster| cluster.spec.version.is_some())
     }
 
     /// Whether a run at this minor would not be skipped for its version. `None` is the one run of a pinned scenario.
     pub(crate) fn runs_at(&self, minor: Option<Minor>) -> bool {
-        let is_in_range = |minor| self.kubernetes.as_ref().is_none_or(|range| range.contains(minor));
-        minor.map_or(self.is_pinned(), |minor| !self.is_pinned() && is_in_range(minor))
+        let is_in_range = |minor| {
+            self.kubernetes
+                .as_ref()
+                .is_none_or(|range| range.contains(minor))
+        };
+        minor.map_or(self.is_pinned(), |minor| {
+            !self.is_pinned() && is_in_range(minor)
+        })
     }
 
     /// The paths among its programs' arguments, as they are written.
@@ -154,22 +172,43 @@ impl Scenario {
         });
         let paths = values.flat_map(|value| value.split(',').chain([value]));
         paths
-            .filter(|path| !path.is_empty() && Path::new(path).is_relative() && self.files.folder.join(path).exists())
+            .filter(|path| {
+                !path.is_empty()
+                    && Path::new(path).is_relative()
+                    && self.files.folder.join(path).exists()
+            })
             .collect()
     }
 
     /// The files and folders that it is known to read.
     pub(crate) fn inputs(&self) -> Vec<PathBuf> {
-        let sources = self.files.sources().into_iter().chain([self.source.clone()]).map(|source| source.path.clone());
-        let own_folder = self.path().ends_with(FILE_NAME).then(|| self.files.folder.join("."));
-        sources.chain(own_folder).chain(self.program_files().iter().map(|path| self.files.folder.join(path))).collect()
+        let sources = self
+            .files
+            .sources()
+            .into_iter()
+            .chain([self.source.clone()])
+            .map(|source| source.path.clone());
+        let own_folder = self
+            .path()
+            .ends_with(FILE_NAME)
+            .then(|| self.files.folder.join("."));
+        sources
+            .chain(own_folder)
+            .chain(
+                self.program_files()
+                    .iter()
+                    .map(|path| self.files.folder.join(path)),
+            )
+            .collect()
     }
 
     /// When one of its [inputs](Self::inputs) last changed.
     pub(crate) fn last_edited(&self) -> Option<SystemTime> {
         let files = self.inputs().into_iter().flat_map(WalkDir::new).flatten();
         let files = files.filter(|file| file.file_type().is_file() && !is_by_product(file.path()));
-        files.filter_map(|file| file.metadata().ok()?.modified().ok()).max()
+        files
+            .filter_map(|file| file.metadata().ok()?.modified().ok())
+            .max()
     }
 
     /// Every step, nested ones too.
@@ -181,7 +220,10 @@ impl Scenario {
 /// Snapshots and logs, which a run writes itself, and editors' own files.
 pub(crate) fn is_by_product(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.starts_with(['.', '#']) || ["~", ".snap", ".snap.new", ".log"].iter().any(|end| name.ends_with(end))
+    name.starts_with(['.', '#'])
+        || ["~", ".snap", ".snap.new", ".log"]
+            .iter()
+            .any(|end| name.ends_with(end))
 }
 
 pub(crate) fn check_header(root: &Node, kind: &str) -> Result<(), Problem> {
@@ -192,7 +234,9 @@ pub(crate) fn check_header(root: &Node, kind: &str) -> Result<(), Problem> {
         match node.text() {
             Some(text) if text == expected => {}
             Some(text) if text.starts_with("skewer/") => {
-                return Err(node.mismatch(expected).help("a newer release of skewer may read this format"));
+                return Err(node
+                    .mismatch(expected)
+                    .help("a newer release of skewer may read this format"));
             }
             _ => return Err(node.mismatch(&format!("`{expected}`")).help(start())),
         }
@@ -205,18 +249,31 @@ fn name_of(path: &Path) -> Result<String, Problem> {
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
     let name = if file_name == FILE_NAME {
         // `.` and `..` have no name until they are resolved.
-        let folder = path.parent().filter(|folder| folder.file_name().is_some()).map(PathBuf::from);
-        let folder = folder.or_else(|| path.with_file_name(".").canonicalize().ok()).unwrap_or_default();
-        folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        let folder = path
+            .parent()
+            .filter(|folder| folder.file_name().is_some())
+            .map(PathBuf::from);
+        let folder = folder
+            .or_else(|| path.with_file_name(".").canonicalize().ok())
+            .unwrap_or_default();
+        folder
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     } else {
-        let misnamed =
-            || refuse("is not a scenario file").help(format!("name it <name>/{FILE_NAME} or <name>{FILE_SUFFIX}"));
-        file_name.strip_suffix(FILE_SUFFIX).ok_or_else(misnamed)?.to_owned()
+        let misnamed = || {
+            refuse("is not a scenario file")
+                .help(format!("name it <name>/{FILE_NAME} or <name>{FILE_SUFFIX}"))
+        };
+        file_name
+            .strip_suffix(FILE_SUFFIX)
+            .ok_or_else(misnamed)?
+            .to_owned()
     };
     if name.is_empty() || name.contains(|c: char| c == '@' || c.is_control()) {
-        return Err(
-            refuse("needs another name").help("`@` separates a scenario's name from the versions in a snapshot's")
-        );
+        return Err(refuse("needs another name")
+            .help("`@` separates a scenario's name from the versions in a snapshot's"));
     }
     Ok(name)
 }

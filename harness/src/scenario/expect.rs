@@ -83,7 +83,10 @@ impl Operand for Alternatives {
             return Err(node.problem("`oneOf` needs at least two outcomes"));
         }
         Ok(Self {
-            allowed: items.iter().map(|item| checks(item, allowed, &[])).collect::<Result<_, _>>()?,
+            allowed: items
+                .iter()
+                .map(|item| checks(item, allowed, &[]))
+                .collect::<Result<_, _>>()?,
             written: items.iter().map(Node::to_json).collect(),
         })
     }
@@ -106,7 +109,11 @@ pub(crate) struct OrderClaims(pub Vec<OrderClaim>);
 
 impl Operand for OrderClaims {
     fn parse(node: &Node, race_keys: &[&str]) -> Result<Self, Problem> {
-        let allowed: Vec<&str> = Condition::KEYS.iter().copied().filter(|key| !race_keys.contains(key)).collect();
+        let allowed: Vec<&str> = Condition::KEYS
+            .iter()
+            .copied()
+            .filter(|key| !race_keys.contains(key))
+            .collect();
         let claim = |node: &Node| {
             Ok(OrderClaim {
                 checks: checks(node, &allowed, &["actor"])?,
@@ -114,7 +121,12 @@ impl Operand for OrderClaims {
                 span: node.span,
             })
         };
-        node.items().unwrap_or(std::slice::from_ref(node)).iter().map(claim).collect::<Result<_, Problem>>().map(Self)
+        node.items()
+            .unwrap_or(std::slice::from_ref(node))
+            .iter()
+            .map(claim)
+            .collect::<Result<_, Problem>>()
+            .map(Self)
     }
 
     fn schema(generator: &mut SchemaGenerator) -> Schema {
@@ -202,7 +214,10 @@ fn checks(node: &Node, allowed: &[&str], beside: &[&str]) -> Result<Vec<Check>, 
         }
         let condition = Condition::parse(name, value, allowed)?;
         condition.refuse_vacuous(value)?;
-        checks.push(Check { condition, span: key.span });
+        checks.push(Check {
+            condition,
+            span: key.span,
+        });
     }
     Ok(checks)
 }
@@ -213,44 +228,67 @@ impl Condition {
         let is_vacuous = match self {
             Self::Message(texts) | Self::Warning(texts) | Self::Output(texts) => texts.0.is_empty(),
             Self::Absent(paths) => paths.0.is_empty(),
-            Self::Object(object) => object.is_null() || object.as_object().is_some_and(Map::is_empty),
+            Self::Object(object) => {
+                object.is_null() || object.as_object().is_some_and(Map::is_empty)
+            }
             Self::Owners(owners) => {
-                node.entries()?.iter().try_for_each(|(path, _)| path.decode::<FieldPath>().map(drop))?;
+                node.entries()?
+                    .iter()
+                    .try_for_each(|(path, _)| path.decode::<FieldPath>().map(drop))?;
                 owners.is_empty()
             }
             _ => false,
         };
-        if is_vacuous { Err(node.problem("there is nothing to check here")) } else { Ok(()) }
+        if is_vacuous {
+            Err(node.problem("there is nothing to check here"))
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl Expect {
     /// The checks of every case.
     pub fn checks(&self) -> impl Iterator<Item = &Check> {
-        let cases = if let Self::Cases(cases, _) = self { &cases[..] } else { &[] };
+        let cases = if let Self::Cases(cases, _) = self {
+            &cases[..]
+        } else {
+            &[]
+        };
         cases.iter().flat_map(|case| &case.checks)
     }
 
     pub(super) fn parse(node: &Node, allowed: &[&str]) -> Result<Self, Problem> {
         let case = |node: &Node| {
-            Ok(Case { checks: checks(node, allowed, &["kubernetes"])?, kubernetes: node.optional("kubernetes")? })
+            Ok(Case {
+                checks: checks(node, allowed, &["kubernetes"])?,
+                kubernetes: node.optional("kubernetes")?,
+            })
         };
         match &node.kind {
             Kind::Text(word) if word == "any" => Ok(Self::Any),
             Kind::Map(_) => Ok(Self::Cases(vec![case(node)?], node.span)),
             Kind::List(items) if !items.is_empty() => {
                 // Otherwise a list meant as "all of these" would quietly check only its first item.
-                items.iter().try_for_each(|item| item.require("kubernetes").map(drop))?;
+                items
+                    .iter()
+                    .try_for_each(|item| item.require("kubernetes").map(drop))?;
                 let cases: Vec<Case> = items.iter().map(case).collect::<Result<_, Problem>>()?;
                 let first_for = |minor| {
-                    cases.iter().position(|case| case.kubernetes.as_ref().is_none_or(|range| range.contains(minor)))
+                    cases.iter().position(|case| {
+                        case.kubernetes
+                            .as_ref()
+                            .is_none_or(|range| range.contains(minor))
+                    })
                 };
-                let used: Vec<_> = Minor::new(0).through(Minor::new(999)).filter_map(first_for).collect();
+                let used: Vec<_> = Minor::new(0)
+                    .through(Minor::new(999))
+                    .filter_map(first_for)
+                    .collect();
                 match (0..cases.len()).find(|index| !used.contains(index)) {
-                    Some(unused) => {
-                        Err(items[unused]
-                            .problem("the ranges above cover all of this one, so it would never be checked"))
-                    }
+                    Some(unused) => Err(items[unused].problem(
+                        "the ranges above cover all of this one, so it would never be checked",
+                    )),
                     None => Ok(Self::Cases(cases, node.span)),
                 }
             }

@@ -32,7 +32,10 @@ pub(crate) struct Files {
 
 impl Files {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, read: Mutex::default() }
+        Self {
+            folder,
+            read: Mutex::default(),
+        }
     }
 
     /// The file at `path`, or the YAML and JSON files directly in that folder, by name.
@@ -41,8 +44,15 @@ impl Files {
         if let Some(files) = self.read.locked().get(&path) {
             return Ok(files.clone());
         }
-        let paths = if path.is_dir() { manifests_in(&path)? } else { vec![path.clone()] };
-        let files: Vec<_> = paths.iter().map(|path| File::read(path)).collect::<Result<_, _>>()?;
+        let paths = if path.is_dir() {
+            manifests_in(&path)?
+        } else {
+            vec![path.clone()]
+        };
+        let files: Vec<_> = paths
+            .iter()
+            .map(|path| File::read(path))
+            .collect::<Result<_, _>>()?;
         self.read.locked().insert(path, files.clone());
         Ok(files)
     }
@@ -53,30 +63,49 @@ impl Files {
         if path.exists() {
             return Ok(path);
         }
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = path
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
         let neighbours = entries_of(folder).unwrap_or_default();
         let names = neighbours.iter().filter_map(|path| path.file_name());
-        let as_written = names.map(|name| Path::new(written).with_file_name(name).display().to_string());
+        let as_written = names.map(|name| {
+            Path::new(written)
+                .with_file_name(name)
+                .display()
+                .to_string()
+        });
         Err(Problem::unknown("file", written, as_written.take(200)))
     }
 
     pub fn sources(&self) -> Vec<Arc<Source>> {
-        self.read.locked().values().flatten().map(|file| file.source.clone()).collect()
+        self.read
+            .locked()
+            .values()
+            .flatten()
+            .map(|file| file.source.clone())
+            .collect()
     }
 }
 
 /// What a folder holds, sorted.
 pub(crate) fn entries_of(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
-    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> =
-        entries.map_err(|error| Problem::new(format!("cannot list {}: {error}", folder.display())))?;
+    let entries =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = entries
+        .map_err(|error| Problem::new(format!("cannot list {}: {error}", folder.display())))?;
     paths.sort();
     Ok(paths)
 }
 
 fn manifests_in(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
     let mut paths = entries_of(folder)?;
-    paths.retain(|path| path.is_file() && path.extension().is_some_and(|e| e == "yaml" || e == "yml" || e == "json"));
+    paths.retain(|path| {
+        path.is_file()
+            && path
+                .extension()
+                .is_some_and(|e| e == "yaml" || e == "yml" || e == "json")
+    });
     Ok(paths)
 }
 
@@ -92,7 +121,9 @@ impl File {
         let mut objects = Vec::new();
         for document in &self.documents {
             let collected = match variables {
-                Some(variables) => document.fill(variables).and_then(|filled| collect_objects(&filled, &mut objects)),
+                Some(variables) => document
+                    .fill(variables)
+                    .and_then(|filled| collect_objects(&filled, &mut objects)),
                 None => collect_objects(document, &mut objects),
             };
             collected.map_err(|problem| problem.within(&self.source))?;
@@ -104,23 +135,40 @@ impl File {
 /// Adds the object in `node`, or the items of a list or a `List`.
 pub(super) fn collect_objects(node: &Node, objects: &mut Vec<Value>) -> Result<(), Problem> {
     match &node.kind {
-        Kind::List(items) => return items.iter().try_for_each(|item| collect_objects(item, objects)),
+        Kind::List(items) => {
+            return items
+                .iter()
+                .try_for_each(|item| collect_objects(item, objects));
+        }
         Kind::Map(_) => {}
         _ => return Err(node.mismatch("a Kubernetes object")),
     }
     let text = |node: &Node| match &node.kind {
         Kind::Text(text) if !text.is_empty() => Ok(text.clone()),
-        Kind::Literal { spelling, .. } => Err(node.mismatch("text").help(format!("quote it: \"{spelling}\""))),
+        Kind::Literal { spelling, .. } => Err(node
+            .mismatch("text")
+            .help(format!("quote it: \"{spelling}\""))),
         _ => Err(node.mismatch("text")),
     };
     let kind = text(node.require("kind")?)?;
     if let Some(items) = node.get("items").filter(|_| kind.ends_with("List")) {
-        return if matches!(items.kind, Kind::Null) { Ok(()) } else { collect_objects(items, objects) };
+        return if matches!(items.kind, Kind::Null) {
+            Ok(())
+        } else {
+            collect_objects(items, objects)
+        };
     }
     text(node.require("apiVersion")?)?;
     let metadata = node.require("metadata")?;
-    text(metadata.get("generateName").map_or_else(|| metadata.require("name"), Ok)?)?;
-    if let Some(namespace) = metadata.get("namespace").filter(|node| matches!(node.kind, Kind::Literal { .. })) {
+    text(
+        metadata
+            .get("generateName")
+            .map_or_else(|| metadata.require("name"), Ok)?,
+    )?;
+    if let Some(namespace) = metadata
+        .get("namespace")
+        .filter(|node| matches!(node.kind, Kind::Literal { .. }))
+    {
         text(namespace)?;
     }
     objects.push(node.to_json());

@@ -26,7 +26,9 @@ impl Project {
     /// The way up to the nearest folder that has a `skewer.yaml`. It is empty if that is this one, or none has.
     pub fn root() -> PathBuf {
         let folder = std::env::current_dir().unwrap_or_default();
-        let levels = folder.ancestors().position(|folder| folder.join(PROJECT_FILE).is_file());
+        let levels = folder
+            .ancestors()
+            .position(|folder| folder.join(PROJECT_FILE).is_file());
         std::iter::repeat_n("..", levels.unwrap_or(0)).collect()
     }
 
@@ -42,24 +44,43 @@ impl Project {
 
     fn parse(root: &Node) -> Result<Self, Problem> {
         check_header(root, "Project")?;
-        root.only_keys(&["apiVersion", "kind", "kubernetes", "kubectl", "helm3", "helm4"])?;
+        root.only_keys(&[
+            "apiVersion",
+            "kind",
+            "kubernetes",
+            "kubectl",
+            "helm3",
+            "helm4",
+        ])?;
         let mut clients = ClientVersions::default();
-        for (key, major, version) in
-            [("kubectl", 1, &mut clients.kubectl), ("helm3", 3, &mut clients.helm3), ("helm4", 4, &mut clients.helm4)]
-        {
+        for (key, major, version) in [
+            ("kubectl", 1, &mut clients.kubectl),
+            ("helm3", 3, &mut clients.helm3),
+            ("helm4", 4, &mut clients.helm4),
+        ] {
             if let Some(node) = root.get(key) {
-                let release = node.decode::<String>()?.parse::<Release>().ok().filter(|release| release.major == major);
-                *version = release.ok_or_else(|| node.mismatch(&format!("a version such as {version}")))?;
+                let release = node
+                    .decode::<String>()?
+                    .parse::<Release>()
+                    .ok()
+                    .filter(|release| release.major == major);
+                *version = release
+                    .ok_or_else(|| node.mismatch(&format!("a version such as {version}")))?;
             }
         }
-        Ok(Self { kubernetes: root.get("kubernetes").map(minors).transpose()?, clients })
+        Ok(Self {
+            kubernetes: root.get("kubernetes").map(minors).transpose()?,
+            clients,
+        })
     }
 }
 
 fn minors(node: &Node) -> Result<Vec<Minor>, Problem> {
     match node.decode::<OneOrMany<String>>()?.0.join(",").parse() {
         Ok(Selection::These(minors)) => Ok(minors),
-        Ok(Selection::All) => Err(node.problem("`all` changes with skewer's releases").help("name the minors")),
+        Ok(Selection::All) => Err(node
+            .problem("`all` changes with skewer's releases")
+            .help("name the minors")),
         Err(error) => Err(node.problem(error.to_string())),
     }
 }

@@ -3,7 +3,9 @@
 use schemars::{Schema, generate::SchemaSettings};
 use serde_json::{Value, json};
 
-use super::{clusters::ClusterSpec, decode::TimeSpan, document::FORMAT, expect::Condition, verbs::Action};
+use super::{
+    clusters::ClusterSpec, decode::TimeSpan, document::FORMAT, expect::Condition, verbs::Action,
+};
 use crate::version::VersionRange;
 
 pub(super) fn property(key: &str, description: &str, schema: Schema) -> (String, Value) {
@@ -24,8 +26,16 @@ pub(crate) fn json_schema() -> Value {
     let mut generator = SchemaSettings::draft07().into_generator();
     let range = generator.subschema_for::<VersionRange>();
     let mut checks = Condition::schemas(&mut generator);
-    checks.extend([property("kubernetes", "The versions that this map is for.", range.clone())]);
-    checks.extend([property("actor", "In a race: whose ending this is about.", generator.subschema_for::<String>())]);
+    checks.extend([property(
+        "kubernetes",
+        "The versions that this map is for.",
+        range.clone(),
+    )]);
+    checks.extend([property(
+        "actor",
+        "In a race: whose ending this is about.",
+        generator.subschema_for::<String>(),
+    )]);
     let checks_reference = json!({"$ref": "#/definitions/Checks"});
 
     let mut step = json!({
@@ -49,20 +59,32 @@ pub(crate) fn json_schema() -> Value {
         },
     });
     if let Some(step) = step.as_object_mut() {
-        step.extend([property("timeout", "The step's time limit.", generator.subschema_for::<TimeSpan>())]);
+        step.extend([property(
+            "timeout",
+            "The step's time limit.",
+            generator.subschema_for::<TimeSpan>(),
+        )]);
         step.extend(Action::schemas(&mut generator));
     }
-    let one_verb: Vec<_> = Action::VERBS.iter().map(|verb| json!({"required": [verb]})).collect();
+    let one_verb: Vec<_> = Action::VERBS
+        .iter()
+        .map(|verb| json!({"required": [verb]}))
+        .collect();
 
     let cluster = generator.subschema_for::<ClusterSpec>();
     let mut definitions = generator.take_definitions(true);
-    definitions.insert("Checks".into(), json!({"type": "object", "properties": checks, "additionalProperties": false}));
+    definitions.insert(
+        "Checks".into(),
+        json!({"type": "object", "properties": checks, "additionalProperties": false}),
+    );
     definitions.insert(
         "Step".into(),
         json!({"type": "object", "properties": step, "additionalProperties": false, "oneOf": one_verb}),
     );
-    definitions
-        .insert("Steps".into(), json!({"type": "array", "minItems": 1, "items": {"$ref": "#/definitions/Step"}}));
+    definitions.insert(
+        "Steps".into(),
+        json!({"type": "array", "minItems": 1, "items": {"$ref": "#/definitions/Step"}}),
+    );
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "skewer scenario",

@@ -28,7 +28,10 @@ pub(crate) struct Span {
 
 impl Source {
     pub fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { path: path.into(), text: text.into() })
+        Arc::new(Self {
+            path: path.into(),
+            text: text.into(),
+        })
     }
 
     pub fn read(path: &Path) -> Result<Arc<Self>, Problem> {
@@ -36,14 +39,21 @@ impl Source {
     }
 
     /// `path` is only what messages call it.
-    pub fn read_from(path: &Path, reader: std::io::Result<impl Read>) -> Result<Arc<Self>, Problem> {
+    pub fn read_from(
+        path: &Path,
+        reader: std::io::Result<impl Read>,
+    ) -> Result<Arc<Self>, Problem> {
         let mut bytes = Vec::new();
-        let read = reader.and_then(|reader| reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+        let read =
+            reader.and_then(|reader| reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
         read.map_err(|error| Problem::new(format!("cannot read {}: {error}", path.display())))?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
             let limit = MAX_FILE_BYTES >> 20;
-            return Err(Problem::new(format!("{} is larger than the limit of {limit} MiB", path.display()))
-                .help("split it into several files"));
+            return Err(Problem::new(format!(
+                "{} is larger than the limit of {limit} MiB",
+                path.display()
+            ))
+            .help("split it into several files"));
         }
         Self::decode(path, bytes)
     }
@@ -103,7 +113,12 @@ struct Details {
 
 impl Problem {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Details { message: message.into(), help: None, span: None, source: None }))
+        Self(Box::new(Details {
+            message: message.into(),
+            help: None,
+            span: None,
+            source: None,
+        }))
     }
 
     pub(crate) fn at(span: Span, message: impl Into<String>) -> Self {
@@ -111,9 +126,17 @@ impl Problem {
     }
 
     /// Names what is unknown, and the closest of the `known` words or else all of them.
-    pub(crate) fn unknown<S: AsRef<str>>(what: &str, word: &str, known: impl IntoIterator<Item = S>) -> Self {
-        let known: Vec<String> = known.into_iter().map(|word| word.as_ref().to_owned()).collect();
-        let distance = |other: &str| strsim::damerau_levenshtein(&word.to_lowercase(), &other.to_lowercase());
+    pub(crate) fn unknown<S: AsRef<str>>(
+        what: &str,
+        word: &str,
+        known: impl IntoIterator<Item = S>,
+    ) -> Self {
+        let known: Vec<String> = known
+            .into_iter()
+            .map(|word| word.as_ref().to_owned())
+            .collect();
+        let distance =
+            |other: &str| strsim::damerau_levenshtein(&word.to_lowercase(), &other.to_lowercase());
         let closest = (known.iter())
             .filter(|other| word.len() < 256 && distance(other) <= (other.len() / 3).max(1))
             .min_by_key(|other| distance(other));
@@ -160,16 +183,30 @@ impl Problem {
     }
 
     pub(crate) fn render(&self, colour: bool) -> String {
-        let Details { message, help, span, source } = &*self.0;
+        let Details {
+            message,
+            help,
+            span,
+            source,
+        } = &*self.0;
         let (headline, more) = message.split_once('\n').unwrap_or((message, ""));
         let mut group = Group::with_title(Level::ERROR.primary_title(headline));
         if let (Some(span), Some(source)) = (span, source) {
             let (text, range) = (&source.text, source.range(*span));
-            let start = text[..range.start].rfind('\n').map_or(0, |newline| newline + 1);
-            let end = text[range.start..].find(['\r', '\n']).map_or(text.len(), |length| range.start + length);
-            let caret = AnnotationKind::Primary.span(range.start - start..range.end.min(end) - start);
+            let start = text[..range.start]
+                .rfind('\n')
+                .map_or(0, |newline| newline + 1);
+            let end = text[range.start..]
+                .find(['\r', '\n'])
+                .map_or(text.len(), |length| range.start + length);
+            let caret =
+                AnnotationKind::Primary.span(range.start - start..range.end.min(end) - start);
             let snippet = Snippet::source(&text[start..end]).line_start(source.line(*span));
-            group = group.element(snippet.path(source.path.to_string_lossy()).annotation(caret));
+            group = group.element(
+                snippet
+                    .path(source.path.to_string_lossy())
+                    .annotation(caret),
+            );
         }
         if !more.is_empty() {
             group = group.element(Level::NOTE.message(more));
@@ -177,7 +214,11 @@ impl Problem {
         if let Some(help) = help {
             group = group.element(Level::HELP.message(help));
         }
-        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        let renderer = if colour {
+            Renderer::styled()
+        } else {
+            Renderer::plain()
+        };
         renderer.render(&[group])
     }
 }
@@ -210,13 +251,17 @@ mod tests {
             units().flat_map(u16::to_be_bytes).collect(),
         ];
         for bytes in encodings {
-            assert_eq!(Source::decode(Path::new("a.yaml"), bytes).unwrap().text, "a: é");
+            assert_eq!(
+                Source::decode(Path::new("a.yaml"), bytes).unwrap().text,
+                "a: é"
+            );
         }
     }
 
     #[test]
     fn latin_1_is_refused_at_its_line() {
-        let problem = Source::decode(Path::new("a.yaml"), b"a: 1\nb: caf\xe9\n".to_vec()).unwrap_err();
+        let problem =
+            Source::decode(Path::new("a.yaml"), b"a: 1\nb: caf\xe9\n".to_vec()).unwrap_err();
         assert_eq!(problem.position(), Some((Path::new("a.yaml"), 2)));
     }
 
@@ -224,6 +269,11 @@ mod tests {
     fn an_oversized_file_is_refused() {
         let file = tempfile::NamedTempFile::new().unwrap();
         file.as_file().set_len(MAX_FILE_BYTES + 1).unwrap();
-        assert!(Source::read(file.path()).unwrap_err().message().contains("limit of 128 MiB"));
+        assert!(
+            Source::read(file.path())
+                .unwrap_err()
+                .message()
+                .contains("limit of 128 MiB")
+        );
     }
 }

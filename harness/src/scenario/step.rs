@@ -14,7 +14,9 @@ use super::{
 };
 use crate::field_path::FieldPath;
 
-const COMMON_KEYS: [&str; 7] = ["name", "cluster", "as", "timeout", "settle", "expect", "capture"];
+const COMMON_KEYS: [&str; 7] = [
+    "name", "cluster", "as", "timeout", "settle", "expect", "capture",
+];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Step {
@@ -51,22 +53,39 @@ impl Step {
         if node.items()?.is_empty() {
             return Err(node.problem("expected at least one step"));
         }
-        let steps: Vec<Self> = node.items()?.iter().map(|step| Self::parse(step, cx)).collect::<Result<_, _>>()?;
-        if let Some([fork, next]) = steps.array_windows().find(|[step, _]| step.action.is_fork()) {
+        let steps: Vec<Self> = node
+            .items()?
+            .iter()
+            .map(|step| Self::parse(step, cx))
+            .collect::<Result<_, _>>()?;
+        if let Some([fork, next]) = steps
+            .array_windows()
+            .find(|[step, _]| step.action.is_fork())
+        {
             let verb = fork.action.verb();
-            let problem =
-                Problem::at(next.span, format!("no step can follow a `{verb}`, which ends in several states"));
-            return Err(problem.help(if verb == "race" { "put it under `then`" } else { "put it in an arm" }));
+            let problem = Problem::at(
+                next.span,
+                format!("no step can follow a `{verb}`, which ends in several states"),
+            );
+            return Err(problem.help(if verb == "race" {
+                "put it under `then`"
+            } else {
+                "put it in an arm"
+            }));
         }
         Ok(steps)
     }
 
     fn parse(node: &Node, cx: &mut Context<'_>) -> Result<Self, Problem> {
         node.only_keys(&[Action::VERBS, &COMMON_KEYS].concat())?;
-        let mut verbs =
-            node.entries()?.iter().filter(|(key, _)| Action::VERBS.contains(&key.text().unwrap_or_default()));
-        let no_verb =
-            || node.problem("this step has no verb").help(format!("add one of: {}", Action::VERBS.join(", ")));
+        let mut verbs = node
+            .entries()?
+            .iter()
+            .filter(|(key, _)| Action::VERBS.contains(&key.text().unwrap_or_default()));
+        let no_verb = || {
+            node.problem("this step has no verb")
+                .help(format!("add one of: {}", Action::VERBS.join(", ")))
+        };
         let (verb, arguments) = verbs.next().ok_or_else(no_verb)?;
         if let Some((second, _)) = verbs.next() {
             return Err(second
@@ -78,14 +97,16 @@ impl Step {
         let verb_name = verb.text().unwrap_or_default();
         let mut node = Cow::Borrowed(node);
         if Action::is_fixture(verb_name) {
-            node.to_mut().replace(verb_name, cx.with_earlier_keys(verb_name, arguments)?);
+            node.to_mut()
+                .replace(verb_name, cx.with_earlier_keys(verb_name, arguments)?);
         }
         let (node, arguments) = (&*node, node.at(verb_name));
         let is_block = Action::is_block(verb_name);
         if !is_block {
             cx.check_references(node)?;
         }
-        let action = Action::parse(verb_name, arguments, cx).map_err(|problem| problem.or_at(verb.span))?;
+        let action =
+            Action::parse(verb_name, arguments, cx).map_err(|problem| problem.or_at(verb.span))?;
         let template = (cx.saw_template && !is_block).then(|| Arc::new(node.clone()));
 
         let expect = match node.get("expect") {
@@ -103,7 +124,10 @@ impl Step {
         let captures = node.get("capture").map_or(Ok(&[][..]), Node::entries)?;
         Ok(Self {
             name: node.optional("name")?,
-            cluster: node.get("cluster").map(|name| cx.cluster(name)).transpose()?,
+            cluster: node
+                .get("cluster")
+                .map(|name| cx.cluster(name))
+                .transpose()?,
             user: node.get("as").map(user_name).transpose()?,
             timeout: node.optional("timeout")?,
             settle: node.optional("settle")?,
@@ -126,9 +150,19 @@ impl Step {
     }
 
     /// The step with its references replaced by what they stand for now.
-    pub fn filled(&self, scenario: &Scenario, variables: &Variables) -> Result<Cow<'_, Self>, Problem> {
-        let Some(template) = &self.template else { return Ok(Cow::Borrowed(self)) };
-        let clusters = scenario.clusters.iter().map(|cluster| cluster.name.as_str()).collect();
+    pub fn filled(
+        &self,
+        scenario: &Scenario,
+        variables: &Variables,
+    ) -> Result<Cow<'_, Self>, Problem> {
+        let Some(template) = &self.template else {
+            return Ok(Cow::Borrowed(self));
+        };
+        let clusters = scenario
+            .clusters
+            .iter()
+            .map(|cluster| cluster.name.as_str())
+            .collect();
         let mut cx = Context::new(&scenario.files, clusters, Some(variables));
         Self::parse(&template.fill(variables)?, &mut cx).map(Cow::Owned)
     }
@@ -139,7 +173,9 @@ impl Step {
 
     /// This step and all that are nested in it.
     pub fn flatten(&self) -> Vec<&Self> {
-        std::iter::once(self).chain(self.action.nested().into_iter().flat_map(Self::flatten)).collect()
+        std::iter::once(self)
+            .chain(self.action.nested().into_iter().flat_map(Self::flatten))
+            .collect()
     }
 }
 
@@ -150,7 +186,9 @@ fn user_name(node: &Node) -> Result<String, Problem> {
         None => {
             node.only_keys(&["serviceAccount", "namespace"])?;
             let account: String = node.require("serviceAccount")?.decode()?;
-            let namespace = node.optional("namespace")?.unwrap_or_else(|| "default".to_owned());
+            let namespace = node
+                .optional("namespace")?
+                .unwrap_or_else(|| "default".to_owned());
             format!("system:serviceaccount:{namespace}:{account}")
         }
     };
@@ -161,7 +199,12 @@ fn user_name(node: &Node) -> Result<String, Problem> {
 }
 
 impl Capture {
-    fn parse(key: &Node, from: &Node, action: &Action, cx: &mut Context<'_>) -> Result<Self, Problem> {
+    fn parse(
+        key: &Node,
+        from: &Node,
+        action: &Action,
+        cx: &mut Context<'_>,
+    ) -> Result<Self, Problem> {
         let name = plain_name(key)?;
         let (source, needs) = match from.text() {
             Some("stdout") => (CaptureSource::Stdout, "output"),
@@ -171,14 +214,22 @@ impl Capture {
             return Err(from.problem(format!("this step has no {needs} to capture from")));
         }
         cx.define_value(&name);
-        Ok(Self { name, source, span: key.span })
+        Ok(Self {
+            name,
+            source,
+            span: key.span,
+        })
     }
 }
 
 /// A name that can stand in a reference.
 pub(super) fn plain_name(node: &Node) -> Result<String, Problem> {
     let name: String = node.decode()?;
-    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_') {
+    if name.is_empty()
+        || !name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+    {
         return Err(node.problem("a name here may have letters, digits, `-` and `_`"));
     }
     Ok(name)

@@ -33,7 +33,10 @@ fn pieces(mut text: &str) -> Result<Vec<Piece<'_>>, Problem> {
             text = after;
             continue;
         }
-        let unclosed = || Problem::new("`${skewer.` has no closing `}`").help("write `$${skewer.` for the text itself");
+        let unclosed = || {
+            Problem::new("`${skewer.` has no closing `}`")
+                .help("write `$${skewer.` for the text itself")
+        };
         let (name, rest) = after.split_once('}').ok_or_else(unclosed)?;
         pieces.extend([Piece::Text(before), Piece::Reference(name)]);
         text = rest;
@@ -45,7 +48,11 @@ fn pieces(mut text: &str) -> Result<Vec<Piece<'_>>, Problem> {
 
 fn fill_text(text: &str, variables: &Variables) -> Result<Value, Problem> {
     let look_up = |name: &str| {
-        variables.get(name).ok_or_else(|| Problem::new(format!("`{name}` has no value: the step that sets it did not")))
+        variables.get(name).ok_or_else(|| {
+            Problem::new(format!(
+                "`{name}` has no value: the step that sets it did not"
+            ))
+        })
     };
     let pieces = pieces(text)?;
     if let [Piece::Reference(name)] = pieces[..] {
@@ -86,10 +93,16 @@ impl Node {
     pub fn fill(&self, variables: &Variables) -> Result<Self, Problem> {
         let kind = match &self.kind {
             Kind::Text(text) if text.contains(OPENING) => {
-                let value = fill_text(text, variables).map_err(|problem| problem.or_at(self.span))?;
+                let value =
+                    fill_text(text, variables).map_err(|problem| problem.or_at(self.span))?;
                 return Ok(Self::from_json(&value, self.span));
             }
-            Kind::List(items) => Kind::List(items.iter().map(|item| item.fill(variables)).collect::<Result<_, _>>()?),
+            Kind::List(items) => Kind::List(
+                items
+                    .iter()
+                    .map(|item| item.fill(variables))
+                    .collect::<Result<_, _>>()?,
+            ),
             Kind::Map(entries) => Kind::Map(
                 (entries.iter())
                     .map(|(key, value)| Ok((key.fill(variables)?, value.fill(variables)?)))
@@ -97,7 +110,10 @@ impl Node {
             ),
             other => other.clone(),
         };
-        Ok(Self { kind, span: self.span })
+        Ok(Self {
+            kind,
+            span: self.span,
+        })
     }
 
     fn texts(&self) -> Vec<(&str, Span)> {
@@ -106,7 +122,9 @@ impl Node {
             match &node.kind {
                 Kind::Text(text) => texts.push((text.as_str(), node.span)),
                 Kind::List(items) => pending.extend(items.iter().rev()),
-                Kind::Map(entries) => pending.extend(entries.iter().rev().flat_map(|(key, value)| [value, key])),
+                Kind::Map(entries) => {
+                    pending.extend(entries.iter().rev().flat_map(|(key, value)| [value, key]))
+                }
                 Kind::Null | Kind::Literal { .. } => {}
             }
         }
@@ -129,7 +147,11 @@ mod tests {
     #[case("$${skewer.hook.port}", json!("${skewer.hook.port}"))]
     #[case("<${skewer.tricky}>", json!("<${skewer.hook.port}>"))]
     fn references_are_filled(#[case] text: &str, #[case] expected: Value) {
-        let variables = [("hook.port".into(), json!(443)), ("tricky".into(), json!("${skewer.hook.port}"))].into();
+        let variables = [
+            ("hook.port".into(), json!(443)),
+            ("tricky".into(), json!("${skewer.hook.port}")),
+        ]
+        .into();
         assert_eq!(fill_text(text, &variables).unwrap(), expected);
     }
 

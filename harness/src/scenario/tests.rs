@@ -33,22 +33,58 @@ error: unknown key `dryrun`
     "would never be checked"
 )]
 #[case("steps:\n- get: {@}\n  expect: {object: {}}", 5, "nothing to check")]
-#[case("steps:\n- repeat: {times: 2, steps: [restart: ]}\n  expect: any", 5, "no outcome of its own")]
-#[case("steps:\n- branch: {arms: {a: [restart: ]}}\n- restart:", 5, "no step can follow a `branch`")]
+#[case(
+    "steps:\n- repeat: {times: 2, steps: [restart: ]}\n  expect: any",
+    5,
+    "no outcome of its own"
+)]
+#[case(
+    "steps:\n- branch: {arms: {a: [restart: ]}}\n- restart:",
+    5,
+    "no step can follow a `branch`"
+)]
 #[case("steps:\n- fault: {match: {verb: get}}", 4, "this fault does nothing")]
-#[case("steps:\n- aggregatedApi: {name: a, state: down}", 4, "`group` is missing")]
+#[case(
+    "steps:\n- aggregatedApi: {name: a, state: down}",
+    4,
+    "`group` is missing"
+)]
 #[case("steps: []", 3, "at least one step")]
 #[case("steps:\n- restart:\nsteps: []", 5, "duplicate")]
-#[case("steps:\n- get: {kind: Pod}", 4, "all of `apiVersion`, `kind` and `name`")]
+#[case(
+    "steps:\n- get: {kind: Pod}",
+    4,
+    "all of `apiVersion`, `kind` and `name`"
+)]
 #[case("steps:\n- apply: {@}", 4, "expected `file` or `manifest`")]
-#[case("steps:\n- apply:\n    manifest:\n      apiVersion: v1\n      kind: Pod", 6, "`metadata` is missing")]
+#[case(
+    "steps:\n- apply:\n    manifest:\n      apiVersion: v1\n      kind: Pod",
+    6,
+    "`metadata` is missing"
+)]
 #[case("steps:\n- get: {file: Cargo.tom}", 4, "did you mean `Cargo.toml`?")]
 #[case("steps:\n- patch: {@}", 4, "merge, json, strategic")]
-#[case("steps:\n- get: {@}\n  expect:\n    code: teapot", 6, "expected a whole number, found `teapot`")]
-#[case("steps:\n- get: {@}\n  expect: {exit: 1}", 5, "this step has no `exit` to check")]
+#[case(
+    "steps:\n- get: {@}\n  expect:\n    code: teapot",
+    6,
+    "expected a whole number, found `teapot`"
+)]
+#[case(
+    "steps:\n- get: {@}\n  expect: {exit: 1}",
+    5,
+    "this step has no `exit` to check"
+)]
 #[case("steps:\n- get: {@}\n  expect: {message: []}", 5, "nothing to check")]
-#[case("steps:\n- get: {@}\n  expect: [{code: 200}, {code: 404}]", 5, "`kubernetes` is missing")]
-#[case("steps:\n- get: {@}\n  expect:\n    owners: {spec: a}", 6, "`spec` is not a path")]
+#[case(
+    "steps:\n- get: {@}\n  expect: [{code: 200}, {code: 404}]",
+    5,
+    "`kubernetes` is missing"
+)]
+#[case(
+    "steps:\n- get: {@}\n  expect:\n    owners: {spec: a}",
+    6,
+    "`spec` is not a path"
+)]
 #[case("steps:\n- get: {@}\n  cluster: defualt", 5, "did you mean `default`?")]
 #[case("steps:\n- get: {@}\n  timeout: soon", 5, "not a length of time")]
 #[case(
@@ -65,16 +101,27 @@ error: unknown key `dryrun`
 )]
 fn mistakes_are_named_at_their_line(#[case] body: &str, #[case] line: usize, #[case] words: &str) {
     let problem = scenario(&body.replace('@', OBJECT)).unwrap_err();
-    assert_eq!(problem.position().map(|(_, line)| line), Some(line), "{problem}");
+    assert_eq!(
+        problem.position().map(|(_, line)| line),
+        Some(line),
+        "{problem}"
+    );
     assert!(problem.to_string().contains(words), "{problem}");
 }
 
 #[test]
 fn unquoted_versions_and_arguments_keep_their_spelling() {
-    let scenario = scenario("clusters: {a: {version: 1.30}}\nsteps: [kubectl: {args: [1.10, no, 007]}]").unwrap();
+    let scenario =
+        scenario("clusters: {a: {version: 1.30}}\nsteps: [kubectl: {args: [1.10, no, 007]}]")
+            .unwrap();
     assert_eq!(scenario.clusters[0].spec.version, Some(Minor::new(30)));
-    let Action::Kubectl(kubectl) = &scenario.steps[0].action else { panic!("not kubectl") };
-    assert_eq!(kubectl.args, ["1.10", "no", "007"].map(|word| Word(word.to_owned())));
+    let Action::Kubectl(kubectl) = &scenario.steps[0].action else {
+        panic!("not kubectl")
+    };
+    assert_eq!(
+        kubectl.args,
+        ["1.10", "no", "007"].map(|word| Word(word.to_owned()))
+    );
 }
 
 fn objects_in(files: &[(&str, &str)]) -> Result<Vec<String>, Problem> {
@@ -83,8 +130,14 @@ fn objects_in(files: &[(&str, &str)]) -> Result<Vec<String>, Problem> {
         fs::write(folder.path().join(name), text).unwrap();
     }
     let scenario = scenario(&format!("steps: [apply: {{file: {:?}}}]", folder.path()))?;
-    let Action::Apply(apply) = &scenario.steps[0].action else { panic!("not apply") };
-    Ok(apply.objects.iter().map(|object| object["metadata"]["name"].as_str().unwrap().to_owned()).collect())
+    let Action::Apply(apply) = &scenario.steps[0].action else {
+        panic!("not apply")
+    };
+    Ok(apply
+        .objects
+        .iter()
+        .map(|object| object["metadata"]["name"].as_str().unwrap().to_owned())
+        .collect())
 }
 
 fn named(name: &str) -> String {
@@ -93,43 +146,83 @@ fn named(name: &str) -> String {
 
 #[test]
 fn a_folder_gives_its_documents_and_lists_in_order() {
-    let documents = format!("\u{feff}---\r\n{}\r\n---\r\n---\r\n{}\r\n", named("a"), named("b"));
-    let list = format!(r#"{{"apiVersion": "v1", "kind": "List", "items": [{}, {}]}}"#, named("c"), named("d"));
-    let names = objects_in(&[("2.json", &list), ("1.yaml", &documents), ("notes.txt", "{")]).unwrap();
+    let documents = format!(
+        "\u{feff}---\r\n{}\r\n---\r\n---\r\n{}\r\n",
+        named("a"),
+        named("b")
+    );
+    let list = format!(
+        r#"{{"apiVersion": "v1", "kind": "List", "items": [{}, {}]}}"#,
+        named("c"),
+        named("d")
+    );
+    let names = objects_in(&[
+        ("2.json", &list),
+        ("1.yaml", &documents),
+        ("notes.txt", "{"),
+    ])
+    .unwrap();
     assert_eq!(names, ["a", "b", "c", "d"]);
 }
 
 #[test]
 fn a_mistake_in_a_manifest_points_into_the_manifest() {
-    let problem = objects_in(&[("bad.yaml", &format!("{}\n---\napiVersion: v1\n", named("a")))]).unwrap_err();
+    let problem = objects_in(&[(
+        "bad.yaml",
+        &format!("{}\n---\napiVersion: v1\n", named("a")),
+    )])
+    .unwrap_err();
     let (path, line) = problem.position().unwrap();
-    assert_eq!((path.ends_with("bad.yaml"), line, problem.message()), (true, 3, "`kind` is missing"));
+    assert_eq!(
+        (path.ends_with("bad.yaml"), line, problem.message()),
+        (true, 3, "`kind` is missing")
+    );
 }
 
 #[test]
 fn a_bundle_of_fifty_megabytes_loads() {
-    let property = |index| format!("  field{index}:\n    type: string\n    description: {}\n", "word ".repeat(100));
+    let property = |index| {
+        format!(
+            "  field{index}:\n    type: string\n    description: {}\n",
+            "word ".repeat(100)
+        )
+    };
     let document = format!(
         "---\napiVersion: v1\nkind: A\nmetadata: {{name: a}}\nspec:\n{}",
         (0..100).map(property).collect::<String>()
     );
     let copies = 50_000_000 / document.len() + 1;
-    assert_eq!(objects_in(&[("bundle.yaml", &document.repeat(copies))]).unwrap().len(), copies);
+    assert_eq!(
+        objects_in(&[("bundle.yaml", &document.repeat(copies))])
+            .unwrap()
+            .len(),
+        copies
+    );
 }
 
 #[test]
 fn the_reference_names_every_key_of_the_schema() {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
-    let manual: String =
-        fs::read_dir(docs).unwrap().filter_map(|page| fs::read_to_string(page.unwrap().path()).ok()).collect();
+    let manual: String = fs::read_dir(docs)
+        .unwrap()
+        .filter_map(|page| fs::read_to_string(page.unwrap().path()).ok())
+        .collect();
     let (schema, mut missing) = (json_schema(), Vec::new());
     let mut pending = vec![&schema];
     while let Some(value) = pending.pop() {
-        let keys = value["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
-        missing
-            .extend(keys.filter(|key| !manual.contains(&format!("`{key}`")) && !manual.contains(&format!("{key}:"))));
+        let keys = value["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|properties| properties.keys());
+        missing.extend(keys.filter(|key| {
+            !manual.contains(&format!("`{key}`")) && !manual.contains(&format!("{key}:"))
+        }));
         pending.extend(
-            value.as_object().into_iter().flat_map(|map| map.values()).chain(value.as_array().into_iter().flatten()),
+            value
+                .as_object()
+                .into_iter()
+                .flat_map(|map| map.values())
+                .chain(value.as_array().into_iter().flatten()),
         );
     }
     assert!(missing.is_empty(), "docs/ does not mention {missing:?}");

@@ -44,10 +44,21 @@ pub(crate) enum Duplicates {
 pub(crate) fn parse(source: &Arc<Source>, duplicates: Duplicates) -> Result<Vec<Node>, Problem> {
     let parsed = std::thread::scope(|scope| {
         let parser = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES);
-        parser.spawn_scoped(scope, || parse_here(source, duplicates)).ok()?.join().ok()
+        parser
+            .spawn_scoped(scope, || parse_here(source, duplicates))
+            .ok()?
+            .join()
+            .ok()
     });
-    let failed = || Problem::new(format!("the YAML parser failed on {}", source.path.display()));
-    parsed.ok_or_else(failed)?.map_err(|problem| problem.within(source))
+    let failed = || {
+        Problem::new(format!(
+            "the YAML parser failed on {}",
+            source.path.display()
+        ))
+    };
+    parsed
+        .ok_or_else(failed)?
+        .map_err(|problem| problem.within(source))
 }
 
 /// The only document of a file of skewer's own.
@@ -56,15 +67,21 @@ pub(crate) fn parse_one(source: &Arc<Source>) -> Result<Node, Problem> {
     match (documents.next(), documents.next()) {
         (Some(only), None) => Ok(only),
         (None, _) => Err(Problem::at(Span::default(), "the file is empty").within(source)),
-        (_, Some(second)) => Err(second.problem("expected one YAML document, but a second starts here").within(source)),
+        (_, Some(second)) => Err(second
+            .problem("expected one YAML document, but a second starts here")
+            .within(source)),
     }
 }
 
 /// Text that kubectl and [`parse`] read as `value`: YAML, or JSON if that would not read back the same.
 pub(crate) fn write(value: &Value) -> String {
-    let reads_back =
-        |text: &String| parse_one(&Source::new("", text.as_str())).is_ok_and(|node| node.to_json() == *value);
-    serde_saphyr::to_string(value).ok().filter(reads_back).unwrap_or_else(|| format!("{value:#}\n"))
+    let reads_back = |text: &String| {
+        parse_one(&Source::new("", text.as_str())).is_ok_and(|node| node.to_json() == *value)
+    };
+    serde_saphyr::to_string(value)
+        .ok()
+        .filter(reads_back)
+        .unwrap_or_else(|| format!("{value:#}\n"))
 }
 
 fn parse_here(source: &Source, duplicates: Duplicates) -> Result<Vec<Node>, Problem> {
@@ -88,18 +105,26 @@ fn parse_here(source: &Source, duplicates: Duplicates) -> Result<Vec<Node>, Prob
         Duplicates::Refuse => DuplicateKeyPolicy::Error,
         Duplicates::LastWins => DuplicateKeyPolicy::LastWins,
     };
-    let mut documents: Vec<Node> =
-        serde_saphyr::from_multiple_with_options(&source.text, options).map_err(|error| explain(&error, source))?;
+    let mut documents: Vec<Node> = serde_saphyr::from_multiple_with_options(&source.text, options)
+        .map_err(|error| explain(&error, source))?;
     documents.retain(|document| !matches!(document.kind, Kind::Null));
-    documents.iter_mut().try_for_each(|document| document.restore_spellings(source))?;
+    documents
+        .iter_mut()
+        .try_for_each(|document| document.restore_spellings(source))?;
     Ok(documents)
 }
 
 fn explain(error: &serde_saphyr::Error, source: &Source) -> Problem {
     let span = error.location().map_or(Span::default(), |location| {
-        let offset = source.text.char_indices().nth(location.span().offset() as usize);
+        let offset = source
+            .text
+            .char_indices()
+            .nth(location.span().offset() as usize);
         let start = offset.map_or(source.text.len(), |(offset, _)| offset) as u32;
-        Span { start, end: start + 1 }
+        Span {
+            start,
+            end: start + 1,
+        }
     });
     let text = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let cause = text.split(" at line ").next().unwrap_or(&text);
@@ -118,8 +143,13 @@ impl Node {
     }
 
     pub fn get(&self, key: &str) -> Option<&Node> {
-        let Kind::Map(entries) = &self.kind else { return None };
-        entries.iter().find(|(name, _)| name.text() == Some(key)).map(|(_, value)| value)
+        let Kind::Map(entries) = &self.kind else {
+            return None;
+        };
+        entries
+            .iter()
+            .find(|(name, _)| name.text() == Some(key))
+            .map(|(_, value)| value)
     }
 
     /// The value of `key` if there is one, or else this node: the best place for a caret.
@@ -129,14 +159,17 @@ impl Node {
 
     pub fn replace(&mut self, key: &str, value: Self) {
         if let Kind::Map(entries) = &mut self.kind
-            && let Some(entry) = entries.iter_mut().find(|(name, _)| name.text() == Some(key))
+            && let Some(entry) = entries
+                .iter_mut()
+                .find(|(name, _)| name.text() == Some(key))
         {
             entry.1 = value;
         }
     }
 
     pub fn require(&self, key: &str) -> Result<&Node, Problem> {
-        self.get(key).ok_or_else(|| self.problem(format!("`{key}` is missing")))
+        self.get(key)
+            .ok_or_else(|| self.problem(format!("`{key}` is missing")))
     }
 
     /// A scalar, as it was written.
@@ -190,7 +223,10 @@ impl Node {
             Kind::Text(text) => Value::from(text.as_str()),
             Kind::Literal { value, .. } => (**value).clone(),
             Kind::List(items) => items.iter().map(Self::to_json).collect(),
-            Kind::Map(entries) => entries.iter().map(|(key, value)| (key.json_key(), value.to_json())).collect(),
+            Kind::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| (key.json_key(), value.to_json()))
+                .collect(),
         }
     }
 
@@ -203,12 +239,24 @@ impl Node {
     }
 
     pub fn from_json(value: &Value, span: Span) -> Self {
-        let text = |text: &str| Self { kind: Kind::Text(text.to_owned()), span };
+        let text = |text: &str| Self {
+            kind: Kind::Text(text.to_owned()),
+            span,
+        };
         let kind = match value {
             Value::Null => Kind::Null,
             Value::String(string) => return text(string),
-            Value::Array(items) => Kind::List(items.iter().map(|item| Self::from_json(item, span)).collect()),
-            Value::Object(map) => Kind::Map(map.iter().map(|(k, v)| (text(k), Self::from_json(v, span))).collect()),
+            Value::Array(items) => Kind::List(
+                items
+                    .iter()
+                    .map(|item| Self::from_json(item, span))
+                    .collect(),
+            ),
+            Value::Object(map) => Kind::Map(
+                map.iter()
+                    .map(|(k, v)| (text(k), Self::from_json(v, span)))
+                    .collect(),
+            ),
             literal => Kind::literal(literal.clone()),
         };
         Self { kind, span }
@@ -217,7 +265,9 @@ impl Node {
     fn restore_spellings(&mut self, source: &Source) -> Result<(), Problem> {
         match &mut self.kind {
             Kind::Literal { spelling, .. } => source.slice(self.span).clone_into(spelling),
-            Kind::List(items) => items.iter_mut().try_for_each(|item| item.restore_spellings(source))?,
+            Kind::List(items) => items
+                .iter_mut()
+                .try_for_each(|item| item.restore_spellings(source))?,
             Kind::Map(entries) => {
                 for (key, value) in entries {
                     key.restore_key(source)?;
@@ -235,8 +285,12 @@ impl Node {
             return Err(self.mismatch("a key"));
         }
         match source.slice(self.span) {
-            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => self.kind = Kind::literal(true),
-            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => self.kind = Kind::literal(false),
+            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => {
+                self.kind = Kind::literal(true)
+            }
+            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => {
+                self.kind = Kind::literal(false)
+            }
             _ => {}
         }
         self.restore_spellings(source)
@@ -246,22 +300,34 @@ impl Node {
 impl Kind {
     fn literal(value: impl Into<Value>) -> Self {
         let value = Box::new(value.into());
-        Self::Literal { spelling: value.to_string(), value }
+        Self::Literal {
+            spelling: value.to_string(),
+            value,
+        }
     }
 }
 
 fn span_of(location: Location) -> Span {
     let span = location.span();
     let start = span.byte_offset().unwrap_or(0) as u32;
-    Span { start, end: start + span.byte_len().unwrap_or(0) as u32 }
+    Span {
+        start,
+        end: start + span.byte_len().unwrap_or(0) as u32,
+    }
 }
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Spanned { value: kind, defined, .. } = Spanned::<Kind>::deserialize(deserializer)?;
+        let Spanned {
+            value: kind,
+            defined,
+            ..
+        } = Spanned::<Kind>::deserialize(deserializer)?;
         let span = match &kind {
             // A block map has no token of its own to point at.
-            Kind::Map(entries) => entries.first().map_or(span_of(defined), |(key, _)| key.span),
+            Kind::Map(entries) => entries
+                .first()
+                .map_or(span_of(defined), |(key, _)| key.span),
             _ => span_of(defined),
         };
         Ok(Self { kind, span })
@@ -306,7 +372,11 @@ impl<'de> de::Visitor<'de> for KindVisitor {
     fn visit_f64<E>(self, value: f64) -> Result<Kind, E> {
         // Go writes 2.0 as 2, so kubectl sends an integer.
         let is_whole = value.fract() == 0.0 && value.abs() < 2f64.powi(63);
-        Ok(if is_whole { Kind::literal(value as i64) } else { Kind::literal(value) })
+        Ok(if is_whole {
+            Kind::literal(value as i64)
+        } else {
+            Kind::literal(value)
+        })
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Kind, E> {
@@ -314,11 +384,15 @@ impl<'de> de::Visitor<'de> for KindVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Kind, A::Error> {
-        std::iter::from_fn(|| access.next_element().transpose()).collect::<Result<_, _>>().map(Kind::List)
+        std::iter::from_fn(|| access.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Kind::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Kind, A::Error> {
-        std::iter::from_fn(|| access.next_entry().transpose()).collect::<Result<_, _>>().map(Kind::Map)
+        std::iter::from_fn(|| access.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Kind::Map)
     }
 }
 
@@ -331,7 +405,10 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<Value, Problem> {
-        Ok(parse(&Source::new("a.yaml", text), Duplicates::LastWins)?.iter().map(Node::to_json).collect())
+        Ok(parse(&Source::new("a.yaml", text), Duplicates::LastWins)?
+            .iter()
+            .map(Node::to_json)
+            .collect())
     }
 
     #[rstest]
@@ -352,14 +429,20 @@ mod tests {
     #[test]
     fn a_number_keeps_its_spelling() {
         let node = parse_one(&Source::new("a.yaml", "é: &v 1.30\nb: *v")).unwrap();
-        assert_eq!((node.at("é").text(), node.at("b").text()), (Some("1.30"), Some("1.30")));
+        assert_eq!(
+            (node.at("é").text(), node.at("b").text()),
+            (Some("1.30"), Some("1.30"))
+        );
     }
 
     #[test]
     fn an_alias_bomb_is_refused() {
         let mut text = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n".to_owned();
         for level in 1..12 {
-            text += &format!("a{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(", "));
+            text += &format!(
+                "a{level}: &a{level} [{}]\n",
+                vec![format!("*a{}", level - 1); 9].join(", ")
+            );
         }
         let problem = read(&text).unwrap_err().to_string();
         assert!(problem.contains("through aliases"), "{problem}");

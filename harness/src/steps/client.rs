@@ -45,11 +45,24 @@ fn texts(words: &[Word]) -> Vec<&str> {
 
 /// The command as one would type it.
 fn command_line(program: &str, arguments: &[&str]) -> String {
-    let is_plain =
-        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./,:@+".contains(c));
-    let quote =
-        |word: &str| if is_plain(word) { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) };
-    std::iter::once(program).chain(arguments.iter().copied()).map(quote).collect::<Vec<_>>().join(" ")
+    let is_plain = |word: &str| {
+        !word.is_empty()
+            && word
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_=./,:@+".contains(c))
+    };
+    let quote = |word: &str| {
+        if is_plain(word) {
+            word.to_owned()
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        }
+    };
+    std::iter::once(program)
+        .chain(arguments.iter().copied())
+        .map(quote)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 pub(super) async fn kubectl(cx: &StepContext<'_>, kubectl: &Kubectl) -> StepResult {
@@ -60,8 +73,16 @@ pub(super) async fn kubectl(cx: &StepContext<'_>, kubectl: &Kubectl) -> StepResu
         keeps_cache: kubectl.keep_cache,
         ..Launch::default()
     };
-    let version = kubectl.version.map(|minor| format!(" (kubectl {minor})")).unwrap_or_default();
-    run(cx, command_line("kubectl", &launch.arguments) + &version, launch).await
+    let version = kubectl
+        .version
+        .map(|minor| format!(" (kubectl {minor})"))
+        .unwrap_or_default();
+    run(
+        cx,
+        command_line("kubectl", &launch.arguments) + &version,
+        launch,
+    )
+    .await
 }
 
 pub(super) async fn helm(cx: &StepContext<'_>, helm: &Helm) -> StepResult {
@@ -71,8 +92,17 @@ pub(super) async fn helm(cx: &StepContext<'_>, helm: &Helm) -> StepResult {
         stdin: helm.stdin.as_deref(),
         ..Launch::default()
     };
-    let version = if helm.version == HelmMajor::Three { " (Helm 3)" } else { " (Helm 4)" };
-    run(cx, command_line("helm", &launch.arguments) + version, launch).await
+    let version = if helm.version == HelmMajor::Three {
+        " (Helm 3)"
+    } else {
+        " (Helm 4)"
+    };
+    run(
+        cx,
+        command_line("helm", &launch.arguments) + version,
+        launch,
+    )
+    .await
 }
 
 pub(super) async fn exec(cx: &StepContext<'_>, exec: &Exec) -> StepResult {
@@ -83,7 +113,11 @@ pub(super) async fn exec(cx: &StepContext<'_>, exec: &Exec) -> StepResult {
         binary: cx.program_at(program),
         arguments,
         stdin: exec.stdin.as_deref(),
-        env: exec.env.iter().map(|(name, value)| (name.as_str(), value.0.as_str())).collect(),
+        env: exec
+            .env
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.0.as_str()))
+            .collect(),
         tools: binaries(cx).await?,
         keeps_cache: false,
     };
@@ -91,7 +125,10 @@ pub(super) async fn exec(cx: &StepContext<'_>, exec: &Exec) -> StepResult {
         return run(cx, asked, launch).await;
     }
     cx.before_openapi().await?;
-    cx.session.keep_running(cx.step.span, launch.start(cx, cx.stage.proxy.caller(false)?)?);
+    cx.session.keep_running(
+        cx.step.span,
+        launch.start(cx, cx.stage.proxy.caller(false)?)?,
+    );
     Ok(vec![Outcome::new(format!("{asked} (in the background)"))])
 }
 
@@ -99,12 +136,22 @@ async fn run(cx: &StepContext<'_>, asked: String, launch: Launch<'_>) -> StepRes
     cx.before_openapi().await?;
     let mut program = launch.start(cx, cx.caller.clone())?;
     let Ok(exit) = timeout_at(cx.deadline, program.process.wait()).await else {
-        return Err(StepError::Failed(format!("timed out: {asked}\n{}", program.last_words())));
+        return Err(StepError::Failed(format!(
+            "timed out: {asked}\n{}",
+            program.last_words()
+        )));
     };
     let (stdout, stderr) = program.output()?;
     drop(program);
-    let mut outcome = Outcome { exit: Some(exit?), object: object_in(&stdout), ..Outcome::new(asked) };
-    outcome.object.iter().for_each(|object| cx.session.masks().learn(object));
+    let mut outcome = Outcome {
+        exit: Some(exit?),
+        object: object_in(&stdout),
+        ..Outcome::new(asked)
+    };
+    outcome
+        .object
+        .iter()
+        .for_each(|object| cx.session.masks().learn(object));
     (outcome.stdout, outcome.stderr) = (Some(stdout), Some(stderr));
     if !outcome.succeeded() {
         cx.stage.cluster.lock().await.check_alive().await?;
@@ -116,6 +163,14 @@ async fn run(cx: &StepContext<'_>, asked: String, launch: Launch<'_>) -> StepRes
 
 /// What `-o json` or `-o yaml` printed.
 fn object_in(stdout: &str) -> Option<Value> {
-    let as_yaml = || stdout.starts_with("apiVersion: ").then(|| serde_saphyr::from_str(stdout).ok()).flatten();
-    serde_json::from_str(stdout).ok().or_else(as_yaml).filter(|value: &Value| value.is_object() || value.is_array())
+    let as_yaml = || {
+        stdout
+            .starts_with("apiVersion: ")
+            .then(|| serde_saphyr::from_str(stdout).ok())
+            .flatten()
+    };
+    serde_json::from_str(stdout)
+        .ok()
+        .or_else(as_yaml)
+        .filter(|value: &Value| value.is_object() || value.is_array())
 }

@@ -64,9 +64,16 @@ impl StepContext<'_> {
         let stage = &self.session.stages[cluster];
         let caller = stage.proxy.caller(true)?;
         if let Some(seat) = self.caller.seat.get() {
-            caller.seat.get_or_init(|| Seat { cluster, ..seat.clone() });
+            caller.seat.get_or_init(|| Seat {
+                cluster,
+                ..seat.clone()
+            });
         }
-        Ok(Self { stage, caller, ..*self })
+        Ok(Self {
+            stage,
+            caller,
+            ..*self
+        })
     }
 
     /// Past the proxy: nothing sent here is recorded.
@@ -87,7 +94,11 @@ impl StepContext<'_> {
     }
 
     /// During an outage the server cannot be asked, so what it said earlier has to do.
-    pub(super) async fn resource(&self, api_version: &str, kind: &str) -> Result<Resource, ApiError> {
+    pub(super) async fn resource(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Resource, ApiError> {
         let key = (api_version.to_owned(), kind.to_owned());
         if self.stage.access.health.is_out() {
             return Ok(self
@@ -105,14 +116,20 @@ impl StepContext<'_> {
 
     /// The resource of `object`, and the object's own URL.
     pub(super) async fn locate(&self, object: &Value) -> Result<(Resource, String), ApiError> {
-        let resource = self.resource(object["apiVersion"].text(), object["kind"].text()).await?;
+        let resource = self
+            .resource(object["apiVersion"].text(), object["kind"].text())
+            .await?;
         let path = resource.path_of(object);
         Ok((resource, path))
     }
 
     /// A name is looked for on the PATH, and a path from the scenario's folder.
     pub(super) fn program_at(&self, written: &str) -> std::path::PathBuf {
-        if written.contains('/') { self.session.folder().join(written) } else { written.into() }
+        if written.contains('/') {
+            self.session.folder().join(written)
+        } else {
+            written.into()
+        }
     }
 
     pub(super) fn proxied(&self) -> Connection {
@@ -152,9 +169,13 @@ impl StepContext<'_> {
             (outcome.failed, outcome.message) = (true, Some(fight));
         }
         let fixtures = self.stage.fixtures.lock().await;
-        let received = fixtures.iter().map(|(name, fixture)| (name.clone(), fixture.take_received()));
-        let received: Entry =
-            received.filter(|(_, calls)| !calls.is_empty()).map(|(name, calls)| (name, calls.into())).collect();
+        let received = fixtures
+            .iter()
+            .map(|(name, fixture)| (name.clone(), fixture.take_received()));
+        let received: Entry = received
+            .filter(|(_, calls)| !calls.is_empty())
+            .map(|(name, calls)| (name, calls.into()))
+            .collect();
         if !received.is_empty() {
             outcome.show("received", received);
         }
@@ -167,12 +188,21 @@ impl StepContext<'_> {
         request: Request,
     ) -> Result<Outcome, StepError> {
         let (mut outcome, reply) = self.ask(asked, request).await?;
-        outcome.object = reply.filter(Reply::is_success).and_then(|reply| reply.json());
-        outcome.object.iter().for_each(|object| self.session.masks().learn(object));
+        outcome.object = reply
+            .filter(Reply::is_success)
+            .and_then(|reply| reply.json());
+        outcome
+            .object
+            .iter()
+            .for_each(|object| self.session.masks().learn(object));
         Ok(outcome)
     }
 
-    pub(super) async fn unanswered(&self, asked: impl Into<String>, error: ApiError) -> Result<Outcome, StepError> {
+    pub(super) async fn unanswered(
+        &self,
+        asked: impl Into<String>,
+        error: ApiError,
+    ) -> Result<Outcome, StepError> {
         if matches!(error, ApiError::Build(_)) {
             return Err(StepError::Failed(error.to_string()));
         }
@@ -188,17 +218,33 @@ impl StepContext<'_> {
         if !self.settles() {
             return Ok(());
         }
-        self.barrier("the server to publish OpenAPI", self.stage.barriers.before_openapi(self.stage.minor())).await
+        self.barrier(
+            "the server to publish OpenAPI",
+            self.stage.barriers.before_openapi(self.stage.minor()),
+        )
+        .await
     }
 }
 
 /// An object as a transcript names it: `Server default/web (policy.linkerd.io/v1beta1)`.
 pub(super) fn title(object: &Value, resource: &Resource, subresource: Option<&str>) -> String {
     let metadata = &object["metadata"];
-    let name = metadata["name"].as_str().map_or_else(|| format!("{}*", metadata["generateName"].text()), str::to_owned);
-    let namespace = resource.namespace_of(object).map(|namespace| format!("{namespace}/")).unwrap_or_default();
-    let part = subresource.map(|name| format!("the {name} of ")).unwrap_or_default();
-    format!("{part}{} {namespace}{name} ({})", object["kind"].text(), object["apiVersion"].text())
+    let name = metadata["name"].as_str().map_or_else(
+        || format!("{}*", metadata["generateName"].text()),
+        str::to_owned,
+    );
+    let namespace = resource
+        .namespace_of(object)
+        .map(|namespace| format!("{namespace}/"))
+        .unwrap_or_default();
+    let part = subresource
+        .map(|name| format!("the {name} of "))
+        .unwrap_or_default();
+    format!(
+        "{part}{} {namespace}{name} ({})",
+        object["kind"].text(),
+        object["apiVersion"].text()
+    )
 }
 
 /// `namespace/name`, or the name alone.
@@ -210,12 +256,19 @@ pub(super) fn short_name(object: &Value) -> String {
 }
 
 pub(super) fn with_subresource(path: String, subresource: Option<&str>) -> String {
-    subresource.map_or(path.clone(), |name| format!("{path}/{}", crate::api::escape(name)))
+    subresource.map_or(path.clone(), |name| {
+        format!("{path}/{}", crate::api::escape(name))
+    })
 }
 
 /// Lines, with each run of equal ones as one.
 pub(super) fn counted(lines: &[String]) -> Value {
-    let once =
-        |run: &[String]| if run.len() == 1 { run[0].clone() } else { format!("{} ({} times)", run[0], run.len()) };
+    let once = |run: &[String]| {
+        if run.len() == 1 {
+            run[0].clone()
+        } else {
+            format!("{} ({} times)", run[0], run.len())
+        }
+    };
     lines.chunk_by(|a, b| a == b).map(once).collect()
 }

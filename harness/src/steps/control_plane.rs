@@ -6,8 +6,14 @@ use crate::{transcript::Outcome, version::Minor};
 pub(super) async fn restart(cx: &StepContext<'_>, to: Option<Minor>) -> StepResult {
     cx.stage.restart(to.unwrap_or(cx.stage.minor())).await?;
     if cx.settles() {
-        cx.barrier("the new server to serve the stored CRDs", cx.stage.barriers.after_restart()).await?;
+        cx.barrier(
+            "the new server to serve the stored CRDs",
+            cx.stage.barriers.after_restart(),
+        )
+        .await?;
     }
-    let asked = to.map_or("restart the control plane".to_owned(), |to| format!("upgrade the control plane to {to}"));
+    let asked = to.map_or("restart the control plane".to_owned(), |to| {
+        format!("upgrade the control plane to {to}")
+    });
     Ok(vec![Outcome::new(asked)])
 }

@@ -20,7 +20,11 @@ pub(super) async fn controller(
         return Ok(vec![Outcome::new(format!("stop the controller {manager}"))]);
     };
     let watched = match &duty.watched {
-        Some(object) => Some(cx.locate(object).await.map(|(resource, path)| (title(object, &resource, None), path))?),
+        Some(object) => Some(
+            cx.locate(object)
+                .await
+                .map(|(resource, path)| (title(object, &resource, None), path))?,
+        ),
         None => None,
     };
     let (mut all, mut titles) = (Vec::new(), Vec::new());
@@ -28,7 +32,9 @@ pub(super) async fn controller(
         let (resource, path) = cx.locate(object).await?;
         let target = super::context::with_subresource(path.clone(), duty.subresource.as_deref());
         let write = match duty.method {
-            Method::Apply => Request::apply(target, object).query("force", duty.force.then_some("true")),
+            Method::Apply => {
+                Request::apply(target, object).query("force", duty.force.then_some("true"))
+            }
             Method::Update => Request::merge_patch(target, object),
         };
         let caller = cx.stage.proxy.controller_caller()?;
@@ -48,7 +54,14 @@ pub(super) async fn controller(
     }
     controllers.set(manager, all).await;
     let mut outcome = Outcome::new(format!("start the controller {manager}"));
-    outcome.show(if duty.method == Method::Apply { "applies" } else { "updates" }, titles);
+    outcome.show(
+        if duty.method == Method::Apply {
+            "applies"
+        } else {
+            "updates"
+        },
+        titles,
+    );
     if let Some((title, _)) = watched {
         outcome.show("while", format!("{title} exists"));
     }

@@ -12,17 +12,34 @@ use crate::{
 };
 
 /// The webhook, with a relay to its `command` if it has one.
-pub(super) async fn started(cx: &StepContext<'_>, webhook: &ConversionWebhook) -> Result<ConversionWebhook, StepError> {
+pub(super) async fn started(
+    cx: &StepContext<'_>,
+    webhook: &ConversionWebhook,
+) -> Result<ConversionWebhook, StepError> {
     let words: Vec<&str> = webhook.command.iter().map(|word| word.0.as_str()).collect();
-    let Some((program, arguments)) = words.split_first() else { return Ok(webhook.clone()) };
-    let earlier = cx.stage.fixtures.lock().await.get(&webhook.name).map(|fixture| fixture.role());
+    let Some((program, arguments)) = words.split_first() else {
+        return Ok(webhook.clone());
+    };
+    let earlier = cx
+        .stage
+        .fixtures
+        .lock()
+        .await
+        .get(&webhook.name)
+        .map(|fixture| fixture.role());
     if let Some(Role::Conversion(earlier)) = earlier.as_deref()
         && earlier.command.iter().map(|word| &word.0).eq(&words)
     {
-        return Ok(ConversionWebhook { relay: earlier.relay.clone(), ..webhook.clone() });
+        return Ok(ConversionWebhook {
+            relay: earlier.relay.clone(),
+            ..webhook.clone()
+        });
     }
 
-    let (authority, folder) = (Authority::new("skewer-converter")?, cx.session.new_folder()?);
+    let (authority, folder) = (
+        Authority::new("skewer-converter")?,
+        cx.session.new_folder()?,
+    );
     let identity = authority.issue("converter", &[])?;
     fs::write(folder.join("tls.crt"), identity.pem())?;
     fs::write(folder.join("tls.key"), identity.key_pem())?;
@@ -35,7 +52,10 @@ pub(super) async fn started(cx: &StepContext<'_>, webhook: &ConversionWebhook) -
         env: vec![("SKEWER_CERT_DIR", &folder), ("SKEWER_PORT", &port)],
         ..Launch::default()
     };
-    let (mut running, mut poll) = (launch.start(cx, cx.stage.proxy.caller(false)?)?, Poll::new());
+    let (mut running, mut poll) = (
+        launch.start(cx, cx.stage.proxy.caller(false)?)?,
+        Poll::new(),
+    );
     while tokio::net::TcpStream::connect(address).await.is_err() {
         if let Some(status) = running.process.exited() {
             let words = running.last_words();
@@ -46,6 +66,10 @@ pub(super) async fn started(cx: &StepContext<'_>, webhook: &ConversionWebhook) -
         poll.pause().await;
     }
     cx.session.keep_running(cx.step.span, running);
-    let relay = Relay::to(&format!("https://{address}"), Some(&authority.pem())).map_err(StepError::Failed)?;
-    Ok(ConversionWebhook { relay: Some(relay), ..webhook.clone() })
+    let relay = Relay::to(&format!("https://{address}"), Some(&authority.pem()))
+        .map_err(StepError::Failed)?;
+    Ok(ConversionWebhook {
+        relay: Some(relay),
+        ..webhook.clone()
+    })
 }

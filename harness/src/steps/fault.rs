@@ -14,7 +14,10 @@ pub(super) async fn fault(cx: &StepContext<'_>, fault: &Fault) -> StepResult {
     }
     let armed = Armed::new(cx.stage, fault).await?;
     cx.session.keep_armed(cx.stage, cx.step.span, armed);
-    let mut outcome = Outcome::new(format!("inject {}", fault.name.as_deref().unwrap_or("a fault")));
+    let mut outcome = Outcome::new(format!(
+        "inject {}",
+        fault.name.as_deref().unwrap_or("a fault")
+    ));
     let effect = match fault.control_plane {
         Some(Outage::Kill) => "kill the control plane".to_owned(),
         Some(Outage::PauseEtcd) => "pause etcd".to_owned(),
@@ -30,9 +33,14 @@ pub(super) async fn fault(cx: &StepContext<'_>, fault: &Fault) -> StepResult {
 
 pub(super) async fn heal(cx: &StepContext<'_>, Heal { name }: &Heal) -> StepResult {
     if end(cx, name.as_deref()).await? == 0 {
-        return Err(StepError::Failed("there is no such fault to heal on this cluster".to_owned()));
+        return Err(StepError::Failed(
+            "there is no such fault to heal on this cluster".to_owned(),
+        ));
     }
-    Ok(vec![Outcome::new(format!("heal {}", name.as_deref().unwrap_or("every fault")))])
+    Ok(vec![Outcome::new(format!(
+        "heal {}",
+        name.as_deref().unwrap_or("every fault")
+    ))])
 }
 
 async fn end(cx: &StepContext<'_>, name: Option<&str>) -> Result<usize, StepError> {
@@ -45,9 +53,14 @@ async fn end(cx: &StepContext<'_>, name: Option<&str>) -> Result<usize, StepErro
 
 fn describe(matcher: &Matcher) -> String {
     let verbs: Vec<_> = matcher.verb.0.iter().map(ToString::to_string).collect();
-    let labelled = |label: &str, value: &Option<String>| value.as_ref().map(|value| format!("{label}{value}"));
+    let labelled =
+        |label: &str, value: &Option<String>| value.as_ref().map(|value| format!("{label}{value}"));
     let words = [
-        Some(if verbs.is_empty() { "any request".to_owned() } else { verbs.join(" or ") }),
+        Some(if verbs.is_empty() {
+            "any request".to_owned()
+        } else {
+            verbs.join(" or ")
+        }),
         labelled("of ", &matcher.resource),
         labelled("named ", &matcher.name),
         labelled("in ", &matcher.namespace),

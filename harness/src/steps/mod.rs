@@ -56,11 +56,15 @@ pub(crate) async fn perform(cx: &StepContext<'_>) -> StepResult {
         Action::ConversionWebhook(webhook) => {
             fixture::set(cx, Role::Conversion(converter::started(cx, webhook).await?)).await
         }
-        Action::AdmissionWebhook(webhook) => fixture::set(cx, Role::Admission((**webhook).clone())).await,
+        Action::AdmissionWebhook(webhook) => {
+            fixture::set(cx, Role::Admission((**webhook).clone())).await
+        }
         Action::Fault(fault) => fault::fault(cx, fault).await,
         Action::Heal(heal) => fault::heal(cx, heal).await,
         Action::Controller(controller) => controller::controller(cx, controller).await,
         Action::Move(options) => moving::move_objects(cx, options).await,
-        Action::Repeat(_) | Action::Race(_) | Action::Branch(_) => unreachable!("the runner unfolds blocks"),
+        Action::Repeat(_) | Action::Race(_) | Action::Branch(_) => {
+            unreachable!("the runner unfolds blocks")
+        }
     }
 }

@@ -21,10 +21,16 @@ fn keys(resource: &Resource, object: &Value) -> [String; 2] {
         ("networking.k8s.io", "ingresses") => "ingress",
         (_, plural) => plural,
     };
-    let namespace = resource.namespace_of(object).map(|name| format!("{name}/")).unwrap_or_default();
+    let namespace = resource
+        .namespace_of(object)
+        .map(|name| format!("{name}/"))
+        .unwrap_or_default();
     let name = object["metadata"]["name"].text();
-    [format!("{}/{}", resource.group, resource.plural), built_in.to_owned()]
-        .map(|prefix| format!("/registry/{prefix}/{namespace}{name}"))
+    [
+        format!("{}/{}", resource.group, resource.plural),
+        built_in.to_owned(),
+    ]
+    .map(|prefix| format!("/registry/{prefix}/{namespace}{name}"))
 }
 
 pub(super) async fn stored(cx: &StepContext<'_>, On { objects, .. }: &On<Stored>) -> StepResult {
@@ -39,15 +45,28 @@ async fn read(cx: &StepContext<'_>, object: &Value) -> Result<Outcome, StepError
     let (resource, path) = cx.locate(object).await?;
     let mut outcome = Outcome::new(format!("read {} from etcd", title(object, &resource, None)));
     for key in keys(&resource, object) {
-        let Some(bytes) = cx.stage.access.etcd.get(&key).await? else { continue };
-        let (stored, encoding) = match (serde_json::from_slice::<Value>(&bytes), protobuf::stub(&bytes)) {
+        let Some(bytes) = cx.stage.access.etcd.get(&key).await? else {
+            continue;
+        };
+        let (stored, encoding) = match (
+            serde_json::from_slice::<Value>(&bytes),
+            protobuf::stub(&bytes),
+        ) {
             (Ok(json), _) => (json, "JSON"),
             (_, Some(stub)) => {
-                let mut decoded = cx.direct().look(&path).await?.unwrap_or_else(|| stub.clone());
+                let mut decoded = cx
+                    .direct()
+                    .look(&path)
+                    .await?
+                    .unwrap_or_else(|| stub.clone());
                 decoded["apiVersion"] = stub["apiVersion"].clone();
                 (decoded, "protobuf, shown as the API server decodes it")
             }
-            _ => return Err(StepError::Failed(format!("{key} is neither JSON nor protobuf; is it encrypted?"))),
+            _ => {
+                return Err(StepError::Failed(format!(
+                    "{key} is neither JSON nor protobuf; is it encrypted?"
+                )));
+            }
         };
         if stored["kind"] != object["kind"] {
             continue;
@@ -55,9 +74,15 @@ async fn read(cx: &StepContext<'_>, object: &Value) -> Result<Outcome, StepError
         outcome.show("key", key);
         outcome.show("apiVersion", stored["apiVersion"].clone());
         outcome.show("encoding", encoding);
-        outcome.details.extend(describe_object(&stored, &cx.session.masks()));
+        outcome
+            .details
+            .extend(describe_object(&stored, &cx.session.masks()));
         outcome.object = Some(stored);
         return Ok(outcome);
     }
-    Ok(Outcome { failed: true, message: Some("etcd has no such object".to_owned()), ..outcome })
+    Ok(Outcome {
+        failed: true,
+        message: Some("etcd has no such object".to_owned()),
+        ..outcome
+    })
 }

@@ -36,14 +36,28 @@ impl Write<'_> {
         let mut outcomes = Vec::new();
         for object in objects {
             let (resource, path) = cx.locate(object).await?;
-            let subject = format!("{} {}", self.verb, title(object, &resource, self.subresource));
-            let subject = self.manager.map_or(subject.clone(), |manager| format!("{subject} as {manager}"));
-            let asked = [Some(subject), self.remark.clone(), self.dry_run.then(|| "dry-run".to_owned())];
+            let subject = format!(
+                "{} {}",
+                self.verb,
+                title(object, &resource, self.subresource)
+            );
+            let subject = self
+                .manager
+                .map_or(subject.clone(), |manager| format!("{subject} as {manager}"));
+            let asked = [
+                Some(subject),
+                self.remark.clone(),
+                self.dry_run.then(|| "dry-run".to_owned()),
+            ];
             let request = request(with_subresource(path, self.subresource), &resource, object)
                 .query("fieldManager", self.manager.unwrap_or(DEFAULT_MANAGER))
                 .query("dryRun", self.dry_run.then_some("All"));
-            let mut outcome =
-                cx.ask_for_object(asked.into_iter().flatten().collect::<Vec<_>>().join(", "), request).await?;
+            let mut outcome = cx
+                .ask_for_object(
+                    asked.into_iter().flatten().collect::<Vec<_>>().join(", "),
+                    request,
+                )
+                .await?;
             effects::add_own(cx, &mut outcome).await?;
             outcomes.push(outcome);
         }
@@ -52,7 +66,12 @@ impl Write<'_> {
 }
 
 pub(super) async fn apply(cx: &StepContext<'_>, On { objects, options }: &On<Apply>) -> StepResult {
-    let Apply { manager, force, dry_run, subresource } = options;
+    let Apply {
+        manager,
+        force,
+        dry_run,
+        subresource,
+    } = options;
     let remark = force.then(|| "forced".to_owned());
     let write = Write {
         verb: "apply",
@@ -62,13 +81,22 @@ pub(super) async fn apply(cx: &StepContext<'_>, On { objects, options }: &On<App
         remark,
     };
     write
-        .each(cx, objects, |path, _, object| Request::apply(path, object).query("force", force.then_some("true")))
+        .each(cx, objects, |path, _, object| {
+            Request::apply(path, object).query("force", force.then_some("true"))
+        })
         .await
 }
 
-pub(super) async fn create(cx: &StepContext<'_>, On { objects, options }: &On<Create>) -> StepResult {
-    let write =
-        Write { verb: "create", manager: options.manager.as_deref(), dry_run: options.dry_run, ..Write::default() };
+pub(super) async fn create(
+    cx: &StepContext<'_>,
+    On { objects, options }: &On<Create>,
+) -> StepResult {
+    let write = Write {
+        verb: "create",
+        manager: options.manager.as_deref(),
+        dry_run: options.dry_run,
+        ..Write::default()
+    };
     write
         .each(cx, objects, |_, resource, object| {
             Request::post(resource.collection(resource.namespace_of(object)), object)
@@ -76,15 +104,25 @@ pub(super) async fn create(cx: &StepContext<'_>, On { objects, options }: &On<Cr
         .await
 }
 
-pub(super) async fn replace(cx: &StepContext<'_>, On { objects, options }: &On<Replace>) -> StepResult {
+pub(super) async fn replace(
+    cx: &StepContext<'_>,
+    On { objects, options }: &On<Replace>,
+) -> StepResult {
     let mut objects = objects.to_vec();
     // Custom resources refuse a replacement with no version; kubectl fills in the current one too.
-    for object in objects.iter_mut().filter(|object| object["metadata"].get("resourceVersion").is_none()) {
+    for object in objects
+        .iter_mut()
+        .filter(|object| object["metadata"].get("resourceVersion").is_none())
+    {
         if let Some(current) = cx.direct().look(cx.locate(object).await?.1).await? {
             object["metadata"]["resourceVersion"] = current["metadata"]["resourceVersion"].clone();
         }
     }
-    let Replace { manager, dry_run, subresource } = options;
+    let Replace {
+        manager,
+        dry_run,
+        subresource,
+    } = options;
     let write = Write {
         verb: "replace",
         manager: manager.as_deref(),
@@ -92,11 +130,22 @@ pub(super) async fn replace(cx: &StepContext<'_>, On { objects, options }: &On<R
         dry_run: *dry_run,
         remark: None,
     };
-    write.each(cx, &objects, |path, _, object| Request::new(Method::PUT, path).json("application/json", object)).await
+    write
+        .each(cx, &objects, |path, _, object| {
+            Request::new(Method::PUT, path).json("application/json", object)
+        })
+        .await
 }
 
 pub(super) async fn patch(cx: &StepContext<'_>, On { objects, options }: &On<Patch>) -> StepResult {
-    let Patch { merge, json, strategic, manager, dry_run, subresource } = options;
+    let Patch {
+        merge,
+        json,
+        strategic,
+        manager,
+        dry_run,
+        subresource,
+    } = options;
     let (kind, body) = match (json, strategic) {
         (Some(operations), _) => ("json", json!(operations)),
         (_, Some(body)) => ("strategic-merge", body.clone()),
@@ -111,8 +160,11 @@ pub(super) async fn patch(cx: &StepContext<'_>, On { objects, options }: &On<Pat
         remark: None,
     };
     let content_type = format!("application/{verb}+json");
-    let mut outcomes =
-        write.each(cx, objects, |path, _, _| Request::new(Method::PATCH, path).json(&content_type, &body)).await?;
+    let mut outcomes = write
+        .each(cx, objects, |path, _, _| {
+            Request::new(Method::PATCH, path).json(&content_type, &body)
+        })
+        .await?;
     // A patch that worked shows in the diff.
     for outcome in outcomes.iter_mut().filter(|outcome| !outcome.succeeded()) {
         outcome.show("patch", body.to_string());
@@ -120,9 +172,14 @@ pub(super) async fn patch(cx: &StepContext<'_>, On { objects, options }: &On<Pat
     Ok(outcomes)
 }
 
-pub(super) async fn delete(cx: &StepContext<'_>, On { objects, options }: &On<Delete>) -> StepResult {
+pub(super) async fn delete(
+    cx: &StepContext<'_>,
+    On { objects, options }: &On<Delete>,
+) -> StepResult {
     let policy = options.propagation.map(|policy| format!("{policy:?}"));
-    let remark = policy.as_ref().map(|policy| format!("propagation {policy}"));
+    let remark = policy
+        .as_ref()
+        .map(|policy| format!("propagation {policy}"));
     let write = Write {
         verb: "delete",
         manager: options.manager.as_deref(),

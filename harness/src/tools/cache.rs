@@ -44,13 +44,21 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub fn at(root: &Path) -> Self {
-        Self { root: std::path::absolute(root).unwrap_or_else(|_| root.to_owned()) }
+        Self {
+            root: std::path::absolute(root).unwrap_or_else(|_| root.to_owned()),
+        }
     }
 
     /// `SKEWER_CACHE_DIR`, or `skewer` in the user's cache folder.
     pub fn of_user() -> Self {
-        let chosen = std::env::var_os("SKEWER_CACHE_DIR").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let usual = || etcetera::choose_base_strategy().map_or(".cache".into(), |base| base.cache_dir()).join("skewer");
+        let chosen = std::env::var_os("SKEWER_CACHE_DIR")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from);
+        let usual = || {
+            etcetera::choose_base_strategy()
+                .map_or(".cache".into(), |base| base.cache_dir())
+                .join("skewer")
+        };
         Self::at(&chosen.unwrap_or_else(usual))
     }
 
@@ -61,7 +69,9 @@ impl Cache {
     /// The names of the entries that are there, whole or not.
     pub fn entries(&self) -> Vec<String> {
         let entries = fs::read_dir(self.folder()).into_iter().flatten().flatten();
-        let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let mut names: Vec<_> = entries
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect();
         names.retain(|name| !name.starts_with('.'));
         names.sort();
         names
@@ -70,52 +80,92 @@ impl Cache {
     /// The entry's folder, if its binaries are as they were unpacked.
     pub(super) fn intact(&self, name: &str) -> Option<PathBuf> {
         let folder = self.folder().join(name);
-        let receipts: Vec<Receipt> = serde_json::from_slice(&fs::read(folder.join(RECEIPT)).ok()?).ok()?;
-        receipts.iter().all(|receipt| receipt.holds(&folder).unwrap_or(false)).then_some(folder)
+        let receipts: Vec<Receipt> =
+            serde_json::from_slice(&fs::read(folder.join(RECEIPT)).ok()?).ok()?;
+        receipts
+            .iter()
+            .all(|receipt| receipt.holds(&folder).unwrap_or(false))
+            .then_some(folder)
     }
 
-    pub(super) async fn install(&self, package: &Package, listener: &Listener) -> Result<PathBuf, ToolError> {
+    pub(super) async fn install(
+        &self,
+        package: &Package,
+        listener: &Listener,
+    ) -> Result<PathBuf, ToolError> {
         if let Some(folder) = self.intact(&package.name) {
             return Ok(folder);
         }
-        let unusable = |source| ToolError::Cache { path: self.root.clone(), source };
+        let unusable = |source| ToolError::Cache {
+            path: self.root.clone(),
+            source,
+        };
         let _lock = self.lock(&package.name).await.map_err(unusable)?;
         if let Some(folder) = self.intact(&package.name) {
             return Ok(folder);
         }
         let folder = self.folder().join(&package.name);
         if folder.exists() {
-            listener(FetchEvent::Notice(format!("{} in the cache is damaged; fetching it again", package.name)));
+            listener(FetchEvent::Notice(format!(
+                "{} in the cache is damaged; fetching it again",
+                package.name
+            )));
         }
         // Under the lock, a staging folder can only be what a killed run left.
         let staging = self.folder().join(format!(".{}.partial", package.name));
         fs::remove_dir_all(&staging).ok();
         fs::create_dir(&staging).map_err(unusable)?;
 
-        listener(FetchEvent::Started { name: package.name.clone() });
+        listener(FetchEvent::Started {
+            name: package.name.clone(),
+        });
         let filled = self.fill(&staging, package, listener).await;
-        listener(FetchEvent::Finished { name: package.name.clone() });
+        listener(FetchEvent::Finished {
+            name: package.name.clone(),
+        });
         let installed = filled.and_then(|()| {
             fs::remove_dir_all(&folder).ok();
             fs::rename(&staging, &folder).map_err(unusable)
         });
-        installed.map(|()| folder).inspect_err(|_| drop(fs::remove_dir_all(&staging)))
+        installed
+            .map(|()| folder)
+            .inspect_err(|_| drop(fs::remove_dir_all(&staging)))
     }
 
-    async fn fill(&self, staging: &Path, package: &Package, listener: &Listener) -> Result<(), ToolError> {
-        let mut file =
-            tempfile::tempfile_in(staging).map_err(|source| ToolError::Cache { path: self.root.clone(), source })?;
-        let progress = |bytes, total| listener(FetchEvent::Progress { name: package.name.clone(), bytes, total });
+    async fn fill(
+        &self,
+        staging: &Path,
+        package: &Package,
+        listener: &Listener,
+    ) -> Result<(), ToolError> {
+        let mut file = tempfile::tempfile_in(staging).map_err(|source| ToolError::Cache {
+            path: self.root.clone(),
+            source,
+        })?;
+        let progress = |bytes, total| {
+            listener(FetchEvent::Progress {
+                name: package.name.clone(),
+                bytes,
+                total,
+            })
+        };
         download(&package.url, Some(&package.checksum), &mut file, progress).await?;
         let (staging, url, binaries) = (staging.to_owned(), package.url.clone(), package.binaries);
         let unpack = move || {
             archive::unpack(file, &url, binaries, &staging)?;
-            let receipts: Vec<_> =
-                binaries.iter().map(|name| Receipt::of(&staging, name)).collect::<io::Result<_>>()?;
+            let receipts: Vec<_> = binaries
+                .iter()
+                .map(|name| Receipt::of(&staging, name))
+                .collect::<io::Result<_>>()?;
             fs::write(staging.join(RECEIPT), serde_json::to_vec(&receipts)?)
         };
-        let unpacked = tokio::task::spawn_blocking(unpack).await.unwrap_or_else(|panic| Err(panic.into()));
-        unpacked.map_err(|source| ToolError::Unpack { name: package.name.clone(), source })
+        let unpacked = tokio::task::spawn_blocking(unpack)
+            .await
+            .unwrap_or_else(|panic| Err(panic.into()));
+        unpacked.map_err(|source| ToolError::Unpack {
+            name: package.name.clone(),
+            source,
+        })
     }
 
     async fn lock(&self, name: &str) -> io::Result<File> {
@@ -150,6 +200,7 @@ impl Receipt {
     fn holds(&self, folder: &Path) -> io::Result<bool> {
         let metadata = fs::metadata(folder.join(&self.name))?;
         Ok(metadata.len() == self.size
-            && (metadata.modified()? == self.modified || Self::of(folder, &self.name)?.crc32 == self.crc32))
+            && (metadata.modified()? == self.modified
+                || Self::of(folder, &self.name)?.crc32 == self.crc32))
     }
 }

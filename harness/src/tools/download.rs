@@ -48,9 +48,15 @@ enum Failure {
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
         let is_final = error.is_builder()
-            || error.status().is_some_and(|status| status.is_client_error() && !matches!(status.as_u16(), 408 | 429));
+            || error.status().is_some_and(|status| {
+                status.is_client_error() && !matches!(status.as_u16(), 408 | 429)
+            });
         let cause = causes(&error.without_url());
-        if is_final { Self::Final(cause) } else { Self::Transient(cause) }
+        if is_final {
+            Self::Final(cause)
+        } else {
+            Self::Transient(cause)
+        }
     }
 }
 
@@ -81,21 +87,28 @@ pub(super) async fn download(
                 attempts += 1;
             }
             Err(Failure::Transient(cause) | Failure::Final(cause)) => {
-                return Err(ToolError::Download { url: without_password(url), cause });
+                return Err(ToolError::Download {
+                    url: without_password(url),
+                    cause,
+                });
             }
         }
     };
     match expected {
-        Some(expected) if !expected.eq_ignore_ascii_case(&actual) => {
-            Err(ToolError::Verify { url: without_password(url), expected: expected.clone(), actual })
-        }
+        Some(expected) if !expected.eq_ignore_ascii_case(&actual) => Err(ToolError::Verify {
+            url: without_password(url),
+            expected: expected.clone(),
+            actual,
+        }),
         _ => Ok(()),
     }
 }
 
 /// A mirror's URL may carry a password, and errors end up in CI logs.
 fn without_password(url: &str) -> String {
-    let Ok(mut url) = reqwest::Url::parse(url) else { return url.to_owned() };
+    let Ok(mut url) = reqwest::Url::parse(url) else {
+        return url.to_owned();
+    };
     url.set_password(None).ok();
     url.into()
 }
@@ -107,7 +120,9 @@ async fn attempt(
     progress: &impl Fn(u64, Option<u64>),
 ) -> Result<digest::Digest, Failure> {
     // reqwest takes the process's TLS provider; one that is already installed serves as well.
-    Arc::unwrap_or_clone(crate::pki::provider()).install_default().ok();
+    Arc::unwrap_or_clone(crate::pki::provider())
+        .install_default()
+        .ok();
     let client = reqwest::Client::builder()
         .user_agent(concat!("skewer/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(10))
@@ -116,7 +131,11 @@ async fn attempt(
     let mut response = client.get(url).send().await?.error_for_status()?;
     file.set_len(0)?;
     file.rewind()?;
-    let (total, mut bytes, mut digest) = (response.content_length(), 0, digest::Context::new(algorithm));
+    let (total, mut bytes, mut digest) = (
+        response.content_length(),
+        0,
+        digest::Context::new(algorithm),
+    );
     while let Some(chunk) = response.chunk().await? {
         file.write_all(&chunk)?;
         digest.update(&chunk);

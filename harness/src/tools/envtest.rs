@@ -32,15 +32,24 @@ pub(super) fn entry_name(release: Release, platform: &str) -> String {
 
 /// The release in a name that [`entry_name`] made.
 pub(super) fn release_of(entry: &str, platform: &str) -> Option<Release> {
-    entry.strip_prefix("envtest-")?.strip_suffix(platform)?.strip_suffix('-')?.parse().ok()
+    entry
+        .strip_prefix("envtest-")?
+        .strip_suffix(platform)?
+        .strip_suffix('-')?
+        .parse()
+        .ok()
 }
 
 impl Index {
     pub async fn fetch(url: &str) -> Result<Self, ToolError> {
-        let failed = |cause: String| ToolError::Download { url: url.to_owned(), cause };
+        let failed = |cause: String| ToolError::Download {
+            url: url.to_owned(),
+            cause,
+        };
         let mut file = tempfile::tempfile().map_err(|error| failed(error.to_string()))?;
         download(url, None, &mut file, |_, _| ()).await?;
-        serde_yaml::from_reader(file).map_err(|error| failed(format!("it is not an envtest index: {error}")))
+        serde_yaml::from_reader(file)
+            .map_err(|error| failed(format!("it is not an envtest index: {error}")))
     }
 
     /// The archives for `platform`, oldest first. Alphas and betas are left out.
@@ -50,7 +59,15 @@ impl Index {
             let name = entry_name(release, platform);
             let archive = archives.get(&format!("{name}.tar.gz"))?;
             let checksum = Checksum::Sha512(archive.hash.clone());
-            Some((release, Package { name, url: archive.self_link.clone(), checksum, binaries: BINARIES }))
+            Some((
+                release,
+                Package {
+                    name,
+                    url: archive.self_link.clone(),
+                    checksum,
+                    binaries: BINARIES,
+                },
+            ))
         };
         self.releases.iter().filter_map(package).collect()
     }

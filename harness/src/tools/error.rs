@@ -7,11 +7,19 @@ use super::Need;
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ToolError {
     #[error("{need} is not available for {platform}\n{alternatives}")]
-    Resolve { need: Need, platform: String, alternatives: String },
+    Resolve {
+        need: Need,
+        platform: String,
+        alternatives: String,
+    },
     #[error("cannot download {url}: {cause}")]
     Download { url: String, cause: String },
     #[error("{url} is not the file that was pinned: its checksum is {actual}, not {expected}")]
-    Verify { url: String, expected: String, actual: String },
+    Verify {
+        url: String,
+        expected: String,
+        actual: String,
+    },
     #[error("cannot unpack {name}: {source}")]
     Unpack { name: String, source: io::Error },
     #[error("cannot use the cache at {}: {source}\nSKEWER_CACHE_DIR names another folder", path.display())]

@@ -16,7 +16,11 @@ pub(crate) struct Release {
 
 impl Release {
     const fn new(major: u16, minor: u16, patch: u16) -> Self {
-        Self { major, minor, patch: Some(patch) }
+        Self {
+            major,
+            minor,
+            patch: Some(patch),
+        }
     }
 
     pub fn admits(self, other: Self) -> bool {
@@ -30,7 +34,11 @@ impl Release {
 
 impl From<Minor> for Release {
     fn from(minor: Minor) -> Self {
-        Self { major: 1, minor: minor.number(), patch: None }
+        Self {
+            major: 1,
+            minor: minor.number(),
+            patch: None,
+        }
     }
 }
 
@@ -38,9 +46,17 @@ impl FromStr for Release {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let numbers: Result<Vec<u16>, _> = text.trim_start_matches('v').split('.').map(str::parse).collect();
+        let numbers: Result<Vec<u16>, _> = text
+            .trim_start_matches('v')
+            .split('.')
+            .map(str::parse)
+            .collect();
         match numbers.map_err(drop)?[..] {
-            [major, minor] => Ok(Self { major, minor, patch: None }),
+            [major, minor] => Ok(Self {
+                major,
+                minor,
+                patch: None,
+            }),
             [major, minor, patch] => Ok(Self::new(major, minor, patch)),
             _ => Err(()),
         }
@@ -73,17 +89,28 @@ pub(crate) struct ClientVersions {
 
 impl Default for ClientVersions {
     fn default() -> Self {
-        Self { kubectl: Release::new(1, 34, 3), helm3: Release::new(3, 19, 0), helm4: Release::new(4, 2, 0) }
+        Self {
+            kubectl: Release::new(1, 34, 3),
+            helm3: Release::new(3, 19, 0),
+            helm4: Release::new(4, 2, 0),
+        }
     }
 }
 
 impl ClientVersions {
     pub fn kubectl(&self, asked: Option<Minor>) -> Need {
-        Need::Kubectl { release: asked.map_or(self.kubectl, Release::from), asked_by_step: asked.is_some() }
+        Need::Kubectl {
+            release: asked.map_or(self.kubectl, Release::from),
+            asked_by_step: asked.is_some(),
+        }
     }
 
     pub fn helm(&self, major: HelmMajor) -> Need {
-        Need::Helm(if major == HelmMajor::Three { self.helm3 } else { self.helm4 })
+        Need::Helm(if major == HelmMajor::Three {
+            self.helm3
+        } else {
+            self.helm4
+        })
     }
 }
 

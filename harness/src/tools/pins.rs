@@ -19,8 +19,15 @@ struct Pin {
 fn pins(package: &str) -> impl Iterator<Item = Pin> {
     LINUX_64.lines().filter_map(move |line| {
         let (sha256, file) = line.split_once("  ")?;
-        let (release, _build) = file.strip_prefix(package)?.strip_prefix('-')?.split_once('-')?;
-        Some(Pin { file, sha256, release: release.parse().ok()? })
+        let (release, _build) = file
+            .strip_prefix(package)?
+            .strip_prefix('-')?
+            .split_once('-')?;
+        Some(Pin {
+            file,
+            sha256,
+            release: release.parse().ok()?,
+        })
     })
 }
 
@@ -29,11 +36,14 @@ fn home_of(need: Need) -> (&'static str, &'static [&'static str]) {
     use Component::*;
     match need {
         Need::Server(Etcd, _) => ("etcd", &["etcd"]),
-        Need::Server(KubeApiserver | KubeControllerManager, _) => {
-            ("kubernetes-server", &["kube-apiserver", "kube-controller-manager"])
-        }
+        Need::Server(KubeApiserver | KubeControllerManager, _) => (
+            "kubernetes-server",
+            &["kube-apiserver", "kube-controller-manager"],
+        ),
         Need::Server(KubeScheduler, _) => ("kubernetes-server", &["kube-scheduler"]),
-        Need::Server(Kubeadm | Kubelet | KubeProxy, _) => ("kubernetes-node", &["kubelet", "kubeadm", "kube-proxy"]),
+        Need::Server(Kubeadm | Kubelet | KubeProxy, _) => {
+            ("kubernetes-node", &["kubelet", "kubeadm", "kube-proxy"])
+        }
         Need::Server(Kubectl, _) | Need::Kubectl { .. } => ("kubernetes-client", &["kubectl"]),
         Need::Helm(_) => ("kubernetes-helm", &["helm"]),
     }
@@ -41,7 +51,9 @@ fn home_of(need: Need) -> (&'static str, &'static [&'static str]) {
 
 /// The minors that `--k8s all` means, oldest first.
 pub(crate) fn pinned_minors() -> Vec<Minor> {
-    pins("kubernetes-server").map(|pin| Minor::new(pin.release.minor)).collect()
+    pins("kubernetes-server")
+        .map(|pin| Minor::new(pin.release.minor))
+        .collect()
 }
 
 pub(super) fn releases(need: Need) -> Vec<Release> {
@@ -55,12 +67,16 @@ pub(super) fn package(need: Need, mirror: Option<&str>) -> Option<Package> {
     let (name, binaries) = home_of(need);
     let pin = match need {
         // One etcd serves every pinned server.
-        Need::Server(Component::Etcd, minor) => pins(name).next().filter(|_| pinned_minors().contains(&minor)),
+        Need::Server(Component::Etcd, minor) => pins(name)
+            .next()
+            .filter(|_| pinned_minors().contains(&minor)),
         _ => pins(name).find(|pin| need.release().admits(pin.release)),
     }?;
     let conda_forge = || {
         let config = ChannelConfig::default_with_root_dir(PathBuf::from("/"));
-        Channel::from_name("conda-forge", &config).base_url.to_string()
+        Channel::from_name("conda-forge", &config)
+            .base_url
+            .to_string()
     };
     let channel = mirror.map_or_else(conda_forge, str::to_owned);
     Some(Package {
@@ -80,13 +96,25 @@ mod tests {
     fn the_default_clients_and_every_part_of_every_minor_are_pinned() {
         use clap::ValueEnum;
         let clients = ClientVersions::default();
-        let mut needs = vec![clients.kubectl(None), clients.helm(HelmMajor::Three), clients.helm(HelmMajor::Four)];
+        let mut needs = vec![
+            clients.kubectl(None),
+            clients.helm(HelmMajor::Three),
+            clients.helm(HelmMajor::Four),
+        ];
         for minor in pinned_minors() {
-            needs.extend(Component::value_variants().iter().map(|&part| Need::Server(part, minor)));
+            needs.extend(
+                Component::value_variants()
+                    .iter()
+                    .map(|&part| Need::Server(part, minor)),
+            );
         }
         assert_eq!(needs.len(), 3 + 8 * 8);
         for need in needs {
-            assert!(package(need, None).is_some_and(|package| package.binaries.contains(&need.binary())), "{need}");
+            assert!(
+                package(need, None)
+                    .is_some_and(|package| package.binaries.contains(&need.binary())),
+                "{need}"
+            );
         }
     }
 }

@@ -39,8 +39,10 @@ impl ToolSettings {
     pub fn from_env() -> Self {
         let set = |name| env::var(name).ok().filter(|value| !value.is_empty());
         let os = env::consts::OS.replace("macos", "darwin");
-        let arch =
-            env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64").replace("powerpc64", "ppc64le");
+        let arch = env::consts::ARCH
+            .replace("x86_64", "amd64")
+            .replace("aarch64", "arm64")
+            .replace("powerpc64", "ppc64le");
         Self {
             cache: Cache::of_user(),
             folders: Vec::new(),
@@ -64,8 +66,15 @@ pub(crate) struct Tools {
 }
 
 impl Tools {
-    pub fn new(settings: ToolSettings, listener: impl Fn(FetchEvent) + Send + Sync + 'static) -> Self {
-        Self { settings, listener: Arc::new(listener), found: Mutex::default() }
+    pub fn new(
+        settings: ToolSettings,
+        listener: impl Fn(FetchEvent) + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            settings,
+            listener: Arc::new(listener),
+            found: Mutex::default(),
+        }
     }
 
     /// Tells the user about something else that is being fetched.
@@ -75,14 +84,21 @@ impl Tools {
 
     pub async fn get(&self, need: Need) -> Resolved {
         let cell = self.found.locked().entry(need).or_default().clone();
-        cell.get_or_init(async || self.resolve(need).await.map_err(Arc::new)).await.clone()
+        cell.get_or_init(async || self.resolve(need).await.map_err(Arc::new))
+            .await
+            .clone()
     }
 
     /// A `--bin-dir` that could serve nothing. Passing over it would test the pinned binaries instead.
     pub async fn check_folders(&self) -> Result<(), String> {
         for folder in &self.settings.folders {
-            let binaries =
-                ["kube-apiserver", "kube-controller-manager", "kubectl", "helm"].map(|name| folder.join(name));
+            let binaries = [
+                "kube-apiserver",
+                "kube-controller-manager",
+                "kubectl",
+                "helm",
+            ]
+            .map(|name| folder.join(name));
             if !binaries.iter().any(|binary| binary.exists()) {
                 return Err(format!(
                     "{} has no kube-apiserver, kube-controller-manager, kubectl or helm",
@@ -90,9 +106,12 @@ impl Tools {
                 ));
             }
             for binary in binaries.iter().filter(|binary| binary.exists()) {
-                local::release_of(binary)
-                    .await
-                    .ok_or_else(|| format!("{} does not run here, or prints no version", binary.display()))?;
+                local::release_of(binary).await.ok_or_else(|| {
+                    format!(
+                        "{} does not run here, or prints no version",
+                        binary.display()
+                    )
+                })?;
             }
         }
         Ok(())
@@ -110,7 +129,13 @@ impl Tools {
 
     /// Where the tool already is, without any download.
     pub async fn at_hand(&self, need: Need) -> Option<PathBuf> {
-        let ToolSettings { cache, folders, assets, platform, .. } = &self.settings;
+        let ToolSettings {
+            cache,
+            folders,
+            assets,
+            platform,
+            ..
+        } = &self.settings;
         for folder in folders.iter().chain(assets) {
             if let Some(binary) = local::in_folder(need, folder).await {
                 return Some(binary);
@@ -119,7 +144,10 @@ impl Tools {
         let entry = match self.pinned(need) {
             Some(package) => package.name,
             None => {
-                let cached = cache.entries().into_iter().filter_map(|entry| envtest::release_of(&entry, platform));
+                let cached = cache
+                    .entries()
+                    .into_iter()
+                    .filter_map(|entry| envtest::release_of(&entry, platform));
                 envtest::entry_name(best_of(need, cached)?, platform)
             }
         };
@@ -127,7 +155,8 @@ impl Tools {
     }
 
     fn pinned(&self, need: Need) -> Option<super::cache::Package> {
-        pins::package(need, self.settings.mirror.as_deref()).filter(|_| self.settings.platform == PINNED_PLATFORM)
+        pins::package(need, self.settings.mirror.as_deref())
+            .filter(|_| self.settings.platform == PINNED_PLATFORM)
     }
 
     async fn resolve(&self, need: Need) -> Result<PathBuf, ToolError> {
@@ -139,15 +168,24 @@ impl Tools {
             Err(error @ (ToolError::Resolve { .. } | ToolError::Download { .. })) => error,
             Err(error) => return Err(error),
         };
-        let (binary, release) = local::on_path(need, &self.settings.path).await.ok_or(error)?;
-        let notice =
-            format!("{need} cannot be fetched; using {} ({release}), whose output may differ", binary.display());
+        let (binary, release) = local::on_path(need, &self.settings.path)
+            .await
+            .ok_or(error)?;
+        let notice = format!(
+            "{need} cannot be fetched; using {} ({release}), whose output may differ",
+            binary.display()
+        );
         (self.listener)(FetchEvent::Notice(notice));
         Ok(binary)
     }
 
     async fn fetch(&self, need: Need) -> Result<PathBuf, ToolError> {
-        let ToolSettings { cache, platform, index_url, .. } = &self.settings;
+        let ToolSettings {
+            cache,
+            platform,
+            index_url,
+            ..
+        } = &self.settings;
         if let Some(package) = self.pinned(need) {
             return cache.install(&package, &self.listener).await;
         }
@@ -156,31 +194,61 @@ impl Tools {
             alternatives.push(format!("pinned: {}", listed(pins::releases(need))));
         }
         if envtest::BINARIES.contains(&need.binary()) {
-            match Index::fetch(index_url).await.map(|index| index.packages(platform)) {
+            match Index::fetch(index_url)
+                .await
+                .map(|index| index.packages(platform))
+            {
                 Ok(packages) => match best_of(need, packages.keys().copied()) {
-                    Some(release) => return cache.install(&packages[&release], &self.listener).await,
+                    Some(release) => {
+                        return cache.install(&packages[&release], &self.listener).await;
+                    }
                     None => {
-                        let minors = packages.keys().map(|&release| Release { patch: None, ..release });
-                        alternatives.push(format!("in the envtest index: {}", listed(minors.collect())));
+                        let minors = packages.keys().map(|&release| Release {
+                            patch: None,
+                            ..release
+                        });
+                        alternatives.push(format!(
+                            "in the envtest index: {}",
+                            listed(minors.collect())
+                        ));
                     }
                 },
-                Err(error) => alternatives.push(format!("the envtest index may have it, but skewer {error}")),
+                Err(error) => {
+                    alternatives.push(format!("the envtest index may have it, but skewer {error}"))
+                }
             }
         }
-        let or_path = if matches!(need, Need::Server(..)) { "" } else { ", or put it on the PATH" };
-        alternatives.push(format!("to use your own {}, name its folder with --bin-dir{or_path}", need.binary()));
-        Err(ToolError::Resolve { need, platform: platform.clone(), alternatives: alternatives.join("\n") })
+        let or_path = if matches!(need, Need::Server(..)) {
+            ""
+        } else {
+            ", or put it on the PATH"
+        };
+        alternatives.push(format!(
+            "to use your own {}, name its folder with --bin-dir{or_path}",
+            need.binary()
+        ));
+        Err(ToolError::Resolve {
+            need,
+            platform: platform.clone(),
+            alternatives: alternatives.join("\n"),
+        })
     }
 }
 
 /// The very release asked for, or else the newest of its minor.
 fn best_of(need: Need, releases: impl Iterator<Item = Release>) -> Option<Release> {
     let wanted = need.release();
-    releases.filter(|release| wanted.same_minor(*release)).max_by_key(|release| (*release == wanted, *release))
+    releases
+        .filter(|release| wanted.same_minor(*release))
+        .max_by_key(|release| (*release == wanted, *release))
 }
 
 fn listed(mut releases: Vec<Release>) -> String {
     releases.dedup();
     let names: Vec<_> = releases.iter().map(Release::to_string).collect();
-    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+    if names.is_empty() {
+        "none".to_owned()
+    } else {
+        names.join(", ")
+    }
 }

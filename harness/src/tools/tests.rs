@@ -24,11 +24,19 @@ struct Releases {
 }
 
 fn archive() -> Vec<u8> {
-    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        flate2::Compression::fast(),
+    ));
     for name in ["etcd", "kube-apiserver", "kubectl"] {
         let mut header = tar::Header::new_gnu();
         header.set_size(name.len() as u64);
-        tar.append_data(&mut header, format!("controller-tools/envtest/{name}"), name.as_bytes()).unwrap();
+        tar.append_data(
+            &mut header,
+            format!("controller-tools/envtest/{name}"),
+            name.as_bytes(),
+        )
+        .unwrap();
     }
     tar.into_inner().unwrap().finish().unwrap()
 }
@@ -37,23 +45,41 @@ impl Releases {
     /// `tamper` gets the number of the download, from 0, and may spoil its answer.
     fn start(tamper: fn(usize, &mut Vec<u8>)) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, archive) = (format!("http://{}", listener.local_addr().unwrap()), archive());
+        let (url, archive) = (
+            format!("http://{}", listener.local_addr().unwrap()),
+            archive(),
+        );
         let hash = hex::encode(ring::digest::digest(&ring::digest::SHA512, &archive));
         let entry = |version: &str| {
             let file = format!("envtest-{version}-darwin-arm64.tar.gz");
             format!("  {version}:\n    {file}:\n      hash: {hash}\n      selfLink: {url}/{file}\n")
         };
-        let index = format!("releases:\n{}", ["v1.35.10", "v1.35.2", "v1.36.0-alpha.1", "v1.28.0"].map(entry).concat());
+        let index = format!(
+            "releases:\n{}",
+            ["v1.35.10", "v1.35.2", "v1.36.0-alpha.1", "v1.28.0"]
+                .map(entry)
+                .concat()
+        );
         let requests = Arc::new(Mutex::new(Vec::<String>::new()));
         let seen = requests.clone();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let head: Vec<_> =
-                    BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+                let head: Vec<_> = BufReader::new(&stream)
+                    .lines()
+                    .map_while(Result::ok)
+                    .take_while(|line| !line.is_empty())
+                    .collect();
                 let path = head[0].split(' ').nth(1).unwrap().to_owned();
-                let body = if path == "/index" { index.as_bytes() } else { &archive };
-                let mut answer =
-                    [format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", body.len()).as_bytes(), body].concat();
+                let body = if path == "/index" {
+                    index.as_bytes()
+                } else {
+                    &archive
+                };
+                let mut answer = [
+                    format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", body.len()).as_bytes(),
+                    body,
+                ]
+                .concat();
                 if path != "/index" {
                     let mut seen = seen.lock().unwrap();
                     tamper(seen.len(), &mut answer);
@@ -62,7 +88,11 @@ impl Releases {
                 stream.write_all(&answer).unwrap();
             }
         });
-        Self { url, requests, cache: TempDir::new().unwrap() }
+        Self {
+            url,
+            requests,
+            cache: TempDir::new().unwrap(),
+        }
     }
 
     fn settings(&self) -> ToolSettings {
@@ -84,24 +114,43 @@ impl Releases {
 }
 
 async fn get(settings: ToolSettings, need: Need) -> Result<std::path::PathBuf, String> {
-    Tools::new(settings, |_| ()).get(need).await.map_err(|error| error.to_string())
+    Tools::new(settings, |_| ())
+        .get(need)
+        .await
+        .map_err(|error| error.to_string())
 }
 
 /// A script that prints a version, written by a child so that no thread here holds it open.
 fn fake_binary(folder: &Path, name: &str, prints: &str) {
     let path = folder.join(name);
     let write = ["-c", r#"printf '#!/bin/sh\necho %s\n' "$1" > "$0""#];
-    assert!(std::process::Command::new("sh").args(write).arg(&path).arg(prints).status().unwrap().success());
+    assert!(
+        std::process::Command::new("sh")
+            .args(write)
+            .arg(&path)
+            .arg(prints)
+            .status()
+            .unwrap()
+            .success()
+    );
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 #[tokio::test]
 async fn runs_that_start_at_once_share_one_download_of_the_newest_patch_and_then_work_offline() {
     let releases = Releases::start(|_, _| ());
-    let paths = futures::future::try_join_all((0..4).map(|_| get(releases.settings(), SERVER_35))).await.unwrap();
-    assert_eq!(releases.downloads(), ["/envtest-v1.35.10-darwin-arm64.tar.gz"]);
+    let paths = futures::future::try_join_all((0..4).map(|_| get(releases.settings(), SERVER_35)))
+        .await
+        .unwrap();
+    assert_eq!(
+        releases.downloads(),
+        ["/envtest-v1.35.10-darwin-arm64.tar.gz"]
+    );
     assert_eq!(fs::read_to_string(&paths[3]).unwrap(), "kube-apiserver");
-    let offline = ToolSettings { index_url: "not a URL".to_owned(), ..releases.settings() };
+    let offline = ToolSettings {
+        index_url: "not a URL".to_owned(),
+        ..releases.settings()
+    };
     assert_eq!(get(offline, SERVER_35).await.unwrap(), paths[0]);
 }
 
@@ -120,11 +169,19 @@ async fn transient_errors_are_retried() {
 async fn a_file_that_is_not_the_pinned_one_leaves_nothing_in_the_cache() {
     let releases = Releases::start(|_, answer| *answer.last_mut().unwrap() ^= 1);
     let pinned = (
-        ToolSettings { platform: "linux-amd64".to_owned(), ..releases.settings() },
+        ToolSettings {
+            platform: "linux-amd64".to_owned(),
+            ..releases.settings()
+        },
         ClientVersions::default().kubectl(None),
     );
     for (settings, need) in [pinned, (releases.settings(), SERVER_35)] {
-        assert!(get(settings, need).await.unwrap_err().contains("is not the file that was pinned"));
+        assert!(
+            get(settings, need)
+                .await
+                .unwrap_err()
+                .contains("is not the file that was pinned")
+        );
     }
     assert!(releases.settings().cache.entries().is_empty());
 }
@@ -135,10 +192,16 @@ async fn a_damaged_binary_is_fetched_again_but_a_touched_one_is_not() {
     let path = get(releases.settings(), SERVER_35).await.unwrap();
     for (contents, downloads) in [("kube-apiserver", 1), ("kube-apiserveR", 2)] {
         fs::write(&path, contents).unwrap();
-        fs::File::open(&path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+        fs::File::open(&path)
+            .unwrap()
+            .set_modified(std::time::UNIX_EPOCH)
+            .unwrap();
         get(releases.settings(), SERVER_35).await.unwrap();
         assert_eq!(
-            (fs::read_to_string(&path).unwrap().as_str(), releases.downloads().len()),
+            (
+                fs::read_to_string(&path).unwrap().as_str(),
+                releases.downloads().len()
+            ),
             ("kube-apiserver", downloads)
         );
     }
@@ -148,9 +211,22 @@ async fn a_damaged_binary_is_fetched_again_but_a_touched_one_is_not() {
 async fn a_version_that_cannot_be_had_names_those_that_can() {
     let releases = Releases::start(|_, _| ());
     let need = Need::Server(Component::KubeApiserver, Minor::new(36));
-    assert!(get(releases.settings(), need).await.unwrap_err().contains("in the envtest index: 1.28, 1.35\n"));
-    let on_linux = ToolSettings { platform: "linux-amd64".to_owned(), ..releases.settings() };
-    assert!(get(on_linux, need).await.unwrap_err().contains("pinned: 1.24, 1.25, 1.29"));
+    assert!(
+        get(releases.settings(), need)
+            .await
+            .unwrap_err()
+            .contains("in the envtest index: 1.28, 1.35\n")
+    );
+    let on_linux = ToolSettings {
+        platform: "linux-amd64".to_owned(),
+        ..releases.settings()
+    };
+    assert!(
+        get(on_linux, need)
+            .await
+            .unwrap_err()
+            .contains("pinned: 1.24, 1.25, 1.29")
+    );
 }
 
 #[tokio::test]
@@ -158,20 +234,46 @@ async fn the_users_assets_serve_only_their_own_minor() {
     let (releases, assets) = (Releases::start(|_, _| ()), TempDir::new().unwrap());
     fake_binary(assets.path(), "kube-apiserver", "Kubernetes v1.37.1");
     fake_binary(assets.path(), "etcd", "etcd Version: 3.6.4");
-    let settings = ToolSettings { assets: Some(assets.path().to_owned()), ..releases.settings() };
+    let settings = ToolSettings {
+        assets: Some(assets.path().to_owned()),
+        ..releases.settings()
+    };
     assert_eq!(
-        get(settings.clone(), Need::Server(Component::Etcd, Minor::new(37))).await.unwrap(),
+        get(
+            settings.clone(),
+            Need::Server(Component::Etcd, Minor::new(37))
+        )
+        .await
+        .unwrap(),
         assets.path().join("etcd")
     );
-    assert!(get(settings, SERVER_35).await.unwrap().starts_with(releases.cache.path()));
+    assert!(
+        get(settings, SERVER_35)
+            .await
+            .unwrap()
+            .starts_with(releases.cache.path())
+    );
 }
 
 #[tokio::test]
 async fn a_client_falls_back_to_the_path_if_its_major_fits() {
     let (releases, folder) = (Releases::start(|_, _| ()), TempDir::new().unwrap());
     fake_binary(folder.path(), "helm", "v3.17.1+gabc");
-    let settings = ToolSettings { path: folder.path().into(), ..releases.settings() };
+    let settings = ToolSettings {
+        path: folder.path().into(),
+        ..releases.settings()
+    };
     let clients = settings.clients;
-    assert_eq!(get(settings.clone(), clients.helm(HelmMajor::Three)).await.unwrap(), folder.path().join("helm"));
-    assert!(get(settings, clients.helm(HelmMajor::Four)).await.unwrap_err().contains("put it on the PATH"));
+    assert_eq!(
+        get(settings.clone(), clients.helm(HelmMajor::Three))
+            .await
+            .unwrap(),
+        folder.path().join("helm")
+    );
+    assert!(
+        get(settings, clients.helm(HelmMajor::Four))
+            .await
+            .unwrap_err()
+            .contains("put it on the PATH")
+    );
 }

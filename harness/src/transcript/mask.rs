@@ -12,7 +12,10 @@ use serde_json::Value;
 use super::order;
 use crate::json::Json;
 
-#[expect(clippy::expect_used, reason = "the patterns are constants, and a test compiles each")]
+#[expect(
+    clippy::expect_used,
+    reason = "the patterns are constants, and a test compiles each"
+)]
 pub(crate) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
 }
@@ -39,17 +42,32 @@ static VALUES: LazyLock<[(Regex, &str); 7]> = LazyLock::new(|| {
 /// Noise that is known by the words around it.
 static PHRASES: LazyLock<[(Regex, &str); 11]> = LazyLock::new(|| {
     [
-        (r#"((?:[rR]esourceVersion|resource version)\\*"?(?:: ?|=)\\*"?)[1-9][0-9]*"#, "$1<rv>"),
+        (
+            r#"((?:[rR]esourceVersion|resource version)\\*"?(?:: ?|=)\\*"?)[1-9][0-9]*"#,
+            "$1<rv>",
+        ),
         (r"(<rv> \(|<rv>, current: )[0-9]+", "$1<rv>"),
-        (r"(?m)^([IWEF])[0-9]{4} [0-9:.]{15} +[0-9]+ [^ ]+:[0-9]+\] ", "$1] "),
-        (r#"((?:createdAt|modifiedAt)\\*"?[:=] ?\\*"?)[0-9]{10}"#, "$1<time>"),
+        (
+            r"(?m)^([IWEF])[0-9]{4} [0-9:.]{15} +[0-9]+ [^ ]+:[0-9]+\] ",
+            "$1] ",
+        ),
+        (
+            r#"((?:createdAt|modifiedAt)\\*"?[:=] ?\\*"?)[0-9]{10}"#,
+            "$1<time>",
+        ),
         // `kubectl diff` names its folders at random.
         (r"(LIVE|MERGED)-[0-9]+", "$1"),
-        (r#"((?:Server Version: |"gitVersion": ?"))v1\.[0-9]+\.[0-9]+[^"\s]*"#, "$1<version>"),
+        (
+            r#"((?:Server Version: |"gitVersion": ?"))v1\.[0-9]+\.[0-9]+[^"\s]*"#,
+            "$1<version>",
+        ),
         // A column in the one line of the merged OpenAPI document.
         (r"\[1,[0-9]+\] \$root", "[<position>] $$root"),
         (r"(kube-api-access-)[a-z0-9]{5}", "$1<generated>"),
-        (r"eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+", "<token>"),
+        (
+            r"eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+",
+            "<token>",
+        ),
         (r"containerd://[0-9a-f]{64}", "<container>"),
         // A node port in kubectl's table of Services.
         (r"([0-9]:)3[0-9]{4}(/(?:TCP|UDP|SCTP))", "$1<port>$2"),
@@ -58,7 +76,9 @@ static PHRASES: LazyLock<[(Regex, &str); 11]> = LazyLock::new(|| {
 });
 
 static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"([0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2})(?:\.[0-9]+)?(?:Z|[+-][0-9]{2}:[0-9]{2})")
+    pattern(
+        r"([0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2})(?:\.[0-9]+)?(?:Z|[+-][0-9]{2}:[0-9]{2})",
+    )
 });
 
 /// Keys whose values the server or a client picks afresh each run.
@@ -85,11 +105,25 @@ impl Masks {
             LazyLock::new(|| pattern(r#"(?:[nN]odePort|edAt)"?: *"?([0-9A-Za-z:.+-]+)"#));
         let mut written = HashSet::new();
         for text in files {
-            let patterns = VALUES.iter().map(|(pattern, _)| pattern).chain([&*TIMESTAMP]);
-            written.extend(patterns.flat_map(|pattern| pattern.find_iter(text)).map(|found| found.as_str().to_owned()));
-            written.extend(NUMBER_AFTER_KEY.captures_iter(text).map(|found| found[1].to_owned()));
+            let patterns = VALUES
+                .iter()
+                .map(|(pattern, _)| pattern)
+                .chain([&*TIMESTAMP]);
+            written.extend(
+                patterns
+                    .flat_map(|pattern| pattern.find_iter(text))
+                    .map(|found| found.as_str().to_owned()),
+            );
+            written.extend(
+                NUMBER_AFTER_KEY
+                    .captures_iter(text)
+                    .map(|found| found[1].to_owned()),
+            );
         }
-        Self { written, exact: BTreeMap::new() }
+        Self {
+            written,
+            exact: BTreeMap::new(),
+        }
     }
 
     pub fn add(&mut self, noise: impl Into<String>, mask: impl Into<String>) {
@@ -108,16 +142,22 @@ impl Masks {
 
     /// Learns the names that the server generated, in an object or a list of them.
     pub fn learn(&mut self, object: &Value) {
-        object["items"].items().iter().for_each(|item| self.learn(item));
-        self.learn_name(object["metadata"]["generateName"].text(), object["metadata"]["name"].text());
+        object["items"]
+            .items()
+            .iter()
+            .for_each(|item| self.learn(item));
+        self.learn_name(
+            object["metadata"]["generateName"].text(),
+            object["metadata"]["name"].text(),
+        );
     }
 
     pub fn learn_name(&mut self, prefix: &str, name: &str) {
         // The server adds five characters, cutting the prefix if it must.
         let kept = name.len().checked_sub(5).and_then(|end| name.get(..end));
-        if kept
-            .is_some_and(|kept| !kept.is_empty() && (kept == prefix || (name.len() == 63 && prefix.starts_with(kept))))
-        {
+        if kept.is_some_and(|kept| {
+            !kept.is_empty() && (kept == prefix || (name.len() == 63 && prefix.starts_with(kept)))
+        }) {
             self.add(name, format!("{prefix}<generated>"));
         }
     }
@@ -130,13 +170,27 @@ impl Masks {
                 text = text.replace(noise, mask);
             }
         }
-        let unless_written =
-            |found: &str, mask: &str| if self.written.contains(found) { found } else { mask }.to_owned();
+        let unless_written = |found: &str, mask: &str| {
+            if self.written.contains(found) {
+                found
+            } else {
+                mask
+            }
+            .to_owned()
+        };
         for (pattern, mask) in &*VALUES {
-            text = pattern.replace_all(&text, |found: &Captures<'_>| unless_written(&found[0], mask)).into_owned();
+            text = pattern
+                .replace_all(&text, |found: &Captures<'_>| {
+                    unless_written(&found[0], mask)
+                })
+                .into_owned();
         }
         let time = |found: &Captures<'_>| {
-            if is_about_now(&found[1]) { unless_written(&found[0], "<time>") } else { found[0].to_owned() }
+            if is_about_now(&found[1]) {
+                unless_written(&found[0], "<time>")
+            } else {
+                found[0].to_owned()
+            }
         };
         text = TIMESTAMP.replace_all(&text, time).into_owned();
         for (pattern, mask) in &*PHRASES {
@@ -155,7 +209,10 @@ impl Masks {
         match value {
             Value::String(text) => self.text(text).into(),
             Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
-            Value::Object(map) => map.iter().map(|(key, value)| (self.text(key), self.value_of(key, value))).collect(),
+            Value::Object(map) => map
+                .iter()
+                .map(|(key, value)| (self.text(key), self.value_of(key, value)))
+                .collect(),
             other => other.clone(),
         }
     }
@@ -166,15 +223,21 @@ impl Masks {
             Value::Number(number) => number.to_string(),
             _ => return self.value(value),
         };
-        let mask = NOISY_KEYS.iter().find(|(noisy, _)| *noisy == key && !self.written.contains(&scalar));
+        let mask = NOISY_KEYS
+            .iter()
+            .find(|(noisy, _)| *noisy == key && !self.written.contains(&scalar));
         mask.map_or_else(|| self.value(value), |(_, mask)| (*mask).into())
     }
 }
 
 /// A date far from today did not come from a clock, so it stays.
 fn is_about_now(timestamp: &str) -> bool {
-    let Ok(time) = humantime::parse_rfc3339_weak(timestamp) else { return false };
-    let distance = SystemTime::now().duration_since(time).unwrap_or_else(|ahead| ahead.duration());
+    let Ok(time) = humantime::parse_rfc3339_weak(timestamp) else {
+        return false;
+    };
+    let distance = SystemTime::now()
+        .duration_since(time)
+        .unwrap_or_else(|ahead| ahead.duration());
     distance < Duration::from_secs(2 * 24 * 60 * 60)
 }
 
@@ -190,13 +253,22 @@ mod tests {
 
     #[rstest]
     #[case("dial tcp 127.0.0.1:40123: refused", "dial tcp <address>: refused")]
-    #[case("too old resource version: 199 (201)", "too old resource version: <rv> (<rv>)")]
-    #[case(r#"{\"resourceVersion\":\"212\"}"#, r#"{\"resourceVersion\":\"<rv>\"}"#)]
+    #[case(
+        "too old resource version: 199 (201)",
+        "too old resource version: <rv> (<rv>)"
+    )]
+    #[case(
+        r#"{\"resourceVersion\":\"212\"}"#,
+        r#"{\"resourceVersion\":\"<rv>\"}"#
+    )]
     #[case("?resourceVersion=0", "?resourceVersion=0")]
     #[case("E1225 06:00:01.123456    4242 fieldmanager.go:155] boom", "E] boom")]
     #[case("LAST DEPLOYED: Fri Dec  5 06:00:00 2026", "LAST DEPLOYED: <time>")]
     #[case("expires 2001-02-03T04:05:06Z", "expires 2001-02-03T04:05:06Z")]
-    #[case("replicas: 3, port 8080, 110.96.0.1", "replicas: 3, port 8080, 110.96.0.1")]
+    #[case(
+        "replicas: 3, port 8080, 110.96.0.1",
+        "replicas: 3, port 8080, 110.96.0.1"
+    )]
     fn noise_is_masked_and_the_rest_is_not(#[case] text: &str, #[case] expected: &str) {
         assert_eq!(Masks::default().text(text), expected);
     }
@@ -209,13 +281,18 @@ mod tests {
             Masks::default().value(&object),
             json!({"id": "<uid>", "at": "<time>", "nodePort": "<port>", "day": "<time>"})
         );
-        assert_eq!(Masks::new([object.to_string().as_str()]).value(&object), object);
+        assert_eq!(
+            Masks::new([object.to_string().as_str()]).value(&object),
+            object
+        );
     }
 
     #[test]
     fn a_table_reads_the_same_whatever_its_widths() {
-        let narrow = "NAME   CLUSTER-IP   PORT(S)        AGE\nweb    10.96.0.1    80:31234/TCP   7s";
-        let wide = "NAME   CLUSTER-IP      PORT(S)        AGE\nweb    10.96.200.123   80:30001/TCP   2m5s";
+        let narrow =
+            "NAME   CLUSTER-IP   PORT(S)        AGE\nweb    10.96.0.1    80:31234/TCP   7s";
+        let wide =
+            "NAME   CLUSTER-IP      PORT(S)        AGE\nweb    10.96.200.123   80:30001/TCP   2m5s";
         for table in [narrow, wide] {
             assert_eq!(
                 Masks::default().output(table),
@@ -231,7 +308,10 @@ mod tests {
             {"metadata": {"generateName": "note-", "name": "note-x7k2p"}},
             {"metadata": {"generateName": "note-", "name": "note-chosen"}},
         ]}));
-        assert_eq!(masks.text("note-x7k2p note-chosen"), "note-<generated> note-chosen");
+        assert_eq!(
+            masks.text("note-x7k2p note-chosen"),
+            "note-<generated> note-chosen"
+        );
     }
 
     proptest! {

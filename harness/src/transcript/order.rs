@@ -7,21 +7,31 @@ use regex::Regex;
 use super::mask::pattern;
 
 pub(super) fn normalise(text: &str) -> String {
-    let mut lines: Vec<String> = text.trim_end().lines().map(|line| sort_field_errors(line.trim_end())).collect();
+    let mut lines: Vec<String> = text
+        .trim_end()
+        .lines()
+        .map(|line| sort_field_errors(line.trim_end()))
+        .collect();
     // Clients print a warning once for each request that drew it.
     let mut seen = HashSet::new();
     let is_warning = |line: &str| {
-        ["Warning: ", "W] ", "E] ", "I] "].iter().any(|start| line.starts_with(start)) || line.contains("level=WARN")
+        ["Warning: ", "W] ", "E] ", "I] "]
+            .iter()
+            .any(|start| line.starts_with(start))
+            || line.contains("level=WARN")
     };
     lines.retain(|line| !is_warning(line) || seen.insert(line.clone()));
     // kubectl prints validation errors as bullets, and server-side apply as indented paths.
-    let is_error = |line: &str| line.starts_with("* ") || (line.starts_with("  .") && line.contains(": "));
+    let is_error =
+        |line: &str| line.starts_with("* ") || (line.starts_with("  .") && line.contains(": "));
     for run in lines.chunk_by_mut(|a, b| is_error(a) && is_error(b)) {
         run.sort();
     }
     // Helm pads its tables to the widest value, and timestamps vary in width.
     static PADDED_TAB: LazyLock<Regex> = LazyLock::new(|| pattern(" *\t"));
-    PADDED_TAB.replace_all(lines.join("\n").trim_end(), "  ").into_owned()
+    PADDED_TAB
+        .replace_all(lines.join("\n").trim_end(), "  ")
+        .into_owned()
 }
 
 /// Sorts the list in `… is invalid: [a: Required value, b: Invalid value: …]`, which comes from a Go map.
@@ -31,8 +41,13 @@ fn sort_field_errors(line: &str) -> String {
             r", [^ ,]+: (?:Not found|Required value|Duplicate value|Invalid value|Unsupported value|Forbidden|Too long|Too many|Too short|Internal error)",
         )
     });
-    let Some((head, rest)) = line.split_once("is invalid: [") else { return line.to_owned() };
-    let Some((list, tail)) = rest.rsplit_once(']').filter(|(list, _)| !list.contains("is invalid: [")) else {
+    let Some((head, rest)) = line.split_once("is invalid: [") else {
+        return line.to_owned();
+    };
+    let Some((list, tail)) = rest
+        .rsplit_once(']')
+        .filter(|(list, _)| !list.contains("is invalid: ["))
+    else {
         return line.to_owned();
     };
     let (mut errors, mut start) = (Vec::new(), 0);
@@ -47,16 +62,24 @@ fn sort_field_errors(line: &str) -> String {
 
 /// Masks the AGE column of kubectl's tables, and their padding, which follows the widest value.
 pub(super) fn mask_ages(text: &str) -> String {
-    static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[A-Z][-A-Z() ]*   )?(AGE|LAST SEEN)(?:   |$)"));
+    static HEADER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(?:[A-Z][-A-Z() ]*   )?(AGE|LAST SEEN)(?:   |$)"));
     static AGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[0-9]+[smhd])+"));
     static PADDING: LazyLock<Regex> = LazyLock::new(|| pattern("  +"));
     let mut column = None;
     let mask = |line: &str| {
         let header = HEADER.captures(line).and_then(|found| found.get(1));
-        column = header.map(|header| header.start()).or(column).filter(|_| !line.is_empty());
-        let Some(column) = column else { return line.to_owned() };
+        column = header
+            .map(|header| header.start())
+            .or(column)
+            .filter(|_| !line.is_empty());
+        let Some(column) = column else {
+            return line.to_owned();
+        };
         let (left, right) = line.split_at_checked(column).unwrap_or((line, ""));
-        PADDING.replace_all(&format!("{left}{}", AGE.replace(right, "<age>")), "  ").into_owned()
+        PADDING
+            .replace_all(&format!("{left}{}", AGE.replace(right, "<age>")), "  ")
+            .into_owned()
     };
     text.lines().map(mask).collect::<Vec<_>>().join("\n")
 }
@@ -69,12 +92,18 @@ mod tests {
 
     #[test]
     fn warnings_count_once_but_errors_each_time() {
-        assert_eq!(normalise("Warning: old\nError: x\nWarning: old\nError: x\n"), "Warning: old\nError: x\nError: x");
+        assert_eq!(
+            normalise("Warning: old\nError: x\nWarning: old\nError: x\n"),
+            "Warning: old\nError: x\nError: x"
+        );
     }
 
     #[test]
     fn ages_are_masked_only_in_their_column() {
-        assert_eq!(mask_ages("NAME   TTL   AGE\ndemo   30s   2m5s\n"), "NAME  TTL  AGE\ndemo  30s  <age>");
+        assert_eq!(
+            mask_ages("NAME   TTL   AGE\ndemo   30s   2m5s\n"),
+            "NAME  TTL  AGE\ndemo  30s  <age>"
+        );
     }
 
     const ERRORS: [&str; 3] = [

@@ -34,12 +34,19 @@ pub(crate) struct Outcome {
 
 impl Outcome {
     pub fn new(asked: impl Into<String>) -> Self {
-        Self { asked: asked.into(), ..Self::default() }
+        Self {
+            asked: asked.into(),
+            ..Self::default()
+        }
     }
 
     /// The status, warnings and failure of a reply. Its body is left to the step.
     pub fn of_reply(asked: impl Into<String>, reply: &Reply) -> Self {
-        let mut outcome = Self { code: Some(reply.code), warnings: reply.warnings(), ..Self::new(asked) };
+        let mut outcome = Self {
+            code: Some(reply.code),
+            warnings: reply.warnings(),
+            ..Self::new(asked)
+        };
         if !reply.is_success() {
             match reply.status() {
                 Some(status) => outcome.fail_with(&status),
@@ -56,12 +63,25 @@ impl Outcome {
     pub fn fail_with(&mut self, status: &Value) {
         let text = |key: &str| Some(status[key].text().to_owned()).filter(|text| !text.is_empty());
         (self.failed, self.reason, self.message) = (true, text("reason"), text("message"));
-        let cause = |cause: &Value| [&cause["field"], &cause["reason"]].map(Json::text).join(" ").trim().to_owned();
-        self.causes = status["details"]["causes"].items().iter().map(cause).filter(|cause| !cause.is_empty()).collect();
+        let cause = |cause: &Value| {
+            [&cause["field"], &cause["reason"]]
+                .map(Json::text)
+                .join(" ")
+                .trim()
+                .to_owned()
+        };
+        self.causes = status["details"]["causes"]
+            .items()
+            .iter()
+            .map(cause)
+            .filter(|cause| !cause.is_empty())
+            .collect();
     }
 
     pub fn succeeded(&self) -> bool {
-        !self.failed && self.code.is_none_or(|code| code.is_success()) && self.exit.is_none_or(|exit| exit == 0)
+        !self.failed
+            && self.code.is_none_or(|code| code.is_success())
+            && self.exit.is_none_or(|exit| exit == 0)
     }
 
     pub fn show(&mut self, key: &str, value: impl Into<Value>) {
@@ -76,18 +96,30 @@ impl Outcome {
             (!texts.is_empty()).then(|| Value::from(texts))
         };
         let stream = |text: &Option<String>| {
-            text.as_deref().filter(|text| !text.trim().is_empty()).map(|text| masks.output(text).into())
+            text.as_deref()
+                .filter(|text| !text.trim().is_empty())
+                .map(|text| masks.output(text).into())
         };
         let status = self.code.map(|code| {
             let usual = code.canonical_reason().unwrap_or_default();
-            format!("{} {}", code.as_u16(), self.reason.as_deref().filter(|_| !code.is_success()).unwrap_or(usual))
-                .trim()
-                .into()
+            format!(
+                "{} {}",
+                code.as_u16(),
+                self.reason
+                    .as_deref()
+                    .filter(|_| !code.is_success())
+                    .unwrap_or(usual)
+            )
+            .trim()
+            .into()
         });
-        let message = self
-            .message
-            .as_deref()
-            .map(|text| if text.is_empty() { "(empty body)".into() } else { masks.output(text).into() });
+        let message = self.message.as_deref().map(|text| {
+            if text.is_empty() {
+                "(empty body)".into()
+            } else {
+                masks.output(text).into()
+            }
+        });
         let parts = [
             ("do", Some(masks.text(&self.asked).into())),
             ("status", status),
@@ -95,12 +127,22 @@ impl Outcome {
             ("message", message),
             ("causes", sorted(&self.causes)),
             // A program's warnings are in its standard error.
-            ("warnings", sorted(&self.warnings).filter(|_| self.exit.is_none())),
+            (
+                "warnings",
+                sorted(&self.warnings).filter(|_| self.exit.is_none()),
+            ),
             ("stdout", stream(&self.stdout)),
             ("stderr", stream(&self.stderr)),
         ];
-        let mut entry: Entry = parts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
-        entry.extend(self.details.iter().map(|(key, value)| (key.clone(), masks.value(value))));
+        let mut entry: Entry = parts
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+            .collect();
+        entry.extend(
+            self.details
+                .iter()
+                .map(|(key, value)| (key.clone(), masks.value(value))),
+        );
         entry
     }
 }

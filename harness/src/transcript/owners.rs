@@ -21,7 +21,11 @@ pub(crate) struct Owner<'a> {
 }
 
 pub(crate) fn of(object: &Value) -> Vec<Owner<'_>> {
-    let mut owners: Vec<_> = object["metadata"]["managedFields"].items().iter().map(Owner::parse).collect();
+    let mut owners: Vec<_> = object["metadata"]["managedFields"]
+        .items()
+        .iter()
+        .map(Owner::parse)
+        .collect();
     // The server orders them by the clock.
     owners.sort_by_key(Owner::label);
     owners
@@ -29,11 +33,18 @@ pub(crate) fn of(object: &Value) -> Vec<Owner<'_>> {
 
 /// The managers that own `path`, something inside it, or an atomic value that it is inside of.
 pub(crate) fn managers_of<'a>(object: &'a Value, path: &FieldPath) -> BTreeSet<&'a str> {
-    let Some(target) = path.get(object) else { return BTreeSet::new() };
+    let Some(target) = path.get(object) else {
+        return BTreeSet::new();
+    };
     // Paths are compared by what they select, so `[0]` finds the item that the server names by its keys.
     let is_within = |inner: &FieldPath, outer: &Value| {
-        std::iter::successors(Some(inner.clone()), |path| path.split_last().map(|(parent, _)| parent))
-            .any(|path| path.get(object).is_some_and(|value| std::ptr::eq(value, outer)))
+        std::iter::successors(Some(inner.clone()), |path| {
+            path.split_last().map(|(parent, _)| parent)
+        })
+        .any(|path| {
+            path.get(object)
+                .is_some_and(|value| std::ptr::eq(value, outer))
+        })
     };
     let owners = of(object);
     let managers = |owns: &dyn Fn(&Owner<'_>, &FieldPath) -> bool| -> BTreeSet<&str> {
@@ -47,9 +58,18 @@ pub(crate) fn managers_of<'a>(object: &'a Value, path: &FieldPath) -> BTreeSet<&
     if !direct.is_empty() {
         return direct;
     }
-    let is_divided =
-        |whole: &FieldPath| owners.iter().flat_map(|owner| &owner.paths).any(|other| other.is_inside(whole));
-    managers(&|_, owned| !is_divided(owned) && owned.get(object).is_some_and(|whole| is_within(path, whole)))
+    let is_divided = |whole: &FieldPath| {
+        owners
+            .iter()
+            .flat_map(|owner| &owner.paths)
+            .any(|other| other.is_inside(whole))
+    };
+    managers(&|_, owned| {
+        !is_divided(owned)
+            && owned
+                .get(object)
+                .is_some_and(|whole| is_within(path, whole))
+    })
 }
 
 /// The owners that a write dropped although their fields are still there, now with no owner at all.
@@ -57,11 +77,16 @@ pub(crate) fn managers_of<'a>(object: &'a Value, path: &FieldPath) -> BTreeSet<&
 pub(crate) fn erased(before: &Value, after: &Value, appliers: &[&str]) -> Vec<String> {
     let remaining = of(after);
     let is_dropped = |owner: &Owner<'_>| {
-        !appliers.contains(&owner.manager) && !remaining.iter().any(|other| other.manager == owner.manager)
+        !appliers.contains(&owner.manager)
+            && !remaining.iter().any(|other| other.manager == owner.manager)
     };
-    let is_orphaned = |path: &FieldPath| path.get(after).is_some() && managers_of(after, path).is_empty();
+    let is_orphaned =
+        |path: &FieldPath| path.get(after).is_some() && managers_of(after, path).is_empty();
     let owners = of(before).into_iter();
-    owners.filter(|owner| is_dropped(owner) && owner.leaves().any(is_orphaned)).map(|owner| owner.label()).collect()
+    owners
+        .filter(|owner| is_dropped(owner) && owner.leaves().any(is_orphaned))
+        .map(|owner| owner.label())
+        .collect()
 }
 
 /// For each owner, its paths, with siblings joined: `.spec.{port,size}`.
@@ -69,10 +94,19 @@ pub(super) fn describe(owners: &[Owner<'_>]) -> Entry {
     let paths_of = |owner: &Owner<'_>| {
         let mut siblings = BTreeMap::<(String, bool), Vec<String>>::new();
         for (parent, last) in owner.leaves().filter_map(FieldPath::split_last) {
-            let (parent, last) =
-                (if parent.segments().is_empty() { String::new() } else { parent.to_string() }, last.to_string());
+            let (parent, last) = (
+                if parent.segments().is_empty() {
+                    String::new()
+                } else {
+                    parent.to_string()
+                },
+                last.to_string(),
+            );
             match last.strip_prefix('.') {
-                Some(name) => siblings.entry((parent, true)).or_default().push(name.to_owned()),
+                Some(name) => siblings
+                    .entry((parent, true))
+                    .or_default()
+                    .push(name.to_owned()),
                 None => drop(siblings.insert((parent + &last, false), Vec::new())),
             }
         }
@@ -83,7 +117,10 @@ pub(super) fn describe(owners: &[Owner<'_>]) -> Entry {
         };
         siblings.into_iter().map(line).collect::<Value>()
     };
-    owners.iter().map(|owner| (owner.label(), paths_of(owner))).collect()
+    owners
+        .iter()
+        .map(|owner| (owner.label(), paths_of(owner)))
+        .collect()
 }
 
 impl<'a> Owner<'a> {
@@ -92,7 +129,13 @@ impl<'a> Owner<'a> {
         collect(&entry["fieldsV1"], &FieldPath::default(), &mut paths);
         let [manager, operation, api_version, subresource] =
             ["manager", "operation", "apiVersion", "subresource"].map(|key| entry[key].text());
-        Self { manager, operation, api_version, subresource, paths }
+        Self {
+            manager,
+            operation,
+            api_version,
+            subresource,
+            paths,
+        }
     }
 
     fn label(&self) -> String {
@@ -100,20 +143,33 @@ impl<'a> Owner<'a> {
         format!(
             "{} ({})",
             self.manager,
-            parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+            parts
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join(", ")
         )
     }
 
     /// Its paths without those that only hold others. `collect` puts a holder just before its contents.
     fn leaves(&self) -> impl Iterator<Item = &FieldPath> {
-        let holds_next =
-            |index: usize| self.paths.get(index + 1).is_some_and(|next| next.is_inside(&self.paths[index]));
-        self.paths.iter().enumerate().filter(move |(index, _)| !holds_next(*index)).map(|(_, path)| path)
+        let holds_next = |index: usize| {
+            self.paths
+                .get(index + 1)
+                .is_some_and(|next| next.is_inside(&self.paths[index]))
+        };
+        self.paths
+            .iter()
+            .enumerate()
+            .filter(move |(index, _)| !holds_next(*index))
+            .map(|(_, path)| path)
     }
 }
 
 fn collect(fields: &Value, path: &FieldPath, paths: &mut Vec<FieldPath>) {
-    let Some(fields) = fields.as_object() else { return };
+    let Some(fields) = fields.as_object() else {
+        return;
+    };
     if (fields.is_empty() || fields.contains_key(".")) && !path.segments().is_empty() {
         paths.push(path.clone());
     }
@@ -122,9 +178,9 @@ fn collect(fields: &Value, path: &FieldPath, paths: &mut Vec<FieldPath>) {
             Some(("f", name)) => Some(Segment::Field(name.to_owned())),
             Some(("i", index)) => index.parse().ok().map(Segment::Index),
             Some(("v", value)) => serde_json::from_str(value).ok().map(Segment::Member),
-            Some(("k", keys)) => {
-                serde_json::from_str::<BTreeMap<_, _>>(keys).ok().map(|keys| Segment::Keys(keys.into_iter().collect()))
-            }
+            Some(("k", keys)) => serde_json::from_str::<BTreeMap<_, _>>(keys)
+                .ok()
+                .map(|keys| Segment::Keys(keys.into_iter().collect())),
             _ => None,
         };
         if let Some(segment) = segment {
@@ -159,13 +215,19 @@ mod tests {
     #[case(".spec.selector.app", &["a"])]
     #[case(".spec.free", &[])]
     fn paths_have_these_managers(#[case] path: &str, #[case] expected: &[&str]) {
-        assert_eq!(Vec::from_iter(managers_of(&object(), &path.parse().unwrap())), expected);
+        assert_eq!(
+            Vec::from_iter(managers_of(&object(), &path.parse().unwrap())),
+            expected
+        );
     }
 
     #[test]
     fn owners_read_as_paths_in_one_order() {
         let expected = json!({"a (Apply, v1)": [".spec.{size,selector}"], "b (Apply, v1)": [".spec.size", ".spec.env[name=\"MODE\"].{name,value}"]});
-        assert_eq!(Value::from(describe(&of(&object()))).to_string(), expected.to_string());
+        assert_eq!(
+            Value::from(describe(&of(&object()))).to_string(),
+            expected.to_string()
+        );
     }
 
     #[test]

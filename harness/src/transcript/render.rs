@@ -11,9 +11,21 @@ fn yaml(value: &Value) -> String {
 }
 
 pub(crate) fn render(scenario: &Scenario, steps: &[Entry]) -> String {
-    let header =
-        [("format", Some(FORMAT)), ("title", Some(scenario.title.as_str())), ("source", scenario.report.as_deref())];
-    let header: Value = header.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
-    let steps = steps.iter().map(|step| yaml(&Value::Array(vec![step.clone().into()])));
-    format!("{}steps:\n\n{}", yaml(&header), steps.collect::<Vec<_>>().join("\n"))
+    let header = [
+        ("format", Some(FORMAT)),
+        ("title", Some(scenario.title.as_str())),
+        ("source", scenario.report.as_deref()),
+    ];
+    let header: Value = header
+        .into_iter()
+        .filter_map(|(key, value)| Some((key, value?)))
+        .collect();
+    let steps = steps
+        .iter()
+        .map(|step| yaml(&Value::Array(vec![step.clone().into()])));
+    format!(
+        "{}steps:\n\n{}",
+        yaml(&header),
+        steps.collect::<Vec<_>>().join("\n")
+    )
 }

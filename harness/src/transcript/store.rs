@@ -28,7 +28,11 @@ pub enum SnapshotError {
     #[error("{}:1: this is not a snapshot, which starts with a header between two `---` lines", path.display())]
     Parse { path: PathBuf },
     #[error("{} and {} disagree about Kubernetes {minor}; delete the wrong one", first.display(), second.display())]
-    Overlap { first: PathBuf, second: PathBuf, minor: Minor },
+    Overlap {
+        first: PathBuf,
+        second: PathBuf,
+        minor: Minor,
+    },
 }
 
 /// A folder of snapshots, shared by the `skewer` binary and by tests that use insta.
@@ -52,9 +56,19 @@ type Listed = (PathBuf, String, Vec<Option<Minor>>);
 
 /// The scenario and the minors in a file's name without its extension.
 fn parse_stem(stem: &str) -> Option<(&str, Vec<Option<Minor>>)> {
-    let Some((name, range)) = stem.split_once('@') else { return Some((stem, vec![None])) };
+    let Some((name, range)) = stem.split_once('@') else {
+        return Some((stem, vec![None]));
+    };
     let (first, last) = range.split_once('-').unwrap_or((range, range));
-    Some((name, first.parse::<Minor>().ok()?.through(last.parse().ok()?).map(Some).collect()))
+    Some((
+        name,
+        first
+            .parse::<Minor>()
+            .ok()?
+            .through(last.parse().ok()?)
+            .map(Some)
+            .collect(),
+    ))
 }
 
 fn stem(name: &str, first: Option<Minor>, last: Option<Minor>) -> String {
@@ -68,40 +82,74 @@ fn stem(name: &str, first: Option<Minor>, last: Option<Minor>) -> String {
 /// The files that hold these transcripts: adjacent minors that agree share one.
 fn group<'a>(name: &str, transcripts: &'a ByMinor<String>) -> Vec<(String, &'a str)> {
     let all: Vec<_> = transcripts.iter().collect();
-    let runs = all.chunk_by(|(a, this), (b, next)| this == next && a.zip(**b).is_some_and(|(a, b)| b.follows(a)));
-    runs.map(|run| (stem(name, *run[0].0, *run[run.len() - 1].0), run[0].1.as_str())).collect()
+    let runs = all.chunk_by(|(a, this), (b, next)| {
+        this == next && a.zip(**b).is_some_and(|(a, b)| b.follows(a))
+    });
+    runs.map(|run| {
+        (
+            stem(name, *run[0].0, *run[run.len() - 1].0),
+            run[0].1.as_str(),
+        )
+    })
+    .collect()
 }
 
 fn read(path: &Path) -> Result<String, SnapshotError> {
-    let text = fs::read_to_string(path).map_err(|source| SnapshotError::Read { path: path.to_owned(), source })?;
+    let text = fs::read_to_string(path).map_err(|source| SnapshotError::Read {
+        path: path.to_owned(),
+        source,
+    })?;
     // Git may have changed the line ends, and an editor the last one.
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let body = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---\n"));
-    body.map(|(_, body)| format!("{}\n", body.trim_end())).ok_or_else(|| SnapshotError::Parse { path: path.to_owned() })
+    let body = text
+        .strip_prefix("---")
+        .and_then(|rest| rest.split_once("\n---\n"));
+    body.map(|(_, body)| format!("{}\n", body.trim_end()))
+        .ok_or_else(|| SnapshotError::Parse {
+            path: path.to_owned(),
+        })
 }
 
 impl Snapshots {
     /// The snapshots in `folder`, which need not exist yet.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into() }
+        Self {
+            folder: folder.into(),
+        }
     }
 
     /// The name to give `insta::assert_snapshot!` for a scenario at a minor, such as
     /// `status-ratcheting@1.33-1.34`. `minor` is `None` for a pinned scenario.
-    pub fn insta_name(&self, scenario: &str, minor: Option<Minor>) -> Result<String, SnapshotError> {
+    pub fn insta_name(
+        &self,
+        scenario: &str,
+        minor: Option<Minor>,
+    ) -> Result<String, SnapshotError> {
         let recorded = self.find(scenario, minor)?;
-        let existing = recorded.as_ref().and_then(|recorded| recorded.path.file_stem()?.to_str());
+        let existing = recorded
+            .as_ref()
+            .and_then(|recorded| recorded.path.file_stem()?.to_str());
         Ok(existing.map_or_else(|| stem(scenario, minor, minor), str::to_owned))
     }
 
-    pub(crate) fn find(&self, scenario: &str, minor: Option<Minor>) -> Result<Option<Recorded>, SnapshotError> {
+    pub(crate) fn find(
+        &self,
+        scenario: &str,
+        minor: Option<Minor>,
+    ) -> Result<Option<Recorded>, SnapshotError> {
         // A folder that cannot be locked is missing, or on a file system without locks.
-        let _lock = File::open(&self.folder).and_then(|folder| folder.lock_shared().map(|()| folder));
+        let _lock =
+            File::open(&self.folder).and_then(|folder| folder.lock_shared().map(|()| folder));
         Ok(self.load(scenario)?.remove(&minor))
     }
 
     /// Records a transcript, and keeps what is recorded for other minors.
-    pub(crate) fn update(&self, scenario: &str, minor: Option<Minor>, transcript: &str) -> Result<(), SnapshotError> {
+    pub(crate) fn update(
+        &self,
+        scenario: &str,
+        minor: Option<Minor>,
+        transcript: &str,
+    ) -> Result<(), SnapshotError> {
         self.merge(scenario, [(minor, transcript.to_owned())].into())
     }
 
@@ -124,29 +172,58 @@ impl Snapshots {
     }
 
     /// Removes a scenario's proposals, for whichever minor, from before it was last edited.
-    pub(crate) fn withdraw_older(&self, scenario: &str, last_edited: impl Fn() -> Option<SystemTime>) {
-        for (path, ..) in self.files(PENDING).into_iter().flatten().filter(|(_, name, _)| name == scenario) {
-            if fs::metadata(&path).and_then(|file| file.modified()).is_ok_and(|made| Some(made) < last_edited()) {
+    pub(crate) fn withdraw_older(
+        &self,
+        scenario: &str,
+        last_edited: impl Fn() -> Option<SystemTime>,
+    ) {
+        for (path, ..) in self
+            .files(PENDING)
+            .into_iter()
+            .flatten()
+            .filter(|(_, name, _)| name == scenario)
+        {
+            if fs::metadata(&path)
+                .and_then(|file| file.modified())
+                .is_ok_and(|made| Some(made) < last_edited())
+            {
                 fs::remove_file(path).ok();
             }
         }
     }
 
     /// The snapshot files that no run would read, given whether a scenario's name and a minor make a run.
-    pub(crate) fn orphans(&self, is_read: impl Fn(&str, Option<Minor>) -> bool) -> Result<Vec<PathBuf>, SnapshotError> {
-        let is_owned = |stem| parse_stem(stem).is_some_and(|(name, minors)| minors.iter().any(|at| is_read(name, *at)));
+    pub(crate) fn orphans(
+        &self,
+        is_read: impl Fn(&str, Option<Minor>) -> bool,
+    ) -> Result<Vec<PathBuf>, SnapshotError> {
+        let is_owned = |stem| {
+            parse_stem(stem)
+                .is_some_and(|(name, minors)| minors.iter().any(|at| is_read(name, *at)))
+        };
         let stems = self.stems(ACCEPTED)?;
-        Ok(stems.iter().filter(|(_, stem)| !is_owned(stem.as_str())).map(|(path, _)| path.clone()).collect())
+        Ok(stems
+            .iter()
+            .filter(|(_, stem)| !is_owned(stem.as_str()))
+            .map(|(path, _)| path.clone())
+            .collect())
     }
 
     /// A scenario's snapshot for the newest minor that has one.
-    pub(crate) fn newest(&self, scenario: &str) -> Result<Option<(Option<Minor>, Recorded)>, SnapshotError> {
+    pub(crate) fn newest(
+        &self,
+        scenario: &str,
+    ) -> Result<Option<(Option<Minor>, Recorded)>, SnapshotError> {
         Ok(self.load(scenario)?.pop_last())
     }
 
     /// The scenarios that have proposals.
     pub(crate) fn pending(&self) -> Result<BTreeSet<String>, SnapshotError> {
-        Ok(self.files(PENDING)?.into_iter().map(|(_, name, _)| name).collect())
+        Ok(self
+            .files(PENDING)?
+            .into_iter()
+            .map(|(_, name, _)| name)
+            .collect())
     }
 
     /// Accepts a scenario's proposals, and returns their former paths.
@@ -163,7 +240,9 @@ impl Snapshots {
         self.merge(scenario, transcripts)?;
         proposals.retain(|(.., minors)| minors.len() == 1);
         let remove = |(path, ..): (PathBuf, _, _)| {
-            fs::remove_file(&path).map(|()| path).map_err(|source| self.unwritable(source))
+            fs::remove_file(&path)
+                .map(|()| path)
+                .map_err(|source| self.unwritable(source))
         };
         proposals.into_iter().map(remove).collect()
     }
@@ -172,27 +251,55 @@ impl Snapshots {
     fn stems(&self, extension: &str) -> Result<BTreeMap<PathBuf, String>, SnapshotError> {
         let entries = match fs::read_dir(&self.folder) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(BTreeMap::new()),
-            entries => entries.map_err(|source| SnapshotError::Read { path: self.folder.clone(), source })?,
+            entries => entries.map_err(|source| SnapshotError::Read {
+                path: self.folder.clone(),
+                source,
+            })?,
         };
-        let split =
-            |entry: fs::DirEntry| Some((entry.path(), entry.file_name().to_str()?.strip_suffix(extension)?.to_owned()));
+        let split = |entry: fs::DirEntry| {
+            Some((
+                entry.path(),
+                entry
+                    .file_name()
+                    .to_str()?
+                    .strip_suffix(extension)?
+                    .to_owned(),
+            ))
+        };
         Ok(entries.flatten().filter_map(split).collect())
     }
 
     fn files(&self, extension: &str) -> Result<Vec<Listed>, SnapshotError> {
-        let parse = |(path, stem): (_, String)| parse_stem(&stem).map(|(name, minors)| (path, name.to_owned(), minors));
-        Ok(self.stems(extension)?.into_iter().filter_map(parse).collect())
+        let parse = |(path, stem): (_, String)| {
+            parse_stem(&stem).map(|(name, minors)| (path, name.to_owned(), minors))
+        };
+        Ok(self
+            .stems(extension)?
+            .into_iter()
+            .filter_map(parse)
+            .collect())
     }
 
     fn load(&self, scenario: &str) -> Result<ByMinor<Recorded>, SnapshotError> {
         let mut all = ByMinor::<Recorded>::new();
-        for (path, _, minors) in self.files(ACCEPTED)?.into_iter().filter(|(_, name, _)| name == scenario) {
-            let recorded = Recorded { transcript: read(&path)?, path };
+        for (path, _, minors) in self
+            .files(ACCEPTED)?
+            .into_iter()
+            .filter(|(_, name, _)| name == scenario)
+        {
+            let recorded = Recorded {
+                transcript: read(&path)?,
+                path,
+            };
             for minor in minors {
                 if let (Some(other), Some(minor)) = (all.insert(minor, recorded.clone()), minor)
                     && other.transcript != recorded.transcript
                 {
-                    return Err(SnapshotError::Overlap { first: other.path, second: recorded.path, minor });
+                    return Err(SnapshotError::Overlap {
+                        first: other.path,
+                        second: recorded.path,
+                        minor,
+                    });
                 }
             }
         }
@@ -204,12 +311,19 @@ impl Snapshots {
         let unwritable = |source| self.unwritable(source);
         fs::create_dir_all(&self.folder).map_err(unwritable)?;
         let _lock = File::open(&self.folder).and_then(|folder| folder.lock().map(|()| folder));
-        let mut transcripts: ByMinor<String> =
-            self.load(scenario)?.into_iter().map(|(minor, old)| (minor, old.transcript)).collect();
+        let mut transcripts: ByMinor<String> = self
+            .load(scenario)?
+            .into_iter()
+            .map(|(minor, old)| (minor, old.transcript))
+            .collect();
         transcripts.extend(new);
 
-        let mut obsolete: BTreeSet<_> =
-            self.files(ACCEPTED)?.into_iter().filter(|(_, name, _)| name == scenario).map(|(path, ..)| path).collect();
+        let mut obsolete: BTreeSet<_> = self
+            .files(ACCEPTED)?
+            .into_iter()
+            .filter(|(_, name, _)| name == scenario)
+            .map(|(path, ..)| path)
+            .collect();
         let mut staged = Vec::new();
         for (stem, transcript) in group(scenario, &transcripts) {
             let path = self.folder.join(stem + ACCEPTED);
@@ -218,21 +332,31 @@ impl Snapshots {
             }
         }
         for (file, path) in staged {
-            file.persist(path).map_err(|error| unwritable(error.error))?;
+            file.persist(path)
+                .map_err(|error| unwritable(error.error))?;
         }
-        obsolete.iter().try_for_each(fs::remove_file).map_err(unwritable)
+        obsolete
+            .iter()
+            .try_for_each(fs::remove_file)
+            .map_err(unwritable)
     }
 
     fn stage(&self, transcript: &str) -> io::Result<NamedTempFile> {
         fs::create_dir_all(&self.folder)?;
-        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(&self.folder)?;
-        file.as_file_mut().write_all(format!("---\nsource: skewer\n---\n{transcript}").as_bytes())?;
+        let mut file = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(&self.folder)?;
+        file.as_file_mut()
+            .write_all(format!("---\nsource: skewer\n---\n{transcript}").as_bytes())?;
         file.as_file().sync_all()?;
         Ok(file)
     }
 
     fn unwritable(&self, source: io::Error) -> SnapshotError {
-        SnapshotError::Write { path: self.folder.clone(), source }
+        SnapshotError::Write {
+            path: self.folder.clone(),
+            source,
+        }
     }
 }
 
@@ -247,7 +371,9 @@ mod tests {
     }
 
     fn listing(folder: &Path) -> Vec<String> {
-        let names = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let names = fs::read_dir(folder)
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap());
         names.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
@@ -260,18 +386,33 @@ mod tests {
         }
         assert_eq!(listing(folder.path()), ["a@1.25.snap", "a@1.29-1.31.snap"]);
         store.propose("a", at(30), "other\n").unwrap();
-        assert_eq!(store.find("a", at(30)).unwrap().unwrap().transcript, "same\n");
+        assert_eq!(
+            store.find("a", at(30)).unwrap().unwrap().transcript,
+            "same\n"
+        );
         store.accept("a").unwrap();
-        assert_eq!(listing(folder.path()), ["a@1.25.snap", "a@1.29.snap", "a@1.30.snap", "a@1.31.snap"]);
+        assert_eq!(
+            listing(folder.path()),
+            ["a@1.25.snap", "a@1.29.snap", "a@1.30.snap", "a@1.31.snap"]
+        );
     }
 
     #[test]
     fn a_file_that_no_run_reads_is_an_orphan() {
         let folder = tempfile::tempdir().unwrap();
-        for name in ["a.snap", "a@1.29.snap", "a@1.29-1.30.snap", "a@1.30.3.snap", "b@1.30.snap", "notes.md"] {
+        for name in [
+            "a.snap",
+            "a@1.29.snap",
+            "a@1.29-1.30.snap",
+            "a@1.30.3.snap",
+            "b@1.30.snap",
+            "notes.md",
+        ] {
             fs::write(folder.path().join(name), "").unwrap();
         }
-        let orphans = Snapshots::new(folder.path()).orphans(|name, minor| (name, minor) == ("a", at(30))).unwrap();
+        let orphans = Snapshots::new(folder.path())
+            .orphans(|name, minor| (name, minor) == ("a", at(30)))
+            .unwrap();
         let expected = ["a.snap", "a@1.29.snap", "a@1.30.3.snap", "b@1.30.snap"];
         assert_eq!(orphans, expected.map(|name| folder.path().join(name)));
     }
@@ -279,8 +420,19 @@ mod tests {
     #[test]
     fn a_windows_checkout_reads_the_same() {
         let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("a.snap"), "\u{feff}---\r\nsource: x\r\n---\r\none\r\ntwo").unwrap();
-        assert_eq!(Snapshots::new(folder.path()).find("a", None).unwrap().unwrap().transcript, "one\ntwo\n");
+        fs::write(
+            folder.path().join("a.snap"),
+            "\u{feff}---\r\nsource: x\r\n---\r\none\r\ntwo",
+        )
+        .unwrap();
+        assert_eq!(
+            Snapshots::new(folder.path())
+                .find("a", None)
+                .unwrap()
+                .unwrap()
+                .transcript,
+            "one\ntwo\n"
+        );
     }
 
     #[test]
@@ -288,7 +440,10 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("a@1.30-1.31.snap"), "---\n---\none\n").unwrap();
         fs::write(folder.path().join("a@1.31.snap"), "---\n---\ntwo\n").unwrap();
-        assert!(matches!(Snapshots::new(folder.path()).find("a", at(30)), Err(SnapshotError::Overlap { .. })));
+        assert!(matches!(
+            Snapshots::new(folder.path()).find("a", at(30)),
+            Err(SnapshotError::Overlap { .. })
+        ));
     }
 
     proptest! {

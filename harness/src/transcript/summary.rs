@@ -11,8 +11,16 @@ use crate::json::Json;
 
 const MAX_FIELDS: usize = 60;
 const MAX_TEXT_BYTES: usize = 400;
-const BOOKKEEPING: [&str; 8] =
-    ["name", "generateName", "namespace", "uid", "resourceVersion", "creationTimestamp", "managedFields", "selfLink"];
+const BOOKKEEPING: [&str; 8] = [
+    "name",
+    "generateName",
+    "namespace",
+    "uid",
+    "resourceVersion",
+    "creationTimestamp",
+    "managedFields",
+    "selfLink",
+];
 
 /// An object's fields and owners.
 pub(crate) fn describe_object(object: &Value, masks: &Masks) -> Entry {
@@ -24,7 +32,9 @@ pub(crate) fn describe_object(object: &Value, masks: &Masks) -> Entry {
     let mut fields = fields(object, masks);
     if is_crd(object) {
         fields.retain(|path, _| {
-            !path.starts_with(".spec.versions") && !path.starts_with(".spec.names") && !path.starts_with(".spec.group")
+            !path.starts_with(".spec.versions")
+                && !path.starts_with(".spec.names")
+                && !path.starts_with(".spec.group")
         });
         entry.insert("versions".into(), crd_versions(object));
     }
@@ -49,17 +59,34 @@ pub(crate) fn describe_change(
     let (before, after) = match (before, after) {
         (_, None) => return result("deleted"),
         (None, Some(after)) if is_crd(after) => {
-            return result("created").into_iter().chain([("versions".into(), crd_versions(after))]).collect();
+            return result("created")
+                .into_iter()
+                .chain([("versions".into(), crd_versions(after))])
+                .collect();
         }
-        (None, Some(after)) => return result("created").into_iter().chain(describe_object(after, masks)).collect(),
+        (None, Some(after)) => {
+            return result("created")
+                .into_iter()
+                .chain(describe_object(after, masks))
+                .collect();
+        }
         (Some(before), Some(after)) => (before, after),
     };
     let is_going = |object: &Value| object["metadata"]["deletionTimestamp"].is_string();
-    let mut entry = result(if is_going(after) && !is_going(before) { "marked for deletion" } else { "updated" });
+    let mut entry = result(if is_going(after) && !is_going(before) {
+        "marked for deletion"
+    } else {
+        "updated"
+    });
     if let (Some(old), Some(new)) = (helm_release(before), helm_release(after)) {
         entry.insert(
             "helmRelease".into(),
-            if old == new { new } else { format!("{old} → {}", after["metadata"]["labels"]["status"].text()) }.into(),
+            if old == new {
+                new
+            } else {
+                format!("{old} → {}", after["metadata"]["labels"]["status"].text())
+            }
+            .into(),
         );
         return entry;
     }
@@ -67,11 +94,14 @@ pub(crate) fn describe_change(
     let mut diff = Diff::between(&old, &new);
     // A certificate or a uid is noise, but its being replaced is not.
     let (raw_old, raw_new) = (leaves(before), leaves(after));
-    for (path, mask) in
-        new.iter().filter(|(path, mask)| (*mask == "<pem>" || *mask == "<uid>") && old.get(*path) == Some(mask))
-    {
+    for (path, mask) in new.iter().filter(|(path, mask)| {
+        (*mask == "<pem>" || *mask == "<uid>") && old.get(*path) == Some(mask)
+    }) {
         if raw_old.get(path) != raw_new.get(path) {
-            diff.changed.insert(path.clone(), format!("{0} → another {0}", mask.text()).into());
+            diff.changed.insert(
+                path.clone(),
+                format!("{0} → another {0}", mask.text()).into(),
+            );
         }
     }
     if is_crd(after) && crd_versions(before) != crd_versions(after) {
@@ -98,7 +128,11 @@ pub(crate) fn describe_change(
     if !erased.is_empty() {
         entry.insert("ownershipErased".into(), erased.into());
     }
-    if entry.len() == 1 { result("unchanged") } else { entry }
+    if entry.len() == 1 {
+        result("unchanged")
+    } else {
+        entry
+    }
 }
 
 fn fields(object: &Value, masks: &Masks) -> Entry {
@@ -110,16 +144,23 @@ fn fields(object: &Value, masks: &Masks) -> Entry {
         metadata.retain(|key, _| !BOOKKEEPING.contains(&key.as_str()));
     }
     let mut fields = leaves(&masks.value(&object));
-    fields.retain(|path, value| !((path == ".metadata" || path == ".status" || path == ".") && *value == json!({})));
+    fields.retain(|path, value| {
+        !((path == ".metadata" || path == ".status" || path == ".") && *value == json!({}))
+    });
     // Go writes this for every template until 1.34.
-    fields.retain(|path, value| !(path.ends_with(".metadata.creationTimestamp") && value.is_null()));
+    fields
+        .retain(|path, value| !(path.ends_with(".metadata.creationTimestamp") && value.is_null()));
     for (path, value) in &mut fields {
         if path.ends_with("/last-applied-configuration\"]") {
             *value = format!("(the manifest, digest {})", digest(value.text())).into();
         } else if let Some(text) = value.as_str().filter(|text| text.len() > MAX_TEXT_BYTES) {
-            *value =
-                format!("{}… ({} bytes, digest {})", &text[..text.floor_char_boundary(60)], text.len(), digest(text))
-                    .into();
+            *value = format!(
+                "{}… ({} bytes, digest {})",
+                &text[..text.floor_char_boundary(60)],
+                text.len(),
+                digest(text)
+            )
+            .into();
         }
     }
     fields
@@ -151,7 +192,11 @@ fn ownership(object: &Value) -> Value {
     if is_crd(object) {
         owners.retain(|owner| owner.manager != "kube-apiserver");
     }
-    if owners.is_empty() { "none".into() } else { owners::describe(&owners).into() }
+    if owners.is_empty() {
+        "none".into()
+    } else {
+        owners::describe(&owners).into()
+    }
 }
 
 fn is_crd(object: &Value) -> bool {
@@ -165,17 +210,33 @@ fn crd_versions(crd: &Value) -> Value {
             ("served", false, " (not served)"),
             ("deprecated", true, " (deprecated)"),
         ];
-        let notes = notes.iter().filter(|(key, value, _)| version[key] == *value).map(|(.., note)| *note);
-        std::iter::once(version["name"].text()).chain(notes).collect::<String>()
+        let notes = notes
+            .iter()
+            .filter(|(key, value, _)| version[key] == *value)
+            .map(|(.., note)| *note);
+        std::iter::once(version["name"].text())
+            .chain(notes)
+            .collect::<String>()
     };
-    crd["spec"]["versions"].items().iter().map(describe).collect::<Vec<_>>().join(", ").into()
+    crd["spec"]["versions"]
+        .items()
+        .iter()
+        .map(describe)
+        .collect::<Vec<_>>()
+        .join(", ")
+        .into()
 }
 
 /// Helm keeps a release as a compressed blob full of timestamps. Its labels say what matters.
 fn helm_release(object: &Value) -> Option<String> {
     let labels = &object["metadata"]["labels"];
     (labels["owner"] == "helm" && object["data"].get("release").is_some()).then(|| {
-        format!("{} revision {}, {}", labels["name"].text(), labels["version"].text(), labels["status"].text())
+        format!(
+            "{} revision {}, {}",
+            labels["name"].text(),
+            labels["version"].text(),
+            labels["status"].text()
+        )
     })
 }
 
@@ -186,17 +247,25 @@ mod tests {
     #[test]
     fn only_the_write_that_begins_a_deletion_says_so() {
         let going = |finalizer: &str| json!({"metadata": {"deletionTimestamp": "then", "finalizers": [finalizer]}});
-        let result =
-            |before, after| describe_change(Some(&before), Some(&after), &[], &Masks::default())["result"].clone();
-        assert_eq!(result(json!({"metadata": {"finalizers": ["a"]}}), going("a")), "marked for deletion");
+        let result = |before, after| {
+            describe_change(Some(&before), Some(&after), &[], &Masks::default())["result"].clone()
+        };
+        assert_eq!(
+            result(json!({"metadata": {"finalizers": ["a"]}}), going("a")),
+            "marked for deletion"
+        );
         assert_eq!(result(going("a"), going("b")), "updated");
     }
 
     #[test]
     fn what_masks_and_keyed_paths_would_hide_is_still_a_change() {
         let object = |digit: &str, names: [&str; 2]| json!({"owner": format!("0000000{digit}-0000-0000-0000-000000000000"), "image": format!("a@sha256:{}", digit.repeat(64)), "env": names.map(|name| json!({"name": name}))});
-        let change =
-            describe_change(Some(&object("1", ["A", "B"])), Some(&object("2", ["B", "A"])), &[], &Masks::default());
+        let change = describe_change(
+            Some(&object("1", ["A", "B"])),
+            Some(&object("2", ["B", "A"])),
+            &[],
+            &Masks::default(),
+        );
         assert_eq!(
             (&change["changed"][".owner"], &change["reordered"]),
             (&json!("<uid> → another <uid>"), &json!(".env"))

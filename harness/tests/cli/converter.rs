@@ -19,10 +19,19 @@ use serde_json::{Value, json};
 pub fn serve(listener: TcpListener, certificates: Option<&Path>, is_lossy: bool) {
     let tls = certificates.map(|folder| {
         let chain = vec![CertificateDer::from_pem_file(folder.join("tls.crt")).unwrap()];
-        let builder = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let builder =
+            ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let builder = builder
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth();
         Arc::new(
-            builder.with_single_cert(chain, PrivateKeyDer::from_pem_file(folder.join("tls.key")).unwrap()).unwrap(),
+            builder
+                .with_single_cert(
+                    chain,
+                    PrivateKeyDer::from_pem_file(folder.join("tls.key")).unwrap(),
+                )
+                .unwrap(),
         )
     });
     std::thread::spawn(move || {
@@ -40,14 +49,31 @@ pub fn serve(listener: TcpListener, certificates: Option<&Path>, is_lossy: bool)
 fn answer_all(stream: impl Read + Write, is_lossy: bool) -> Option<()> {
     let mut stream = BufReader::new(stream);
     loop {
-        let head: Vec<String> =
-            stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let mut body = vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: "))?.parse().ok()?];
+        let head: Vec<String> = stream
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        let mut body = vec![
+            0;
+            head.iter()
+                .find_map(|line| line.strip_prefix("content-length: "))?
+                .parse()
+                .ok()?
+        ];
         assert_eq!(head[0], "POST /crds/convert HTTP/1.1");
         stream.read_exact(&mut body).ok()?;
         let answer = convert(&serde_json::from_slice(&body).ok()?, is_lossy).to_string();
-        let response = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{answer}", answer.len());
-        stream.get_mut().write_all(response.as_bytes()).and_then(|()| stream.get_mut().flush()).ok()?;
+        let response = format!(
+            "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{answer}",
+            answer.len()
+        );
+        stream
+            .get_mut()
+            .write_all(response.as_bytes())
+            .and_then(|()| stream.get_mut().flush())
+            .ok()?;
     }
 }
 
@@ -56,9 +82,18 @@ fn convert(review: &Value, is_lossy: bool) -> Value {
     let is_up = request["desiredAPIVersion"] == "example.com/v2";
     for object in objects.as_array_mut().unwrap() {
         object["apiVersion"] = request["desiredAPIVersion"].clone();
-        let (from, to) = if is_up { ("old", "new") } else { ("new", "old") };
-        let value = object.get_mut("spec").and_then(|spec| spec.as_object_mut()?.remove(from));
-        value.into_iter().filter(|_| !is_lossy).for_each(|value| object["spec"][to] = value);
+        let (from, to) = if is_up {
+            ("old", "new")
+        } else {
+            ("new", "old")
+        };
+        let value = object
+            .get_mut("spec")
+            .and_then(|spec| spec.as_object_mut()?.remove(from));
+        value
+            .into_iter()
+            .filter(|_| !is_lossy)
+            .for_each(|value| object["spec"][to] = value);
     }
     let response = json!({"uid": request["uid"], "result": {"status": "Success"}, "convertedObjects": objects});
     json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response})

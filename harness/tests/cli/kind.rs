@@ -14,13 +14,28 @@ const RUN: &str = "run --backend kind --node-image skewer-node:{minor}";
 
 /// One line for each container, volume and network of the project's runs.
 fn in_docker(project: &Project) -> Vec<String> {
-    let lists =
-        [("container ls --all", "{{.Ports}} {{.Labels}}"), ("volume ls", "{{.Labels}}"), ("network ls", "{{.Labels}}")];
+    let lists = [
+        ("container ls --all", "{{.Ports}} {{.Labels}}"),
+        ("volume ls", "{{.Labels}}"),
+        ("network ls", "{{.Labels}}"),
+    ];
     let list = |(command, format): (&str, &str)| {
-        Finished::of(Command::new("docker").args(command.split(' ')).args(["--format", format])).exited(0).stdout
+        Finished::of(
+            Command::new("docker")
+                .args(command.split(' '))
+                .args(["--format", format]),
+        )
+        .exited(0)
+        .stdout
     };
     let folder = project.path("tmp").display().to_string();
-    lists.map(list).concat().lines().filter(|line| line.contains(&folder)).map(str::to_owned).collect()
+    lists
+        .map(list)
+        .concat()
+        .lines()
+        .filter(|line| line.contains(&folder))
+        .map(str::to_owned)
+        .collect()
 }
 
 #[test]
@@ -30,9 +45,16 @@ fn without_docker_it_says_so_and_exits_3() {
     Finished::of(project.command(RUN).env("DOCKER_HOST", &nowhere))
         .exited(3)
         .said(&["Docker does not answer", "DOCKER_HOST"]);
-    let doctor = Finished::of(project.command("doctor --backend kind").env("DOCKER_HOST", &nowhere)).exited(3);
+    let doctor = Finished::of(
+        project
+            .command("doctor --backend kind")
+            .env("DOCKER_HOST", &nowhere),
+    )
+    .exited(3);
     assert!(
-        doctor.stdout.contains("1.34  boots\n\nkind back end\n  1.34  cannot run: Docker does not answer"),
+        doctor
+            .stdout
+            .contains("1.34  boots\n\nkind back end\n  1.34  cannot run: Docker does not answer"),
         "{}",
         doctor.stdout
     );
@@ -41,7 +63,9 @@ fn without_docker_it_says_so_and_exits_3() {
 #[test]
 fn the_process_back_end_skips_a_scenario_that_needs_a_node() {
     let project = Project::with("clusters: {main: {node: true}}\nsteps: [restart: ]");
-    project.skewer("run", 2).said(&["SKIP", "needs --backend kind"]);
+    project
+        .skewer("run", 2)
+        .said(&["SKIP", "needs --backend kind"]);
 }
 
 #[test]
@@ -56,10 +80,16 @@ fn a_missing_image_is_named() {
 #[test]
 #[ignore = "needs Docker: make test-kind"]
 fn a_failed_start_or_boot_says_why_and_leaves_nothing() {
-    let project = Project::with("clusters: {main: {featureGates: {NoSuchGate: true}}}\nsteps: [restart: ]");
-    project.skewer(RUN, 3).said(&["kube-apiserver exited", "unrecognized feature gate: NoSuchGate"]);
+    let project =
+        Project::with("clusters: {main: {featureGates: {NoSuchGate: true}}}\nsteps: [restart: ]");
+    project.skewer(RUN, 3).said(&[
+        "kube-apiserver exited",
+        "unrecognized feature gate: NoSuchGate",
+    ]);
     assert_eq!(in_docker(&project), [""; 0]);
-    project.skewer("run --backend kind --node-image skewer-node:1.33", 3).said(&["has Kubernetes v1.33.4, not 1.34"]);
+    project
+        .skewer("run --backend kind --node-image skewer-node:1.33", 3)
+        .said(&["has Kubernetes v1.33.4, not 1.34"]);
     assert_eq!(in_docker(&project), [""; 0]);
 }
 
@@ -77,13 +107,19 @@ fn ctrl_c_during_the_boot_leaves_nothing() {
 #[test]
 #[ignore = "needs Docker: make test-kind"]
 fn clean_spares_a_live_run_and_removes_a_killed_one() {
-    let project = Project::with("steps: [exec: {command: [sh, -c, 'touch started; exec sleep 600']}]");
+    let project =
+        Project::with("steps: [exec: {command: [sh, -c, 'touch started; exec sleep 600']}]");
     let mut skewer = project.command(RUN).stderr(Stdio::null()).spawn().unwrap();
-    eventually("the scenario is under way", || project.path("scenarios/started").exists());
+    eventually("the scenario is under way", || {
+        project.path("scenarios/started").exists()
+    });
     project.skewer("clean", 0);
     let alive = in_docker(&project);
     assert_eq!(alive.len(), 3, "{alive:?}");
-    assert!(alive[0].matches("->").count() == 2 && alive[0].matches("127.0.0.1:").count() == 2, "{alive:?}");
+    assert!(
+        alive[0].matches("->").count() == 2 && alive[0].matches("127.0.0.1:").count() == 2,
+        "{alive:?}"
+    );
 
     skewer.kill().unwrap();
     skewer.wait().unwrap();

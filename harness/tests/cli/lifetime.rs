@@ -18,11 +18,22 @@ use crate::project::{Finished, Project};
 fn processes_in(project: &Project, folder: &str) -> Vec<(Pid, String)> {
     let folder = project.path(folder);
     let describe = |entry: fs::DirEntry| {
-        fs::read_link(entry.path().join("cwd")).ok().filter(|cwd| cwd.starts_with(&folder))?;
+        fs::read_link(entry.path().join("cwd"))
+            .ok()
+            .filter(|cwd| cwd.starts_with(&folder))?;
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        Some((pid, fs::read_to_string(entry.path().join("cmdline")).ok()?.replace('\0', " ")))
+        Some((
+            pid,
+            fs::read_to_string(entry.path().join("cmdline"))
+                .ok()?
+                .replace('\0', " "),
+        ))
     };
-    fs::read_dir("/proc").unwrap().flatten().filter_map(describe).collect()
+    fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(describe)
+        .collect()
 }
 
 #[track_caller]
@@ -36,8 +47,14 @@ pub fn eventually(what: &str, holds: impl Fn() -> bool) {
 
 /// A run that has reached a step which goes on until the file `go` appears.
 fn start_stalled(project: &Project) -> Child {
-    let skewer = project.command("run").stderr(Stdio::piped()).spawn().unwrap();
-    eventually("the scenario is under way", || project.path("scenarios/started").exists());
+    let skewer = project
+        .command("run")
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    eventually("the scenario is under way", || {
+        project.path("scenarios/started").exists()
+    });
     skewer
 }
 
@@ -55,16 +72,23 @@ fn a_signal_leaves_nothing_running(#[case] signal: Signal, #[case] exit: Option<
     let mut skewer = start_stalled(&project);
     let running = format!("{:?}", processes_in(&project, ""));
     assert!(
-        ["/etcd ", "/kube-apiserver ", "/kube-controller-manager ", "sleep 600"]
-            .iter()
-            .all(|name| running.contains(name)),
+        [
+            "/etcd ",
+            "/kube-apiserver ",
+            "/kube-controller-manager ",
+            "sleep 600"
+        ]
+        .iter()
+        .all(|name| running.contains(name)),
         "{running}"
     );
     project.skewer("clean", 0).said(&["removed: 0"]);
 
     kill_process(Pid::from_child(&skewer), signal).unwrap();
     assert_eq!(skewer.wait().unwrap().code(), exit);
-    eventually("every process is gone", || processes_in(&project, "").is_empty());
+    eventually("every process is gone", || {
+        processes_in(&project, "").is_empty()
+    });
     if signal == Signal::KILL {
         project.skewer("clean", 0);
     }
@@ -75,8 +99,10 @@ fn a_signal_leaves_nothing_running(#[case] signal: Signal, #[case] exit: Option<
 fn a_killed_api_server_is_the_environments_failure() {
     let project = Project::with(STALLED);
     let skewer = start_stalled(&project);
-    let (server, _) =
-        processes_in(&project, "tmp").into_iter().find(|(_, command)| command.contains("/kube-apiserver ")).unwrap();
+    let (server, _) = processes_in(&project, "tmp")
+        .into_iter()
+        .find(|(_, command)| command.contains("/kube-apiserver "))
+        .unwrap();
     kill_process(server, Signal::KILL).unwrap();
     // Its working folder goes before it can be waited for.
     eventually("the server is dead", || {
@@ -86,7 +112,10 @@ fn a_killed_api_server_is_the_environments_failure() {
     project.write("scenarios/go", "");
     let output = skewer.wait_with_output().unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
-    assert!(output.status.code() == Some(3) && stderr.contains("kube-apiserver exited with status 137"), "{stderr}");
+    assert!(
+        output.status.code() == Some(3) && stderr.contains("kube-apiserver exited with status 137"),
+        "{stderr}"
+    );
     assert!(project.listing("snapshots").is_empty());
 }
 
@@ -95,23 +124,50 @@ fn keep_holds_a_failed_cluster_that_only_its_kubeconfig_opens() {
     let project = Project::with(
         "steps: [{request: {path: /livez}, expect: {code: 418}}, kubectl: {args: [create, namespace, evidence]}]",
     );
-    let mut skewer = project.command("run --keep").stderr(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(skewer.stderr.take().unwrap()).lines().map(Result::unwrap);
-    let export = shlex::split(&lines.find(|line| line.contains("export KUBECONFIG=")).unwrap()).unwrap();
+    let mut skewer = project
+        .command("run --keep")
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(skewer.stderr.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    let export = shlex::split(
+        &lines
+            .find(|line| line.contains("export KUBECONFIG="))
+            .unwrap(),
+    )
+    .unwrap();
     let kubeconfig = export[1].strip_prefix("KUBECONFIG=").unwrap();
 
     let binaries = project.skewer("fetch scenarios", 0).stdout;
     let kubectl = |arguments: &[&str]| {
-        let binary = binaries.lines().find(|path| path.ends_with("kubectl")).unwrap();
+        let binary = binaries
+            .lines()
+            .find(|path| path.ends_with("kubectl"))
+            .unwrap();
         Finished::of(
-            Command::new(binary).args(arguments).env("HOME", project.path("home")).env("KUBECONFIG", kubeconfig),
+            Command::new(binary)
+                .args(arguments)
+                .env("HOME", project.path("home"))
+                .env("KUBECONFIG", kubeconfig),
         )
     };
     kubectl(&["get", "namespace", "evidence"]).exited(0);
-    kubectl(&["--token=guess", "get", "--raw=/livez"]).exited(1).said(&["You must be logged in"]);
+    kubectl(&["--token=guess", "get", "--raw=/livez"])
+        .exited(1)
+        .said(&["You must be logged in"]);
 
     let servers = format!("{:?}", processes_in(&project, "tmp"));
-    let flag = |name: &str| servers.split_once(name).unwrap().1.split(' ').next().unwrap();
+    let flag = |name: &str| {
+        servers
+            .split_once(name)
+            .unwrap()
+            .1
+            .split(' ')
+            .next()
+            .unwrap()
+    };
     let stranger = |url: &str| {
         kubectl(&[
             "--kubeconfig=/dev/null",
@@ -124,7 +180,9 @@ fn keep_holds_a_failed_cluster_that_only_its_kubeconfig_opens() {
             "--raw=/version",
         ])
     };
-    stranger(&format!("https://127.0.0.1:{}", flag("--secure-port="))).exited(1).said(&["You must be logged in"]);
+    stranger(&format!("https://127.0.0.1:{}", flag("--secure-port=")))
+        .exited(1)
+        .said(&["You must be logged in"]);
     let etcd = stranger(flag("--listen-client-urls=")).exited(1);
     assert!(etcd.stdout.is_empty(), "etcd answered: {}", etcd.stdout);
 

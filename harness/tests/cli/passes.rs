@@ -17,10 +17,18 @@ fn a_checkpoint_gives_the_bytes_of_new_clusters_and_an_order_replays_alone() {
     project.skewer("run --update", 0);
     project.skewer("run --fresh", 0);
 
-    let order = "--order first:get:configmaps/m,first:delete:configmaps/m,second:patch:configmaps/m";
-    assert!(project.read("snapshots/one@1.34.snap").contains(&format!("replay: {order}")));
+    let order =
+        "--order first:get:configmaps/m,first:delete:configmaps/m,second:patch:configmaps/m";
+    assert!(
+        project
+            .read("snapshots/one@1.34.snap")
+            .contains(&format!("replay: {order}"))
+    );
     let alone = project.skewer(&format!("run {order}"), 0).stdout;
-    assert!(alone.contains("404 NotFound") && alone.matches("shortest:").count() == 1, "{alone}");
+    assert!(
+        alone.contains("404 NotFound") && alone.matches("shortest:").count() == 1,
+        "{alone}"
+    );
 }
 
 #[test]
@@ -28,22 +36,31 @@ fn a_race_fails_on_a_false_claim_and_names_the_order() {
     let project = Project::with(&format!(
         "{RACE}\n  expect: {{outcomes: 9, always: {{actor: second}}, sometimes: {{actor: first, code: 418}}}}"
     ));
-    let said =
-        ["expected the step to succeed", "--order first:get", "expected 9 outcomes", "got 2", "in at least one order"];
+    let said = [
+        "expected the step to succeed",
+        "--order first:get",
+        "expected 9 outcomes",
+        "got 2",
+        "in at least one order",
+    ];
     project.skewer("run", 1).said(&said);
 }
 
 #[test]
 fn a_fault_must_fire_in_some_order() {
-    let project = Project::with(&RACE.replace("- race:", "- fault: {match: {resource: secretz}, drop: true}\n- race:"));
-    project.skewer("run --update", 1).said(&["this fault never fired"]);
+    let project = Project::with(&RACE.replace(
+        "- race:",
+        "- fault: {match: {resource: secretz}, drop: true}\n- race:",
+    ));
+    project
+        .skewer("run --update", 1)
+        .said(&["this fault never fired"]);
 }
 
 #[test]
 fn a_deadlock_and_a_stuck_actor_are_errors() {
     let wait = |name| format!("[wait: {{apiVersion: v1, kind: ConfigMap, name: {name}}}]");
-    let stuck =
-        "{race: {actors: {idle: [exec: {command: [sleep, 600]}], other: [request: {path: /livez}]}}, timeout: 1s}";
+    let stuck = "{race: {actors: {idle: [exec: {command: [sleep, 600]}], other: [request: {path: /livez}]}}, timeout: 1s}";
     let project = Project::with(&format!(
         "steps:\n- branch:\n    arms:\n      x: [race: {{actors: {{a: {}, b: {}}}}}]\n      y: [{stuck}]",
         wait("from-b"),
@@ -110,7 +127,10 @@ fn what_the_server_keeps_outside_etcd_does_not_reach_the_next_scenario(#[case] s
 /// Each write of a move fails in turn, before and after the commit. Moving again must then finish the job.
 #[test]
 fn a_fault_at_any_write_of_a_move_loses_no_object() {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../scenarios/cross-contract-move");
+    let folder = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../scenarios/cross-contract-move"
+    );
     let mut scenario = format!(
         "clusters: {{source: , target: }}
 steps:
@@ -141,6 +161,15 @@ steps:
     let project = Project::with(&scenario);
     project.skewer("run --update", 0);
     let transcript = project.read("snapshots/one@1.34.snap");
-    let undisturbed = transcript.split("source-1-false").next().unwrap_or_default();
-    assert_eq!(writes.map(|(cluster, _)| (cluster, undisturbed.matches(&format!("on {cluster}, ")).count())), writes);
+    let undisturbed = transcript
+        .split("source-1-false")
+        .next()
+        .unwrap_or_default();
+    assert_eq!(
+        writes.map(|(cluster, _)| (
+            cluster,
+            undisturbed.matches(&format!("on {cluster}, ")).count()
+        )),
+        writes
+    );
 }

@@ -21,7 +21,12 @@ pub struct Finished {
 
 impl Project {
     pub fn new() -> Self {
-        let project = Self(tempfile::Builder::new().prefix("a project ").tempdir().unwrap());
+        let project = Self(
+            tempfile::Builder::new()
+                .prefix("a project ")
+                .tempdir()
+                .unwrap(),
+        );
         fs::create_dir(project.path("tmp")).unwrap();
         project
     }
@@ -29,16 +34,25 @@ impl Project {
     /// A project with the scenario `one`, which has `body` after its first two lines.
     pub fn with(body: &str) -> Self {
         let project = Self::new();
-        project.write("scenarios/one.scenario.yaml", &format!("apiVersion: skewer/v1\nkind: Scenario\n{body}\n"));
+        project.write(
+            "scenarios/one.scenario.yaml",
+            &format!("apiVersion: skewer/v1\nkind: Scenario\n{body}\n"),
+        );
         project
     }
 
     /// A project with a copy of one of the repository's scenarios, in `scenarios/NAME`.
     pub fn copying(name: &str) -> Self {
         let project = Self::new();
-        for file in fs::read_dir(format!("{REPOSITORY}/scenarios/{name}")).unwrap().flatten() {
+        for file in fs::read_dir(format!("{REPOSITORY}/scenarios/{name}"))
+            .unwrap()
+            .flatten()
+        {
             let text = fs::read_to_string(file.path()).unwrap();
-            project.write(&format!("scenarios/{name}/{}", file.file_name().display()), &text);
+            project.write(
+                &format!("scenarios/{name}/{}", file.file_name().display()),
+                &text,
+            );
         }
         project
     }
@@ -58,15 +72,23 @@ impl Project {
 
     pub fn listing(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
-        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
         names.sort();
         names
     }
 
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_skewer"));
-        command.args(arguments.split(' ')).current_dir(self.path("")).stdin(Stdio::null());
-        command.env("TMPDIR", self.path("tmp")).env("SKEWER_ENVTEST_INDEX", "no index").env("NO_COLOR", "1");
+        command
+            .args(arguments.split(' '))
+            .current_dir(self.path(""))
+            .stdin(Stdio::null());
+        command
+            .env("TMPDIR", self.path("tmp"))
+            .env("SKEWER_ENVTEST_INDEX", "no index")
+            .env("NO_COLOR", "1");
         command
     }
 
@@ -80,7 +102,11 @@ impl Finished {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { exit: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            exit: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     #[track_caller]
@@ -96,7 +122,9 @@ impl Finished {
         for text in texts {
             rest = rest
                 .split_once(text)
-                .unwrap_or_else(|| panic!("`{text}` is missing or out of order in:\n{}", self.stderr))
+                .unwrap_or_else(|| {
+                    panic!("`{text}` is missing or out of order in:\n{}", self.stderr)
+                })
                 .1;
         }
         self

@@ -8,7 +8,9 @@ const SNAPSHOT: &str = "snapshots/first-conflict@1.29-1.34.snap";
 fn init_passes_and_a_changed_snapshot_fails_until_it_is_accepted() {
     let project = Project::new();
     project.skewer("init", 0);
-    project.skewer("run", 0).said(&["PASS", "first-conflict on 1.34", "1 passed, 0 failed"]);
+    project
+        .skewer("run", 0)
+        .said(&["PASS", "first-conflict on 1.34", "1 passed, 0 failed"]);
 
     let edited = project.read(SNAPSHOT).replace("409 Conflict", "200 OK");
     project.write(SNAPSHOT, &edited);
@@ -21,14 +23,23 @@ fn init_passes_and_a_changed_snapshot_fails_until_it_is_accepted() {
     assert_eq!(project.read(SNAPSHOT), edited);
 
     project.skewer("accept first-conflict", 0);
-    assert_eq!(project.listing("snapshots"), ["first-conflict@1.29-1.33.snap", "first-conflict@1.34.snap"]);
-    assert!(project.read("snapshots/first-conflict@1.34.snap").contains("409 Conflict"));
+    assert_eq!(
+        project.listing("snapshots"),
+        ["first-conflict@1.29-1.33.snap", "first-conflict@1.34.snap"]
+    );
+    assert!(
+        project
+            .read("snapshots/first-conflict@1.34.snap")
+            .contains("409 Conflict")
+    );
 }
 
 #[test]
 fn a_missing_snapshot_fails() {
     let project = Project::with("steps: [request: {path: /livez}]");
-    project.skewer("run", 1).said(&["there is no snapshot yet", "+- do: GET /livez"]);
+    project
+        .skewer("run", 1)
+        .said(&["there is no snapshot yet", "+- do: GET /livez"]);
     assert_eq!(project.listing("snapshots"), ["one@1.34.snap.new"]);
 }
 
@@ -50,7 +61,11 @@ fn wrong_expectations_fail_even_with_update_and_reach_both_reports() {
     let report: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
     let result = &report["results"][0];
     assert_eq!(
-        (&result["status"], &result["unmet"][1]["line"], &report["exit"]),
+        (
+            &result["status"],
+            &result["unmet"][1]["line"],
+            &report["exit"]
+        ),
         (&"failed".into(), &7.into(), &1.into())
     );
     let junit = project.read("out/junit.xml");
@@ -65,15 +80,20 @@ fn wrong_expectations_fail_even_with_update_and_reach_both_reports() {
 #[test]
 fn repeat_catches_a_transcript_that_varies() {
     let project = Project::with("steps: [exec: {command: [sh, -c, 'echo x >> count; cat count']}]");
-    project.skewer("run --update --repeat 3", 1).said(&["run 2 differs from run 1"]);
+    project
+        .skewer("run --update --repeat 3", 1)
+        .said(&["run 2 differs from run 1"]);
     assert!(project.listing("snapshots").is_empty());
 }
 
 #[test]
 fn a_step_that_hangs_times_out_with_its_last_words() {
-    let project =
-        Project::with("steps:\n- exec: {command: [sh, -c, 'echo stuck here; exec sleep 600']}\n  timeout: 2s");
-    project.skewer("run", 1).said(&["timed out", "one.scenario.yaml:4:3", "stuck here"]);
+    let project = Project::with(
+        "steps:\n- exec: {command: [sh, -c, 'echo stuck here; exec sleep 600']}\n  timeout: 2s",
+    );
+    project
+        .skewer("run", 1)
+        .said(&["timed out", "one.scenario.yaml:4:3", "stuck here"]);
 }
 
 #[test]
@@ -86,22 +106,35 @@ fn a_barrier_that_hangs_is_named() {
 - conversionWebhook: {{name: converter, crd: timers.example.com, state: hang}}
 - {{delete: *crd, timeout: 3s}}"
     ));
-    project.skewer("run", 1).said(&["`delete` did not finish", "waiting for the server to act on its writes"]);
+    project.skewer("run", 1).said(&[
+        "`delete` did not finish",
+        "waiting for the server to act on its writes",
+    ]);
 }
 
 #[test]
 fn a_bad_scenario_exits_2_before_anything_is_fetched() {
     let project = Project::with("steps:\n- kubctl: {args: []}");
-    let run = Finished::of(project.command("run").env("SKEWER_CACHE_DIR", project.path("cache")));
-    run.exited(2).said(&["one.scenario.yaml:4:3", "^^^^^^", "did you mean `kubectl`?"]);
+    let run = Finished::of(
+        project
+            .command("run")
+            .env("SKEWER_CACHE_DIR", project.path("cache")),
+    );
+    run.exited(2)
+        .said(&["one.scenario.yaml:4:3", "^^^^^^", "did you mean `kubectl`?"]);
     assert!(!project.path("cache").exists());
 }
 
 #[test]
 fn two_scenarios_with_one_name_are_refused() {
     let project = Project::with("steps: [restart: ]");
-    project.write("scenarios/one/scenario.yaml", &project.read("scenarios/one.scenario.yaml"));
-    project.skewer("validate", 2).said(&["are both named `one`"]);
+    project.write(
+        "scenarios/one/scenario.yaml",
+        &project.read("scenarios/one.scenario.yaml"),
+    );
+    project
+        .skewer("validate", 2)
+        .said(&["are both named `one`"]);
 }
 
 #[test]
@@ -117,20 +150,28 @@ fn a_run_that_skips_everything_exits_2_with_a_table() {
 #[test]
 fn a_version_that_cannot_be_had_exits_3() {
     let project = Project::with("steps: [restart: ]");
-    project.skewer("run --k8s 1.99", 3).said(&["Kubernetes 1.99 is not available", "--bin-dir"]);
+    project
+        .skewer("run --k8s 1.99", 3)
+        .said(&["Kubernetes 1.99 is not available", "--bin-dir"]);
 }
 
 #[test]
 fn a_folder_of_binaries_that_do_not_run_is_not_passed_over() {
     let project = Project::with("steps: [restart: ]");
     project.write("build/kube-apiserver", "");
-    project.skewer("run --bin-dir build", 3).said(&["build/kube-apiserver does not run here"]);
+    project
+        .skewer("run --bin-dir build", 3)
+        .said(&["build/kube-apiserver does not run here"]);
 }
 
 #[test]
 fn a_failed_boot_shows_why() {
-    let project = Project::with("clusters: {main: {featureGates: {NoSuchGate: true}}}\nsteps: [restart: ]");
-    project.skewer("run", 3).said(&["kube-apiserver exited", "unrecognized feature gate: NoSuchGate"]);
+    let project =
+        Project::with("clusters: {main: {featureGates: {NoSuchGate: true}}}\nsteps: [restart: ]");
+    project.skewer("run", 3).said(&[
+        "kube-apiserver exited",
+        "unrecognized feature gate: NoSuchGate",
+    ]);
     assert!(project.listing("tmp").is_empty());
 }
 
@@ -139,7 +180,12 @@ fn clients_get_none_of_the_users_settings() {
     let script = r#"test -z "$HELM_NAMESPACE$KUBECTL_X" && test "$HOME" != "$MINE" && test "$KUBECONFIG" != "$MINE""#;
     let project = Project::with(&format!("steps: [exec: {{command: [sh, -c, '{script}']}}]"));
     let mine = std::env::var("HOME").unwrap();
-    let settings = [("HELM_NAMESPACE", "prod"), ("KUBECTL_X", "1"), ("KUBECONFIG", &mine), ("MINE", &mine)];
+    let settings = [
+        ("HELM_NAMESPACE", "prod"),
+        ("KUBECTL_X", "1"),
+        ("KUBECONFIG", &mine),
+        ("MINE", &mine),
+    ];
     Finished::of(project.command("run --update").envs(settings)).exited(0);
 }
 
@@ -148,5 +194,7 @@ fn a_fault_that_never_fired_fails_the_scenario() {
     let project = Project::with(
         "steps:\n- fault: {match: {resource: secretz}, drop: true}\n- list: {apiVersion: v1, kind: Secret}",
     );
-    project.skewer("run --update", 1).said(&["this fault never fired", "one.scenario.yaml:4:3"]);
+    project
+        .skewer("run --update", 1)
+        .said(&["this fault never fired", "one.scenario.yaml:4:3"]);
 }

@@ -42,8 +42,14 @@ impl Gate {
             let policy = json!({"matchConstraints": {"resourceRules": rules, "objectSelector": selector}, "validations": [{"expression": "false"}]});
             let binding = json!({"policyName": name, "validationActions": ["Deny"]});
             return vec![
-                (collection("validatingadmissionpolicies"), json!({"metadata": {"name": name}, "spec": policy})),
-                (collection("validatingadmissionpolicybindings"), json!({"metadata": {"name": name}, "spec": binding})),
+                (
+                    collection("validatingadmissionpolicies"),
+                    json!({"metadata": {"name": name}, "spec": policy}),
+                ),
+                (
+                    collection("validatingadmissionpolicybindings"),
+                    json!({"metadata": {"name": name}, "spec": binding}),
+                ),
             ];
         }
         let webhook = json!({
@@ -55,7 +61,10 @@ impl Gate {
             "sideEffects": "None",
             "admissionReviewVersions": ["v1"],
         });
-        vec![(collection(self.resource_prefix()), json!({"metadata": {"name": name}, "webhooks": [webhook]}))]
+        vec![(
+            collection(self.resource_prefix()),
+            json!({"metadata": {"name": name}, "webhooks": [webhook]}),
+        )]
     }
 }
 
@@ -72,7 +81,8 @@ pub(super) async fn settle(access: &Access, gate: Gate) -> Result<(), ApiError> 
     let until_refused = async {
         let (mut poll, mut blocked) = (Poll::new(), 0);
         while blocked < BLOCKED_PROBES {
-            let request = Request::post("/api/v1/namespaces/kube-system/podtemplates", &probe).query("dryRun", "All");
+            let request = Request::post("/api/v1/namespaces/kube-system/podtemplates", &probe)
+                .query("dryRun", "All");
             match access.direct.send(request).await?.status() {
                 Some(status) if status["message"].text().contains(&name) => break,
                 Some(_) => blocked += 1,

@@ -14,9 +14,16 @@ const REGISTRATION: &str = "APIServiceRegistrationController";
 const DISCOVERY: &str = "discovery-manager";
 
 /// `should_be_available` is what the caller knows about the backend, if anything.
-pub(super) async fn settle(access: &Access, name: &str, should_be_available: Option<bool>) -> Result<(), ApiError> {
+pub(super) async fn settle(
+    access: &Access,
+    name: &str,
+    should_be_available: Option<bool>,
+) -> Result<(), ApiError> {
     let (direct, mut poll) = (&access.direct, Poll::new());
-    let path = format!("/apis/apiregistration.k8s.io/v1/apiservices/{}", escape(name));
+    let path = format!(
+        "/apis/apiregistration.k8s.io/v1/apiservices/{}",
+        escape(name)
+    );
     nudge(access, name).await?;
     let is_available = loop {
         let Some(service) = direct.look(&path).await? else {
@@ -27,7 +34,9 @@ pub(super) async fn settle(access: &Access, name: &str, should_be_available: Opt
             continue;
         };
         match verdict(direct, &service).await? {
-            Some(is_available) if should_be_available.is_none_or(|wanted| wanted == is_available) => {
+            Some(is_available)
+                if should_be_available.is_none_or(|wanted| wanted == is_available) =>
+            {
                 break is_available;
             }
             _ => poll.pause().await,
@@ -36,7 +45,9 @@ pub(super) async fn settle(access: &Access, name: &str, should_be_available: Opt
     // Only now does the aggregator pass requests on, so only now can it fetch the new documents.
     nudge(access, name).await?;
     // A backend that hangs keeps the queue busy for ever, but is soon marked stale.
-    while !Queues::read(direct).await?.is_idle(DISCOVERY) && (is_available || !is_stale(direct, name).await?) {
+    while !Queues::read(direct).await?.is_idle(DISCOVERY)
+        && (is_available || !is_stale(direct, name).await?)
+    {
         poll.pause().await;
     }
     Ok(())
@@ -45,8 +56,17 @@ pub(super) async fn settle(access: &Access, name: &str, should_be_available: Opt
 /// Makes the aggregator look at the backend now instead of within the next minute, and returns once
 /// it has taken the APIService in. Storing the same bytes again changes nothing but the resourceVersion.
 async fn nudge(access: &Access, name: &str) -> Result<(), ApiError> {
-    let (before, mut poll) = (Queues::read(&access.direct).await?.finished(REGISTRATION), Poll::new());
-    if !access.etcd.touch(&format!("/registry/apiregistration.k8s.io/apiservices/{name}")).await? {
+    let (before, mut poll) = (
+        Queues::read(&access.direct).await?.finished(REGISTRATION),
+        Poll::new(),
+    );
+    if !access
+        .etcd
+        .touch(&format!(
+            "/registry/apiregistration.k8s.io/apiservices/{name}"
+        ))
+        .await?
+    {
         return Ok(());
     }
     loop {
@@ -74,7 +94,9 @@ async fn verdict(direct: &Connection, service: &Value) -> Result<Option<bool>, A
 
 async fn entry(direct: &Connection, name: &str, accept: &str) -> Result<Option<Value>, ApiError> {
     let (version, group) = name.split_once('.').unwrap_or_default();
-    let all = direct.demand(Request::get("/apis").header("accept", accept)).await?;
+    let all = direct
+        .demand(Request::get("/apis").header("accept", accept))
+        .await?;
     let groups = all["groups"].items().iter().chain(all["items"].items());
     let mut versions = groups
         .filter(|it| it["name"] == group || it["metadata"]["name"] == group)
@@ -88,5 +110,7 @@ async fn is_listed(direct: &Connection, name: &str) -> Result<bool, ApiError> {
 }
 
 async fn is_stale(direct: &Connection, name: &str) -> Result<bool, ApiError> {
-    Ok(entry(direct, name, AGGREGATED_DISCOVERY).await?.is_some_and(|entry| entry["freshness"] == "Stale"))
+    Ok(entry(direct, name, AGGREGATED_DISCOVERY)
+        .await?
+        .is_some_and(|entry| entry["freshness"] == "Stale"))
 }

@@ -25,7 +25,12 @@ pub(super) async fn settle(access: &Access, names: &[&str]) -> Result<(), ApiErr
     let mut names: BTreeSet<String> = names.iter().map(|name| (*name).to_owned()).collect();
     if names.is_empty() || names.remove("") {
         let all = direct.demand(Request::get(CRDS)).await?;
-        names.extend(all["items"].items().iter().map(|crd| crd["metadata"]["name"].text().to_owned()));
+        names.extend(
+            all["items"]
+                .items()
+                .iter()
+                .map(|crd| crd["metadata"]["name"].text().to_owned()),
+        );
     }
     if names.is_empty() {
         return Ok(());
@@ -34,7 +39,9 @@ pub(super) async fn settle(access: &Access, names: &[&str]) -> Result<(), ApiErr
     loop {
         flush_informer(access).await?;
         // Not for the condition itself: the server never puts back one that a client has removed.
-        while crds.iter().any(awaits_approval) && !Queues::read(direct).await?.is_idle(APPROVAL_QUEUE) {
+        while crds.iter().any(awaits_approval)
+            && !Queues::read(direct).await?.is_idle(APPROVAL_QUEUE)
+        {
             poll.pause().await;
         }
         // The server's controllers may have answered the write with another one.
@@ -58,7 +65,9 @@ async fn at_rest(direct: &Connection, names: &BTreeSet<String>) -> Result<Vec<Va
     for name in names {
         let path = format!("{CRDS}/{}", escape(name));
         crds.push(loop {
-            let Some(crd) = direct.look(&path).await? else { break Value::Null };
+            let Some(crd) = direct.look(&path).await? else {
+                break Value::Null;
+            };
             if crd["metadata"].get("deletionTimestamp").is_some() {
                 if is_deletion_stuck(direct, &crd).await? {
                     break crd;
@@ -91,12 +100,15 @@ fn awaits_approval(crd: &Value) -> bool {
 
 /// Whether only something outside the server can finish the deletion.
 async fn is_deletion_stuck(direct: &Connection, crd: &Value) -> Result<bool, ApiError> {
-    let awaits_cleanup =
-        crd["metadata"]["finalizers"].items().contains(&json!("customresourcecleanup.apiextensions.k8s.io"));
+    let awaits_cleanup = crd["metadata"]["finalizers"]
+        .items()
+        .contains(&json!("customresourcecleanup.apiextensions.k8s.io"));
     if !awaits_cleanup || crd.condition("Terminating")["reason"] == "InstanceDeletionFailed" {
         return Ok(true);
     }
-    let Some(version) = served_versions(crd).next() else { return Ok(false) };
+    let Some(version) = served_versions(crd).next() else {
+        return Ok(false);
+    };
     let path = format!(
         "{}/{}",
         group_version_path(crd["spec"]["group"].text(), version),
@@ -104,14 +116,20 @@ async fn is_deletion_stuck(direct: &Connection, crd: &Value) -> Result<bool, Api
     );
     let instances = direct.look(path).await?.unwrap_or_default();
     let instances = instances["items"].items();
-    Ok(!instances.is_empty() && instances.iter().all(|object| object["metadata"].get("deletionTimestamp").is_some()))
+    Ok(!instances.is_empty()
+        && instances
+            .iter()
+            .all(|object| object["metadata"].get("deletionTimestamp").is_some()))
 }
 
 /// The conditions as they would stand if time and chance played no part. The server stalls every POST
 /// for 2 s while `Established` is recent, and the approval lands before, between or after the others.
 fn tidy_conditions(crd: &Value) -> Vec<Value> {
     let mut conditions = crd["status"]["conditions"].items().to_vec();
-    for condition in conditions.iter_mut().filter(|it| it["type"] == "Established" && it["status"] == "True") {
+    for condition in conditions
+        .iter_mut()
+        .filter(|it| it["type"] == "Established" && it["status"] == "True")
+    {
         condition["lastTransitionTime"] = LONG_AGO.into();
     }
     conditions.sort_by_key(|condition| condition["type"] == APPROVAL);
@@ -129,8 +147,11 @@ async fn tidy(direct: &Connection, path: &str, crd: Value) -> Result<Option<Valu
         {"op": "replace", "path": "/metadata/resourceVersion", "value": crd["metadata"]["resourceVersion"]},
         {"op": "replace", "path": "/status/conditions", "value": conditions},
     ]);
-    let request = Request::new(Method::PATCH, format!("{path}/status")).query("fieldManager", "kube-apiserver");
-    let reply = direct.send(request.json("application/json-patch+json", &patch)).await?;
+    let request = Request::new(Method::PATCH, format!("{path}/status"))
+        .query("fieldManager", "kube-apiserver");
+    let reply = direct
+        .send(request.json("application/json-patch+json", &patch))
+        .await?;
     Ok(match reply.code.as_u16() {
         200 => reply.json(),
         409 => None,
@@ -162,10 +183,18 @@ async fn flush_informer(access: &Access) -> Result<(), ApiError> {
     let mut poll = Poll::new();
     while crd.condition("Established")["status"] != "True" {
         poll.pause().await;
-        crd = access.direct.demand(Request::get(format!("{CRDS}/{name}"))).await?;
+        crd = access
+            .direct
+            .demand(Request::get(format!("{CRDS}/{name}")))
+            .await?;
     }
     // Through the API, a finalizer would first start storage for it.
-    Ok(access.etcd.delete(&format!("/registry/apiextensions.k8s.io/customresourcedefinitions/{name}")).await?)
+    Ok(access
+        .etcd
+        .delete(&format!(
+            "/registry/apiextensions.k8s.io/customresourcedefinitions/{name}"
+        ))
+        .await?)
 }
 
 /// The versions that discovery and OpenAPI should have.
@@ -176,7 +205,9 @@ pub(super) fn served_versions(crd: &Value) -> impl Iterator<Item = &str> {
 
 fn promised_versions(crd: &Value) -> impl Iterator<Item = &str> {
     let versions = crd["spec"]["versions"].items().iter();
-    versions.filter(|version| version["served"] == true).map(|version| version["name"].text())
+    versions
+        .filter(|version| version["served"] == true)
+        .map(|version| version["name"].text())
 }
 
 /// A CRD that is not established gets its versions registered, but no resource in them.
@@ -194,23 +225,39 @@ async fn is_discovered(direct: &Connection, name: &str, crd: &Value) -> Result<b
     let (plural, group) = name.split_once('.').unwrap_or_default();
     let served: BTreeSet<&str> = served_versions(crd).collect();
     let groups = direct.demand(Request::get("/apis")).await?;
-    let listed = groups["groups"].items().iter().filter(|entry| entry["name"] == group);
-    let listed: BTreeSet<&str> =
-        listed.flat_map(|entry| entry["versions"].items()).map(|entry| entry["version"].text()).collect();
-    let aggregated = direct.demand(Request::get("/apis").header("accept", AGGREGATED_DISCOVERY)).await?;
-    let aggregated_versions = aggregated["items"].items().iter().filter(|entry| entry["metadata"]["name"] == group);
-    let aggregated_versions: Vec<&Value> = aggregated_versions.flat_map(|entry| entry["versions"].items()).collect();
+    let listed = groups["groups"]
+        .items()
+        .iter()
+        .filter(|entry| entry["name"] == group);
+    let listed: BTreeSet<&str> = listed
+        .flat_map(|entry| entry["versions"].items())
+        .map(|entry| entry["version"].text())
+        .collect();
+    let aggregated = direct
+        .demand(Request::get("/apis").header("accept", AGGREGATED_DISCOVERY))
+        .await?;
+    let aggregated_versions = aggregated["items"]
+        .items()
+        .iter()
+        .filter(|entry| entry["metadata"]["name"] == group);
+    let aggregated_versions: Vec<&Value> = aggregated_versions
+        .flat_map(|entry| entry["versions"].items())
+        .collect();
 
     let accepted = &crd["status"]["acceptedNames"];
-    let is_right =
-        |resources: &Value, key: &str, version: &str| match resources.items().iter().find(|entry| entry[key] == plural)
-        {
-            Some(entry) => {
-                served.contains(version)
-                    && ["shortNames", "categories"].iter().all(|key| entry[key].items() == accepted[key].items())
-            }
-            None => !served.contains(version),
-        };
+    let is_right = |resources: &Value, key: &str, version: &str| match resources
+        .items()
+        .iter()
+        .find(|entry| entry[key] == plural)
+    {
+        Some(entry) => {
+            served.contains(version)
+                && ["shortNames", "categories"]
+                    .iter()
+                    .all(|key| entry[key].items() == accepted[key].items())
+        }
+        None => !served.contains(version),
+    };
     let promised: BTreeSet<&str> = promised_versions(crd).collect();
     let all: BTreeSet<&str> = aggregated_versions
         .iter()
@@ -218,8 +265,11 @@ async fn is_discovered(direct: &Connection, name: &str, crd: &Value) -> Result<b
         .chain(listed.union(&promised).copied())
         .collect();
     for version in all {
-        let Some(service) =
-            direct.look(format!("/apis/apiregistration.k8s.io/v1/apiservices/{version}.{group}")).await?
+        let Some(service) = direct
+            .look(format!(
+                "/apis/apiregistration.k8s.io/v1/apiservices/{version}.{group}"
+            ))
+            .await?
         else {
             return Ok(false);
         };
@@ -230,13 +280,16 @@ async fn is_discovered(direct: &Connection, name: &str, crd: &Value) -> Result<b
         let legacy = direct.look(group_version_path(group, version)).await?;
         let is_unused = !served.contains(version) && listed.contains(version);
         if is_unused
-            && (promised.contains(version) || (legacy.is_none() && is_held_open(direct, group, version).await?))
+            && (promised.contains(version)
+                || (legacy.is_none() && is_held_open(direct, group, version).await?))
         {
             continue;
         }
-        let entry = aggregated_versions.iter().find(|entry| entry["version"] == version);
-        let in_legacy =
-            listed.contains(version) && legacy.is_some_and(|list| is_right(&list["resources"], "name", version));
+        let entry = aggregated_versions
+            .iter()
+            .find(|entry| entry["version"] == version);
+        let in_legacy = listed.contains(version)
+            && legacy.is_some_and(|list| is_right(&list["resources"], "name", version));
         let in_aggregated = aggregated["kind"] != "APIGroupDiscoveryList"
             || entry.is_some_and(|entry| {
                 entry["freshness"] != "Stale" && is_right(&entry["resources"], "resource", version)

@@ -47,13 +47,17 @@ pub(crate) struct Barriers {
 
 impl Barriers {
     pub fn new(access: Arc<Access>) -> Self {
-        Self { access, openapi_lags: AtomicBool::new(false) }
+        Self {
+            access,
+            openapi_lags: AtomicBool::new(false),
+        }
     }
 
     pub async fn after_writes(&self, written: &BTreeSet<Written>) -> Result<(), ApiError> {
         let names = |group: &str, resource: &str| -> Vec<&str> {
-            let of_resource =
-                written.iter().filter(|object| object.group == group && object.resource.starts_with(resource));
+            let of_resource = written
+                .iter()
+                .filter(|object| object.group == group && object.resource.starts_with(resource));
             of_resource.map(|object| object.name.as_str()).collect()
         };
         let crds = names("apiextensions.k8s.io", "customresourcedefinitions");
@@ -61,7 +65,10 @@ impl Barriers {
             self.openapi_lags.store(true, Ordering::Relaxed);
             crd::settle(&self.access, &crds).await?;
         }
-        for name in names("apiregistration.k8s.io", "apiservices").into_iter().filter(|name| !name.is_empty()) {
+        for name in names("apiregistration.k8s.io", "apiservices")
+            .into_iter()
+            .filter(|name| !name.is_empty())
+        {
             self.openapi_lags.store(true, Ordering::Relaxed);
             api_service::settle(&self.access, name, None).await?;
         }
@@ -77,7 +84,11 @@ impl Barriers {
     }
 
     /// Left alone, the aggregator would notice the change after up to a minute.
-    pub async fn after_backend_change(&self, api_service: &str, is_available: bool) -> Result<(), ApiError> {
+    pub async fn after_backend_change(
+        &self,
+        api_service: &str,
+        is_available: bool,
+    ) -> Result<(), ApiError> {
         self.openapi_lags.store(true, Ordering::Relaxed);
         api_service::settle(&self.access, api_service, Some(is_available)).await
     }
@@ -112,14 +123,23 @@ async fn with_sentinels(
     let mut paths = Vec::new();
     let create_and_wait = async {
         for (collection, object) in sentinels {
-            let created = access.direct.demand(Request::post(collection, object)).await?;
-            paths.push(format!("{collection}/{}", crate::json::Json::text(&created["metadata"]["name"])));
+            let created = access
+                .direct
+                .demand(Request::post(collection, object))
+                .await?;
+            paths.push(format!(
+                "{collection}/{}",
+                crate::json::Json::text(&created["metadata"]["name"])
+            ));
         }
         wait.await
     };
     let waited = create_and_wait.await;
     for path in paths {
-        access.direct.demand(Request::new(Method::DELETE, path)).await?;
+        access
+            .direct
+            .demand(Request::new(Method::DELETE, path))
+            .await?;
     }
     waited
 }

@@ -6,13 +6,22 @@ pub(super) struct Queues(String);
 
 impl Queues {
     pub async fn read(direct: &Connection) -> Result<Self, ApiError> {
-        Ok(Self(direct.send(Request::get("/metrics").header("accept", "text/plain")).await?.text()))
+        Ok(Self(
+            direct
+                .send(Request::get("/metrics").header("accept", "text/plain"))
+                .await?
+                .text(),
+        ))
     }
 
     fn count(&self, metric: &str, queue: &str) -> u64 {
-        let value =
-            self.0.split_once(&format!("\n{metric}{{name=\"{queue}\"}} ")).and_then(|(_, rest)| rest.lines().next());
-        value.and_then(|value| value.parse::<f64>().ok()).unwrap_or_default() as u64
+        let value = self
+            .0
+            .split_once(&format!("\n{metric}{{name=\"{queue}\"}} "))
+            .and_then(|(_, rest)| rest.lines().next());
+        value
+            .and_then(|value| value.parse::<f64>().ok())
+            .unwrap_or_default() as u64
     }
 
     pub fn finished(&self, queue: &str) -> u64 {

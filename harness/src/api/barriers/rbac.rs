@@ -15,11 +15,18 @@ pub(super) const GROUP: &str = "rbac.authorization.k8s.io";
 pub(super) async fn settle(access: &Access) -> Result<(), ApiError> {
     let name = sentinel_name();
     let metadata = json!({"name": name, "labels": {PROBE_LABEL: "rbac"}});
-    let grants = [("Role", "namespaces/kube-system/role"), ("ClusterRole", "clusterrole")];
+    let grants = [
+        ("Role", "namespaces/kube-system/role"),
+        ("ClusterRole", "clusterrole"),
+    ];
     let mut sentinels = Vec::new();
     for (kind, path) in grants {
-        let rules = json!([{"apiGroups": ["skewer.invalid"], "resources": ["probes"], "verbs": [kind]}]);
-        sentinels.push((format!("/apis/{GROUP}/v1/{path}s"), json!({"metadata": metadata, "rules": rules})));
+        let rules =
+            json!([{"apiGroups": ["skewer.invalid"], "resources": ["probes"], "verbs": [kind]}]);
+        sentinels.push((
+            format!("/apis/{GROUP}/v1/{path}s"),
+            json!({"metadata": metadata, "rules": rules}),
+        ));
         let binding = json!({
             "metadata": metadata,
             "roleRef": {"apiGroup": GROUP, "kind": kind, "name": name},
@@ -30,10 +37,12 @@ pub(super) async fn settle(access: &Access) -> Result<(), ApiError> {
     let until_allowed = async {
         let mut poll = Poll::new();
         for (verb, _) in grants {
-            let attributes =
-                json!({"namespace": "kube-system", "group": "skewer.invalid", "resource": "probes", "verb": verb});
+            let attributes = json!({"namespace": "kube-system", "group": "skewer.invalid", "resource": "probes", "verb": verb});
             let review = json!({"spec": {"user": name, "resourceAttributes": attributes}});
-            let request = Request::post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review);
+            let request = Request::post(
+                "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+                &review,
+            );
             while access.direct.demand(request.clone()).await?["status"]["allowed"] != true {
                 poll.pause().await;
             }

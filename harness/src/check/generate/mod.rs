@@ -27,7 +27,10 @@ fn inner<'a>(schema: &'a Value, segment: &Segment) -> &'a Value {
 
 fn member<'a>(schema: &'a Value, name: &str) -> &'a Value {
     let of_map = Some(&schema["additionalProperties"]).filter(|schema| schema.is_object());
-    schema["properties"].get(name).or(of_map).unwrap_or(&Value::Null)
+    schema["properties"]
+        .get(name)
+        .or(of_map)
+        .unwrap_or(&Value::Null)
 }
 
 fn properties(schema: &Value) -> impl DoubleEndedIterator<Item = (&String, &Value)> {
@@ -35,7 +38,10 @@ fn properties(schema: &Value) -> impl DoubleEndedIterator<Item = (&String, &Valu
 }
 
 fn is_required(schema: &Value, name: &str) -> bool {
-    schema["required"].items().iter().any(|required| required == name)
+    schema["required"]
+        .items()
+        .iter()
+        .any(|required| required == name)
 }
 
 fn count(schema: &Value, key: &str) -> Option<usize> {
@@ -44,13 +50,28 @@ fn count(schema: &Value, key: &str) -> Option<usize> {
 
 /// Whether two schemas differ in more than their prose and the schemas inside them.
 fn differs_itself(one: &Value, other: &Value) -> bool {
-    const PASSED_OVER: [&str; 6] = ["description", "title", "example", "properties", "items", "additionalProperties"];
-    let keys = [one, other].into_iter().filter_map(Value::as_object).flat_map(|schema| schema.keys());
-    keys.filter(|key| !PASSED_OVER.contains(&key.as_str())).any(|key| one[key] != other[key])
+    const PASSED_OVER: [&str; 6] = [
+        "description",
+        "title",
+        "example",
+        "properties",
+        "items",
+        "additionalProperties",
+    ];
+    let keys = [one, other]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(|schema| schema.keys());
+    keys.filter(|key| !PASSED_OVER.contains(&key.as_str()))
+        .any(|key| one[key] != other[key])
 }
 
 /// Whether the schema takes fields that it does not name.
 fn is_open(schema: &Value) -> bool {
-    let keys = ["x-kubernetes-preserve-unknown-fields", "x-kubernetes-embedded-resource", "additionalProperties"];
+    let keys = [
+        "x-kubernetes-preserve-unknown-fields",
+        "x-kubernetes-embedded-resource",
+        "additionalProperties",
+    ];
     keys.iter().any(|key| schema[key] == true)
 }

@@ -20,9 +20,12 @@ pub(super) fn allows(schema: &Value, value: &Value) -> bool {
         _ => schema["x-kubernetes-int-or-string"] != true || value.is_string() || value.is_number(),
     };
     let fits_text = |text: &str| {
-        let lengths = count(schema, "minLength").unwrap_or(0)..=count(schema, "maxLength").unwrap_or(usize::MAX);
+        let lengths = count(schema, "minLength").unwrap_or(0)
+            ..=count(schema, "maxLength").unwrap_or(usize::MAX);
         lengths.contains(&text.chars().count())
-            && schema["pattern"].as_str().is_none_or(|pattern| text::matches(pattern, text))
+            && schema["pattern"]
+                .as_str()
+                .is_none_or(|pattern| text::matches(pattern, text))
     };
     let fits_number = |number: f64| {
         let is_inside = |key, exclusive, sign: f64| {
@@ -31,10 +34,14 @@ pub(super) fn allows(schema: &Value, value: &Value) -> bool {
         };
         is_inside("minimum", "exclusiveMinimum", 1.0)
             && is_inside("maximum", "exclusiveMaximum", -1.0)
-            && schema["multipleOf"].as_f64().is_none_or(|step| (number / step).fract() == 0.0)
+            && schema["multipleOf"]
+                .as_f64()
+                .is_none_or(|step| (number / step).fract() == 0.0)
     };
     has_type
-        && schema["enum"].as_array().is_none_or(|all| all.contains(value))
+        && schema["enum"]
+            .as_array()
+            .is_none_or(|all| all.contains(value))
         && !schema["not"]["enum"].items().contains(value)
         && value.as_str().is_none_or(fits_text)
         && value.as_f64().is_none_or(fits_number)
@@ -47,13 +54,27 @@ pub(super) fn candidates<'a>(
     variant: usize,
 ) -> impl Iterator<Item = Value> + use<'a> {
     let all = match (schema["enum"].as_array(), schema["type"].text()) {
-        (Some(all), _) => all.iter().cycle().skip(variant).take(all.len()).cloned().collect(),
-        (_, "boolean") => vec![variant.is_multiple_of(2).into(), (!variant.is_multiple_of(2)).into()],
+        (Some(all), _) => all
+            .iter()
+            .cycle()
+            .skip(variant)
+            .take(all.len())
+            .cloned()
+            .collect(),
+        (_, "boolean") => vec![
+            variant.is_multiple_of(2).into(),
+            (!variant.is_multiple_of(2)).into(),
+        ],
         (_, "integer" | "number") => numbers(schema, rival, variant),
         (_, "string") => texts(schema, rival, variant),
-        _ => [numbers(schema, rival, variant), texts(schema, rival, variant)].concat(),
+        _ => [
+            numbers(schema, rival, variant),
+            texts(schema, rival, variant),
+        ]
+        .concat(),
     };
-    all.into_iter().filter(|value| !value.is_null() && allows(schema, value))
+    all.into_iter()
+        .filter(|value| !value.is_null() && allows(schema, value))
 }
 
 fn numbers(schema: &Value, rival: &Value, variant: usize) -> Vec<Value> {
@@ -74,26 +95,42 @@ fn numbers(schema: &Value, rival: &Value, variant: usize) -> Vec<Value> {
         bound(rival, "minimum"),
         bound(rival, "maximum"),
     ];
-    guesses.into_iter().flatten().map(|n| if n.fract() == 0.0 { json!(n as i64) } else { json!(n) }).collect()
+    guesses
+        .into_iter()
+        .flatten()
+        .map(|n| {
+            if n.fract() == 0.0 {
+                json!(n as i64)
+            } else {
+                json!(n)
+            }
+        })
+        .collect()
 }
 
 fn texts(schema: &Value, rival: &Value, variant: usize) -> Vec<Value> {
     let n = variant + 1;
-    let word = ["one", "two", "three"].get(variant).map_or_else(|| format!("word{n}"), |word| (*word).to_owned());
+    let word = ["one", "two", "three"]
+        .get(variant)
+        .map_or_else(|| format!("word{n}"), |word| (*word).to_owned());
     let formatted = match schema["format"].text() {
         "date-time" | "datetime" => Some(format!("{}-01-01T00:00:00Z", 2000 + n)),
         "date" => Some(format!("{}-01-01", 2000 + n)),
         "duration" => Some(format!("{n}s")),
-        "byte" => Some(base64::Engine::encode(&base64::prelude::BASE64_STANDARD, &word)),
+        "byte" => Some(base64::Engine::encode(
+            &base64::prelude::BASE64_STANDARD,
+            &word,
+        )),
         "ipv4" => Some(format!("192.0.2.{n}")),
         "ipv6" => Some(format!("2001:db8::{n}")),
         "cidr" => Some(format!("192.0.2.{n}/32")),
         "mac" => Some(format!("00:00:5e:00:53:{n:02x}")),
         "uri" => Some(format!("https://{word}.example.com")),
         "email" => Some(format!("{word}@example.com")),
-        format if format.starts_with("uuid") => {
-            Some(format!("00000000-0000-{}000-8000-{n:012}", format.get(4..5).unwrap_or("4")))
-        }
+        format if format.starts_with("uuid") => Some(format!(
+            "00000000-0000-{}000-8000-{n:012}",
+            format.get(4..5).unwrap_or("4")
+        )),
         _ => None,
     };
     if let Some(formatted) = formatted {
@@ -105,9 +142,13 @@ fn texts(schema: &Value, rival: &Value, variant: usize) -> Vec<Value> {
         count(rival, "minLength").map(|least| least.saturating_sub(1)),
     ];
     let pattern = schema["pattern"].as_str().unwrap_or("[a-z]*");
-    let lengths = [shortest].into_iter().chain(past_rival.into_iter().flatten()).filter(|length| *length <= MAX_LENGTH);
-    let spelt =
-        lengths.flat_map(|length| (0..3).filter_map(move |more| text::matching(pattern, variant + more, length)));
+    let lengths = [shortest]
+        .into_iter()
+        .chain(past_rival.into_iter().flatten())
+        .filter(|length| *length <= MAX_LENGTH);
+    let spelt = lengths.flat_map(|length| {
+        (0..3).filter_map(move |more| text::matching(pattern, variant + more, length))
+    });
     let usual = [
         format!("{n}s"),
         format!("{word}.example.com"),
@@ -115,7 +156,12 @@ fn texts(schema: &Value, rival: &Value, variant: usize) -> Vec<Value> {
         format!("{n}"),
         format!("https://{word}.example.com"),
     ];
-    [word].into_iter().chain(usual).chain(spelt).map(Value::from).collect()
+    [word]
+        .into_iter()
+        .chain(usual)
+        .chain(spelt)
+        .map(Value::from)
+        .collect()
 }
 
 #[cfg(test)]

@@ -12,9 +12,12 @@ use crate::sync::Locked;
 
 /// A pattern that only Go understands allows everything, and the server has the last word.
 pub(super) fn matches(pattern: &str, text: &str) -> bool {
-    static COMPILED: LazyLock<Mutex<HashMap<String, Option<Regex>>>> = LazyLock::new(Mutex::default);
+    static COMPILED: LazyLock<Mutex<HashMap<String, Option<Regex>>>> =
+        LazyLock::new(Mutex::default);
     let mut compiled = COMPILED.locked();
-    let regex = compiled.entry(pattern.to_owned()).or_insert_with(|| Regex::new(pattern).ok());
+    let regex = compiled
+        .entry(pattern.to_owned())
+        .or_insert_with(|| Regex::new(pattern).ok());
     regex.as_ref().is_none_or(|regex| regex.is_match(text))
 }
 
@@ -22,7 +25,11 @@ pub(super) fn matches(pattern: &str, text: &str) -> bool {
 pub(super) fn matching(pattern: &str, variant: usize, length: usize) -> Option<String> {
     let hir = regex_syntax::parse(pattern).ok()?;
     let write = |spare| {
-        let mut writer = Writer { text: String::new(), variant, spare };
+        let mut writer = Writer {
+            text: String::new(),
+            variant,
+            spare,
+        };
         writer.write(&hir);
         writer.text
     };
@@ -50,7 +57,8 @@ impl Writer {
             HirKind::Alternation(choices) => self.write(&choices[self.variant % choices.len()]),
             HirKind::Repetition(repetition) => {
                 for round in 0..repetition.max.unwrap_or(u32::MAX) {
-                    let (is_extra, start, spare) = (round >= repetition.min, self.text.len(), self.spare);
+                    let (is_extra, start, spare) =
+                        (round >= repetition.min, self.text.len(), self.spare);
                     if (is_extra && spare == 0) || start > MAX_BYTES {
                         break;
                     }
@@ -68,12 +76,26 @@ impl Writer {
 
 fn pick(class: &Class, variant: usize) -> Option<char> {
     let ranges: Vec<_> = match class {
-        Class::Unicode(class) => class.iter().map(|range| range.start()..=range.end()).collect(),
-        Class::Bytes(class) => class.iter().map(|range| char::from(range.start())..=char::from(range.end())).collect(),
+        Class::Unicode(class) => class
+            .iter()
+            .map(|range| range.start()..=range.end())
+            .collect(),
+        Class::Bytes(class) => class
+            .iter()
+            .map(|range| char::from(range.start())..=char::from(range.end()))
+            .collect(),
     };
-    let readable = ('a'..='z').chain('1'..='9').chain('A'..='Z').chain('!'..='~');
-    let fitting: Vec<char> = readable.filter(|c| ranges.iter().any(|range| range.contains(c))).collect();
-    fitting.get(variant % fitting.len().max(1)).copied().or(ranges.first().map(|range| *range.start()))
+    let readable = ('a'..='z')
+        .chain('1'..='9')
+        .chain('A'..='Z')
+        .chain('!'..='~');
+    let fitting: Vec<char> = readable
+        .filter(|c| ranges.iter().any(|range| range.contains(c)))
+        .collect();
+    fitting
+        .get(variant % fitting.len().max(1))
+        .copied()
+        .or(ranges.first().map(|range| *range.start()))
 }
 
 #[cfg(test)]
@@ -83,7 +105,8 @@ mod tests {
     use super::*;
 
     fn pattern() -> impl Strategy<Value = String> {
-        let atom = prop::sample::select(&["a", r"\d", "[A-F]", "[^/]", r"\.", "é", "[-_]"][..]).prop_map(String::from);
+        let atom = prop::sample::select(&["a", r"\d", "[A-F]", "[^/]", r"\.", "é", "[-_]"][..])
+            .prop_map(String::from);
         atom.prop_recursive(3, 12, 2, |inner| {
             let repeat = prop::sample::select(&["*", "+", "?", "{2}", "{1,3}"][..]);
             prop_oneof![

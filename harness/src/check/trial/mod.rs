@@ -45,7 +45,10 @@ impl Trial {
 
     /// For an object whose fields the old release had already put out of reach.
     pub fn without_data(self) -> Self {
-        Self { written: Value::Null, ..self }
+        Self {
+            written: Value::Null,
+            ..self
+        }
     }
 
     fn named(&self, lab: &Lab<'_>, version: &str) -> Value {
@@ -53,12 +56,22 @@ impl Trial {
     }
 
     fn get(&self, lab: &Lab<'_>, version: &str) -> Act {
-        Act::new(format!("Read it at {version}"), "get", self.named(lab, version), None)
+        Act::new(
+            format!("Read it at {version}"),
+            "get",
+            self.named(lab, version),
+            None,
+        )
     }
 
     fn apply(&self, lab: &Lab<'_>, name: &str, version: &str, contents: &Value) -> Act {
         let keys = json!({"manifest": manifest(&lab.crd, version, &self.name, contents), "manager": APPLIER});
-        Act::new(format!("{name} at {version}"), "apply", keys, Some(&lab.crd))
+        Act::new(
+            format!("{name} at {version}"),
+            "apply",
+            keys,
+            Some(&lab.crd),
+        )
     }
 
     fn patch(&self, lab: &Lab<'_>, name: &str, version: &str, manager: &str, merge: Value) -> Act {
@@ -67,30 +80,52 @@ impl Trial {
             keys["subresource"] = "status".into();
         }
         (keys["manager"], keys["merge"]) = (manager.into(), merge);
-        Act::new(format!("{name} at {version}"), "patch", keys, Some(&lab.crd))
+        Act::new(
+            format!("{name} at {version}"),
+            "patch",
+            keys,
+            Some(&lab.crd),
+        )
     }
 
     fn observer(&self, lab: &Lab<'_>, version: &str) -> Observer<'_> {
         let own = self.version();
         Observer {
             object: Some(&self.name),
-            versions: if own == version { own.to_owned() } else { format!("{own} → {version}") },
+            versions: if own == version {
+                own.to_owned()
+            } else {
+                format!("{own} → {version}")
+            },
             // The old release never promised to take what the new one wrote.
-            severity: if lab.phase == Phase::Rollback && !self.is_old { Severity::Note } else { Severity::Error },
+            severity: if lab.phase == Phase::Rollback && !self.is_old {
+                Severity::Note
+            } else {
+                Severity::Error
+            },
         }
     }
 }
 
 fn dry(act: &Act) -> Act {
     let mut act = act.clone();
-    for keys in act.step.as_object_mut().into_iter().flat_map(|step| step.values_mut()).filter(|it| it.is_object()) {
+    for keys in act
+        .step
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|step| step.values_mut())
+        .filter(|it| it.is_object())
+    {
         keys["dryRun"] = true.into();
     }
     act
 }
 
 fn note(by: Observer<'_>) -> Observer<'_> {
-    Observer { severity: Severity::Note, ..by }
+    Observer {
+        severity: Severity::Note,
+        ..by
+    }
 }
 
 impl Trial {
@@ -101,8 +136,11 @@ impl Trial {
         specimen: &Specimen,
         target: &str,
     ) -> Result<Option<Self>, StepError> {
-        let (name, version, is_old) =
-            (format!("example-{number}"), specimen.version.as_str(), lab.phase == Phase::Before);
+        let (name, version, is_old) = (
+            format!("example-{number}"),
+            specimen.version.as_str(),
+            lab.phase == Phase::Before,
+        );
         let mut trial = Self {
             name,
             specimen: specimen.clone(),
@@ -117,18 +155,30 @@ impl Trial {
         let applied = lab.perform(object, &apply).await?;
         let Some(mut seen) = applied.object.clone() else {
             lab.sight_refusal(&by, Rule::DryRunDisagrees, &apply, &applied);
-            lab.skip(format!("{} at {version}", specimen.label), format!("it was not stored: {}", lab.words(&applied)));
+            lab.skip(
+                format!("{} at {version}", specimen.label),
+                format!("it was not stored: {}", lab.words(&applied)),
+            );
             return Ok(None);
         };
         let mut sent = contents_of(&specimen.contents, &Value::Null);
 
         let label = json!({"metadata": {"labels": {"second": "yes"}}});
-        let mut writes =
-            vec![trial.patch(lab, "A second manager labels it", version, "second", label).of(Part::SecondManager)];
+        let mut writes = vec![
+            trial
+                .patch(lab, "A second manager labels it", version, "second", label)
+                .of(Part::SecondManager),
+        ];
         if let Some(status) = trial.valid_status(lab).await? {
             writes.push(
                 trial
-                    .patch(lab, "A controller writes its status", version, "controller", status)
+                    .patch(
+                        lab,
+                        "A controller writes its status",
+                        version,
+                        "controller",
+                        status,
+                    )
                     .of(Part::StatusWriter),
             );
         }
@@ -145,23 +195,45 @@ impl Trial {
             lab.remember(object, write);
             seen = after;
         }
-        let (through_storage, lost) =
-            (trial.observer(lab, lab.crd.storage()), Differences::between(&sent, &seen).lost());
-        lab.sight_contents(&through_storage, Rule::DataLost, &[&trial.get(lab, version)], (&sent, &seen), lost);
+        let (through_storage, lost) = (
+            trial.observer(lab, lab.crd.storage()),
+            Differences::between(&sent, &seen).lost(),
+        );
+        lab.sight_contents(
+            &through_storage,
+            Rule::DataLost,
+            &[&trial.get(lab, version)],
+            (&sent, &seen),
+            lost,
+        );
         (trial.seen, trial.written) = (seen, sent);
         Ok(Some(trial))
     }
 
     async fn valid_status(&self, lab: &mut Lab<'_>) -> Result<Option<Value>, StepError> {
-        let (Some(guess), version) = (&self.specimen.status, self.version()) else { return Ok(None) };
+        let (Some(guess), version) = (&self.specimen.status, self.version()) else {
+            return Ok(None);
+        };
         let template = dry(&self.patch(lab, "", version, "controller", json!({"status": {}})));
         let act = |patch: &Value| {
             let mut act = template.clone();
             act.step["patch"]["merge"] = patch.clone();
             act
         };
-        let repaired = lab.repair(format!("status {version} {guess}"), version, json!({"status": guess}), act).await?;
-        let skip = |words| lab.skip(format!("a status at {version}"), format!("none could be generated: {words}"));
+        let repaired = lab
+            .repair(
+                format!("status {version} {guess}"),
+                version,
+                json!({"status": guess}),
+                act,
+            )
+            .await?;
+        let skip = |words| {
+            lab.skip(
+                format!("a status at {version}"),
+                format!("none could be generated: {words}"),
+            )
+        };
         Ok(repaired.map(|(patch, _)| patch).map_err(skip).ok())
     }
 
@@ -171,40 +243,73 @@ impl Trial {
         let rewrite = self.patch(lab, "Migrate its storage", &version, "migrator", json!({}));
         let outcome = lab.perform(Some(&name), &rewrite).await?;
         let Some(after) = &outcome.object else {
-            lab.sight_refusal(&self.observer(lab, &version), Rule::WriteRefused, &rewrite, &outcome);
+            lab.sight_refusal(
+                &self.observer(lab, &version),
+                Rule::WriteRefused,
+                &rewrite,
+                &outcome,
+            );
             // Left at a version that is gone, it would make the whole kind unlistable.
-            lab.ask(&Act::new("", "delete", self.named(lab, &version), None)).await?;
+            lab.ask(&Act::new("", "delete", self.named(lab, &version), None))
+                .await?;
             return Ok(false);
         };
         if !is_going {
             return Ok(true);
         }
         self.compare(lab, &version, after);
-        let Some(contents) = self.moved(lab, &version).await? else { return Ok(false) };
+        let Some(contents) = self.moved(lab, &version).await? else {
+            return Ok(false);
+        };
         let apply = self.apply(lab, "Move its manifest", &version, &contents);
         let outcome = lab.perform(Some(&name), &apply).await?;
         let Some(seen) = outcome.object.clone() else {
             let fields = self.undeclared(lab, &version, &contents, after);
-            lab.sight_refused_apply(&self.observer(lab, &version), Rule::MoveRefused, (&apply, &outcome), fields);
+            lab.sight_refused_apply(
+                &self.observer(lab, &version),
+                Rule::MoveRefused,
+                (&apply, &outcome),
+                fields,
+            );
             return Ok(false);
         };
-        (self.specimen.version, self.specimen.contents, self.seen, self.is_old) = (version, contents, seen, false);
+        (
+            self.specimen.version,
+            self.specimen.contents,
+            self.seen,
+            self.is_old,
+        ) = (version, contents, seen, false);
         Ok(true)
     }
 
     async fn moved(&self, lab: &mut Lab<'_>, version: &str) -> Result<Option<Value>, StepError> {
         let moved = lab.moved(&self.specimen.contents, version).await?;
-        let what = format!("moving the {} manifest from {} to {version}", self.specimen.label, self.version());
-        Ok(moved.map_err(|words| lab.skip(what, format!("it could not be made valid there: {words}"))).ok())
+        let what = format!(
+            "moving the {} manifest from {} to {version}",
+            self.specimen.label,
+            self.version()
+        );
+        Ok(moved
+            .map_err(|words| lab.skip(what, format!("it could not be made valid there: {words}")))
+            .ok())
     }
 
     /// `now` is the object at `version`, which should have all that was last seen.
     fn compare(&self, lab: &mut Lab<'_>, version: &str, now: &Value) {
         if version != self.version() && lab.has_webhook {
-            let what = format!("that objects of {} keep their data at {version}", self.version());
-            return lab.skip(what, "a webhook may rename fields, and they can no longer be read back");
+            let what = format!(
+                "that objects of {} keep their data at {version}",
+                self.version()
+            );
+            return lab.skip(
+                what,
+                "a webhook may rename fields, and they can no longer be read back",
+            );
         }
-        let (get, differences) = (self.get(lab, version), Differences::between(&self.seen, now));
+        let (get, differences) = (
+            self.get(lab, version),
+            Differences::between(&self.seen, now),
+        );
         let by = self.observer(lab, version);
         if lab.phase == Phase::Release && self.is_old && version == self.version() {
             let added = differences.added.clone();
@@ -216,16 +321,37 @@ impl Trial {
                 added,
             );
         }
-        let by = if lab.phase == Phase::Rollback { note(by) } else { by };
-        lab.sight_contents(&by, Rule::DataLost, &[&get], (&self.seen, now), self.of_data(differences.lost()));
+        let by = if lab.phase == Phase::Rollback {
+            note(by)
+        } else {
+            by
+        };
+        lab.sight_contents(
+            &by,
+            Rule::DataLost,
+            &[&get],
+            (&self.seen, now),
+            self.of_data(differences.lost()),
+        );
     }
 
     /// What an apply of `contents` to `live` cannot read: at `version`, or else at the one in managedFields.
-    fn undeclared(&self, lab: &Lab<'_>, version: &str, contents: &Value, live: &Value) -> Vec<FieldPath> {
-        let lacking = |value, version| undeclared(value, lab.crd.schema(version), &FieldPath::default());
+    fn undeclared(
+        &self,
+        lab: &Lab<'_>,
+        version: &str,
+        contents: &Value,
+        live: &Value,
+    ) -> Vec<FieldPath> {
+        let lacking =
+            |value, version| undeclared(value, lab.crd.schema(version), &FieldPath::default());
         let mut paths = lacking(contents, version);
         if paths.is_empty() {
-            paths = [lacking(live, self.version()), lacking(contents, self.version())].concat();
+            paths = [
+                lacking(live, self.version()),
+                lacking(contents, self.version()),
+            ]
+            .concat();
         }
         paths.retain(
             |path| !matches!(path.segments().first(), Some(Segment::Field(key)) if ENVELOPE.contains(&key.as_str())),

@@ -21,17 +21,31 @@ test ! -f default-storage.yaml || kubectl apply -f default-storage.yaml
 "#;
 
 pub(super) async fn install(node: &Node, address: &str) -> Result<(), ClusterError> {
-    node.run("kubectl", INSTALL, &[POD_RANGE, &format!("{address}:{API_SERVER_PORT}")]).await.map(drop)
+    node.run(
+        "kubectl",
+        INSTALL,
+        &[POD_RANGE, &format!("{address}:{API_SERVER_PORT}")],
+    )
+    .await
+    .map(drop)
 }
 
 pub(super) async fn load_images(node: &Node, names: &[String]) -> Result<(), ClusterError> {
     for image in names {
         if !images::exists(&node.docker, image).await? {
-            return Err(
-                DockerError::FindImage { image: image.clone(), remedy: "build or pull it first".to_owned() }.into()
-            );
+            return Err(DockerError::FindImage {
+                image: image.clone(),
+                remedy: "build or pull it first".to_owned(),
+            }
+            .into());
         }
-        node.feed("ctr", "ctr -n k8s.io images import --no-unpack -", &[], node.docker.export_image(image)).await?;
+        node.feed(
+            "ctr",
+            "ctr -n k8s.io images import --no-unpack -",
+            &[],
+            node.docker.export_image(image),
+        )
+        .await?;
     }
     Ok(())
 }
@@ -42,7 +56,13 @@ pub(super) async fn takes_pods(access: &Access) -> bool {
     let is_ready = |node: serde_json::Value| {
         node.condition("Ready")["status"] == "True" && node["spec"]["taints"].items().is_empty()
     };
-    look(format!("/api/v1/nodes/{NODE_NAME}")).await.is_some_and(is_ready)
-        && look("/api/v1/namespaces/default/serviceaccounts/default".to_owned()).await.is_some()
-        && look("/api/v1/namespaces/default/configmaps/kube-root-ca.crt".to_owned()).await.is_some()
+    look(format!("/api/v1/nodes/{NODE_NAME}"))
+        .await
+        .is_some_and(is_ready)
+        && look("/api/v1/namespaces/default/serviceaccounts/default".to_owned())
+            .await
+            .is_some()
+        && look("/api/v1/namespaces/default/configmaps/kube-root-ca.crt".to_owned())
+            .await
+            .is_some()
 }

@@ -55,21 +55,44 @@ impl KindCluster {
             let node = Node::start(&docker, &owner, &images.name(minor)?).await?;
             node.check_running().await?;
             let addresses = node.addresses().await?;
-            let access = Access::new(Credentials::new()?, addresses.api_server, addresses.etcd, addresses.host)?;
+            let access = Access::new(
+                Credentials::new()?,
+                addresses.api_server,
+                addresses.etcd,
+                addresses.host,
+            )?;
             Ok::<_, ClusterError>((Some(node), Arc::new(access), addresses.node))
         };
         let (node, access, address) = match start.await {
             Ok(started) => started,
-            Err(error) => return owner.remove_all(&docker).await.map_err(Into::into).and(Err(error)),
+            Err(error) => {
+                return owner
+                    .remove_all(&docker)
+                    .await
+                    .map_err(Into::into)
+                    .and(Err(error));
+            }
         };
         let (images, spec) = (images.clone(), spec.clone());
-        let mut cluster =
-            Self { node, docker, owner, access, images, spec, minor, address, earlier_log: String::new() };
-        match interrupt.run_until_cancelled(cluster.supervise(cluster.provision())).await {
+        let mut cluster = Self {
+            node,
+            docker,
+            owner,
+            access,
+            images,
+            spec,
+            minor,
+            address,
+            earlier_log: String::new(),
+        };
+        match interrupt
+            .run_until_cancelled(cluster.supervise(cluster.provision()))
+            .await
+        {
             Some(Ok(())) => Ok(cluster),
-            failed => {
-                cluster.shut_down().await.and(Err(failed.and_then(Result::err).unwrap_or(ClusterError::Interrupted)))
-            }
+            failed => cluster.shut_down().await.and(Err(failed
+                .and_then(Result::err)
+                .unwrap_or(ClusterError::Interrupted))),
         }
     }
 
@@ -92,9 +115,18 @@ impl KindCluster {
         // kubeadm signs with the authorities that it finds, so skewer's credentials work here too.
         let files = [
             ("/etc/kubernetes/pki/ca.crt", credentials.authority.pem()),
-            ("/etc/kubernetes/pki/ca.key", credentials.authority.key_pem()),
-            ("/etc/kubernetes/pki/etcd/ca.crt", credentials.etcd_authority.pem()),
-            ("/etc/kubernetes/pki/etcd/ca.key", credentials.etcd_authority.key_pem()),
+            (
+                "/etc/kubernetes/pki/ca.key",
+                credentials.authority.key_pem(),
+            ),
+            (
+                "/etc/kubernetes/pki/etcd/ca.crt",
+                credentials.etcd_authority.pem(),
+            ),
+            (
+                "/etc/kubernetes/pki/etcd/ca.key",
+                credentials.etcd_authority.key_pem(),
+            ),
             (TOKEN_FILE, credentials.token_file()),
             (scripts::CONFIG, self.kubeadm_config().await?),
         ];
@@ -104,15 +136,26 @@ impl KindCluster {
             node.run("kubeadm", scripts::INIT_FULL, &[]).await?;
             addons::install(node, &self.address).await?;
         } else {
-            node.run("kubeadm", &[scripts::INIT_BARE, scripts::START].concat(), self.components()).await?;
+            node.run(
+                "kubeadm",
+                &[scripts::INIT_BARE, scripts::START].concat(),
+                self.components(),
+            )
+            .await?;
         }
         self.until_ready().await
     }
 
     async fn kubeadm_config(&self) -> Result<String, ClusterError> {
-        let printed = self.node()?.run("reading /kind/version", scripts::IMAGE_FACTS, &[]).await?;
+        let printed = self
+            .node()?
+            .run("reading /kind/version", scripts::IMAGE_FACTS, &[])
+            .await?;
         let mut words = printed.split_whitespace().map(str::to_owned);
-        let facts = ImageFacts { version: words.next().unwrap_or_default(), etcd_tag: words.next() };
+        let facts = ImageFacts {
+            version: words.next().unwrap_or_default(),
+            etcd_tag: words.next(),
+        };
         if !facts.version.starts_with(&format!("v{}.", self.minor)) {
             return Err(DockerError::MatchVersion {
                 image: self.images.name(self.minor)?,
@@ -121,22 +164,38 @@ impl KindCluster {
             }
             .into());
         }
-        Ok(kubeadm::config(&self.spec, self.minor, &facts, &self.address))
+        Ok(kubeadm::config(
+            &self.spec,
+            self.minor,
+            &facts,
+            &self.address,
+        ))
     }
 
     async fn until_ready(&self) -> Result<(), ClusterError> {
         let mut poll = Poll::new();
-        while !(self.access.is_ready().await && (!self.spec.node || addons::takes_pods(&self.access).await)) {
+        while !(self.access.is_ready().await
+            && (!self.spec.node || addons::takes_pods(&self.access).await))
+        {
             poll.pause().await;
         }
         if self.components().len() > 1 {
-            self.node()?.run("kube-controller-manager", scripts::AWAIT_CONTROLLER_MANAGER, &[]).await?;
+            self.node()?
+                .run(
+                    "kube-controller-manager",
+                    scripts::AWAIT_CONTROLLER_MANAGER,
+                    &[],
+                )
+                .await?;
         }
         Ok(())
     }
 
     /// Runs `work`, unless a static pod crashes or time runs out first. The kubelet would retry for ever.
-    async fn supervise(&self, work: impl Future<Output = Result<(), ClusterError>>) -> Result<(), ClusterError> {
+    async fn supervise(
+        &self,
+        work: impl Future<Output = Result<(), ClusterError>>,
+    ) -> Result<(), ClusterError> {
         let (deadline, mut work) = (Instant::now() + BOOT_LIMIT, std::pin::pin!(work));
         let mut is_systemd_up = false;
         while Instant::now() < deadline {
@@ -148,7 +207,10 @@ impl KindCluster {
                 self.check_no_crash().await?;
             }
         }
-        let log = self.node()?.run("journalctl", scripts::KUBELET_LOG, &[]).await?;
+        let log = self
+            .node()?
+            .run("journalctl", scripts::KUBELET_LOG, &[])
+            .await?;
         Err(ClusterError::Boot {
             program: "the node",
             fate: format!("was not ready after {}s", BOOT_LIMIT.as_secs()),
@@ -157,7 +219,10 @@ impl KindCluster {
     }
 
     async fn check_no_crash(&self) -> Result<(), ClusterError> {
-        let printed = self.node()?.run("reading the pods' logs", scripts::CRASHED, &[]).await?;
+        let printed = self
+            .node()?
+            .run("reading the pods' logs", scripts::CRASHED, &[])
+            .await?;
         match printed.split_once('\n') {
             Some((pod, log)) => Err(ClusterError::Boot {
                 program: "the node's",
@@ -178,13 +243,20 @@ impl KindCluster {
             .with_host_config_modifier(|config| {
                 (config.network_mode, config.publish_all_ports) = (Some("none".into()), Some(false))
             });
-        let donor = Node::of(&self.docker, donor.start().await.map_err(DockerError::from)?);
-        let donated = donor.run("exporting the images", scripts::DONATE, &[]).await;
+        let donor = Node::of(
+            &self.docker,
+            donor.start().await.map_err(DockerError::from)?,
+        );
+        let donated = donor
+            .run("exporting the images", scripts::DONATE, &[])
+            .await;
         donor.remove().await?;
         donated?;
         let node = self.node()?;
-        node.run("importing the images", scripts::RECEIVE, &[]).await?;
-        node.write(&[(scripts::CONFIG, self.kubeadm_config().await?)]).await
+        node.run("importing the images", scripts::RECEIVE, &[])
+            .await?;
+        node.write(&[(scripts::CONFIG, self.kubeadm_config().await?)])
+            .await
     }
 }
 
@@ -199,17 +271,29 @@ impl Cluster for KindCluster {
             self.take_images().await?;
         }
         self.kill().await?;
-        self.node()?.run("kubeadm", scripts::START, self.components()).await?;
+        self.node()?
+            .run("kubeadm", scripts::START, self.components())
+            .await?;
         self.supervise(self.until_ready()).await
     }
 
     async fn kill(&mut self) -> Result<(), ClusterError> {
         self.earlier_log = self.log().await?;
-        self.node()?.run("stopping the control plane", scripts::STOP, &[]).await.map(drop)
+        self.node()?
+            .run("stopping the control plane", scripts::STOP, &[])
+            .await
+            .map(drop)
     }
 
     async fn pause_etcd(&mut self, is_paused: bool) -> Result<(), ClusterError> {
-        self.node()?.run("pkill", r#"pkill "$1" -x etcd"#, &[if is_paused { "-STOP" } else { "-CONT" }]).await.map(drop)
+        self.node()?
+            .run(
+                "pkill",
+                r#"pkill "$1" -x etcd"#,
+                &[if is_paused { "-STOP" } else { "-CONT" }],
+            )
+            .await
+            .map(drop)
     }
 
     async fn check_alive(&mut self) -> Result<(), ClusterError> {
@@ -218,7 +302,10 @@ impl Cluster for KindCluster {
     }
 
     async fn log(&self) -> Result<String, ClusterError> {
-        let log = self.node()?.run("reading the API server's log", scripts::LOG, &[]).await?;
+        let log = self
+            .node()?
+            .run("reading the API server's log", scripts::LOG, &[])
+            .await?;
         Ok(self.earlier_log.clone() + &scripts::messages(&log))
     }
 

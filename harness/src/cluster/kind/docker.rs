@@ -20,8 +20,14 @@ pub(crate) enum DockerError {
     FindImage { image: String, remedy: String },
     #[error("no kindest/node image is known for Kubernetes {0}\nname one with --node-image")]
     ChooseImage(Minor),
-    #[error("{image} has Kubernetes {found}, not {wanted}\nwrite `{{minor}}` in --node-image where the version stands")]
-    MatchVersion { image: String, found: String, wanted: Minor },
+    #[error(
+        "{image} has Kubernetes {found}, not {wanted}\nwrite `{{minor}}` in --node-image where the version stands"
+    )]
+    MatchVersion {
+        image: String,
+        found: String,
+        wanted: Minor,
+    },
     #[error("Docker refused: {}", causes(.0))]
     Request(#[from] bollard::errors::Error),
     #[error("cannot start the node's container: {}", causes(.0))]
@@ -31,7 +37,9 @@ pub(crate) enum DockerError {
 }
 
 pub(super) async fn connect() -> Result<Docker, DockerError> {
-    let docker = docker_client_instance().await.map_err(|error| DockerError::Connect(causes(&error)))?;
+    let docker = docker_client_instance()
+        .await
+        .map_err(|error| DockerError::Connect(causes(&error)))?;
     match tokio::time::timeout(Duration::from_secs(10), docker.ping()).await {
         Ok(Ok(_)) => Ok(docker),
         Ok(Err(error)) => Err(DockerError::Connect(causes(&error))),
@@ -40,5 +48,11 @@ pub(super) async fn connect() -> Result<Docker, DockerError> {
 }
 
 pub(super) fn is_missing(error: &bollard::errors::Error) -> bool {
-    matches!(error, bollard::errors::Error::DockerResponseServerError { status_code: 404, .. })
+    matches!(
+        error,
+        bollard::errors::Error::DockerResponseServerError {
+            status_code: 404,
+            ..
+        }
+    )
 }

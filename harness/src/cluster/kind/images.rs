@@ -10,8 +10,8 @@ use crate::{
 
 /// Tags that kind has published, one for each minor.
 const OFFICIAL: [&str; 13] = [
-    "v1.24.17", "v1.25.16", "v1.26.15", "v1.27.16", "v1.28.15", "v1.29.14", "v1.30.13", "v1.31.14", "v1.32.11",
-    "v1.33.7", "v1.34.3", "v1.35.1", "v1.36.1",
+    "v1.24.17", "v1.25.16", "v1.26.15", "v1.27.16", "v1.28.15", "v1.29.14", "v1.30.13", "v1.31.14",
+    "v1.32.11", "v1.33.7", "v1.34.3", "v1.35.1", "v1.36.1",
 ];
 
 #[derive(Clone, Debug)]
@@ -22,7 +22,10 @@ pub(crate) struct Images {
 
 /// An image for testcontainers, which wants the name and the tag apart.
 pub(super) fn generic(image: &str) -> GenericImage {
-    let (name, tag) = image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"));
+    let (name, tag) = image
+        .rsplit_once(':')
+        .filter(|(_, tag)| !tag.contains('/'))
+        .unwrap_or((image, "latest"));
     GenericImage::new(name, tag)
 }
 
@@ -30,7 +33,9 @@ pub(super) async fn exists(docker: &Docker, image: &str) -> Result<bool, DockerE
     // The client puts the name into a URL as it is.
     if image.is_empty()
         || image.contains("..")
-        || !image.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c))
+        || !image
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c))
     {
         return Ok(false);
     }
@@ -42,15 +47,20 @@ pub(super) async fn exists(docker: &Docker, image: &str) -> Result<bool, DockerE
 
 impl Images {
     pub fn new(pattern: Option<&str>) -> Self {
-        Self { pattern: pattern.map(str::to_owned) }
+        Self {
+            pattern: pattern.map(str::to_owned),
+        }
     }
 
     pub(super) fn name(&self, minor: Minor) -> Result<String, DockerError> {
         if let Some(pattern) = &self.pattern {
             return Ok(pattern.replace("{minor}", &minor.to_string()));
         }
-        let tag = OFFICIAL.iter().find(|tag| tag.starts_with(&format!("v{minor}.")));
-        tag.map(|tag| format!("kindest/node:{tag}")).ok_or(DockerError::ChooseImage(minor))
+        let tag = OFFICIAL
+            .iter()
+            .find(|tag| tag.starts_with(&format!("v{minor}.")));
+        tag.map(|tag| format!("kindest/node:{tag}"))
+            .ok_or(DockerError::ChooseImage(minor))
     }
 
     /// The image's name, and whether it has yet to be pulled.
@@ -58,19 +68,30 @@ impl Images {
         let (docker, image) = (docker::connect().await?, self.name(minor)?);
         let is_missing = !exists(&docker, &image).await?;
         if is_missing && self.pattern.is_some() {
-            let remedy = "skewer pulls only kindest/node: pull this one, or build it with `make node-image`".to_owned();
+            let remedy =
+                "skewer pulls only kindest/node: pull this one, or build it with `make node-image`"
+                    .to_owned();
             return Err(DockerError::FindImage { image, remedy });
         }
         Ok((image, is_missing))
     }
 
     pub async fn obtain(&self, minor: Minor, tools: &Tools) -> Result<(), DockerError> {
-        let (image, true) = self.find(minor).await? else { return Ok(()) };
-        tools.announce(FetchEvent::Started { name: image.clone() });
+        let (image, true) = self.find(minor).await? else {
+            return Ok(());
+        };
+        tools.announce(FetchEvent::Started {
+            name: image.clone(),
+        });
         let pulled = generic(&image).pull_image().await;
-        tools.announce(FetchEvent::Finished { name: image.clone() });
+        tools.announce(FetchEvent::Finished {
+            name: image.clone(),
+        });
         pulled.map(drop).map_err(|error| {
-            let remedy = format!("pulling it failed: {}\nwithout a registry, see --node-image", crate::causes(&error));
+            let remedy = format!(
+                "pulling it failed: {}\nwithout a registry, see --node-image",
+                crate::causes(&error)
+            );
             DockerError::FindImage { image, remedy }
         })
     }
@@ -78,7 +99,14 @@ impl Images {
     /// For `doctor`, which pulls nothing.
     pub async fn describe(&self, minor: Minor) -> Result<String, DockerError> {
         let (image, is_missing) = self.find(minor).await?;
-        Ok(format!("Docker answers, and {} {image}", if is_missing { "the first run will pull" } else { "has" }))
+        Ok(format!(
+            "Docker answers, and {} {image}",
+            if is_missing {
+                "the first run will pull"
+            } else {
+                "has"
+            }
+        ))
     }
 }
 
@@ -90,14 +118,25 @@ mod tests {
 
     #[test]
     fn each_minor_has_its_image() {
-        assert_eq!(Images::new(None).name(Minor::new(34)).unwrap(), "kindest/node:v1.34.3");
-        assert_eq!(Images::new(Some("mine:{minor}")).name(Minor::new(30)).unwrap(), "mine:1.30");
+        assert_eq!(
+            Images::new(None).name(Minor::new(34)).unwrap(),
+            "kindest/node:v1.34.3"
+        );
+        assert_eq!(
+            Images::new(Some("mine:{minor}"))
+                .name(Minor::new(30))
+                .unwrap(),
+            "mine:1.30"
+        );
         assert!(Images::new(None).name(Minor::new(3)).is_err());
     }
 
     #[test]
     fn a_registrys_port_is_not_a_tag() {
         let image = generic("localhost:5000/node");
-        assert_eq!((image.name(), image.tag()), ("localhost:5000/node", "latest"));
+        assert_eq!(
+            (image.name(), image.tag()),
+            ("localhost:5000/node", "latest")
+        );
     }
 }

@@ -21,13 +21,25 @@ pub(super) struct ImageFacts {
     pub etcd_tag: Option<String>,
 }
 
-pub(super) fn config(spec: &ClusterSpec, minor: Minor, image: &ImageFacts, address: &str) -> String {
+pub(super) fn config(
+    spec: &ClusterSpec,
+    minor: Minor,
+    image: &ImageFacts,
+    address: &str,
+) -> String {
     // v1beta4 is there from 1.31. It can ask for ECDSA keys, which saves seconds over RSA.
     let is_v1beta4 = minor >= Minor::new(31);
-    let api_version = if is_v1beta4 { "kubeadm.k8s.io/v1beta4" } else { "kubeadm.k8s.io/v1beta3" };
+    let api_version = if is_v1beta4 {
+        "kubeadm.k8s.io/v1beta4"
+    } else {
+        "kubeadm.k8s.io/v1beta3"
+    };
     let arguments = |flags: Flags| -> Value {
         if is_v1beta4 {
-            flags.into_iter().map(|(name, value)| json!({"name": name, "value": value})).collect()
+            flags
+                .into_iter()
+                .map(|(name, value)| json!({"name": name, "value": value}))
+                .collect()
         } else {
             json!(flags)
         }
@@ -47,7 +59,10 @@ pub(super) fn config(spec: &ClusterSpec, minor: Minor, image: &ImageFacts, addre
         "skipPhases": ["preflight"],
         "patches": {"directory": "/kind/patches"},
     });
-    let api_server = flags([("token-auth-file", TOKEN_FILE)]).into_iter().chain(flags::api_server(spec)).collect();
+    let api_server = flags([("token-auth-file", TOKEN_FILE)])
+        .into_iter()
+        .chain(flags::api_server(spec))
+        .collect();
     let mut cluster = json!({
         "apiVersion": api_version,
         "kind": "ClusterConfiguration",
@@ -89,7 +104,9 @@ pub(super) fn config(spec: &ClusterSpec, minor: Minor, image: &ImageFacts, addre
         cluster["etcd"]["local"]["imageTag"] = json!(tag);
         init["skipPhases"] = json!(["preflight", "addon/coredns"]);
     }
-    [init, cluster, kubelet, proxy].map(|document| format!("{document:#}\n")).join("---\n")
+    [init, cluster, kubelet, proxy]
+        .map(|document| format!("{document:#}\n"))
+        .join("---\n")
 }
 
 #[cfg(test)]
@@ -97,23 +114,44 @@ mod tests {
     use super::*;
 
     fn documents(minor: u16) -> Vec<Value> {
-        let spec = ClusterSpec { feature_gates: [("A".to_owned(), true)].into(), ..ClusterSpec::default() };
-        let text = config(&spec, Minor::new(minor), &ImageFacts::default(), "192.0.2.2");
-        text.split("---\n").map(|document| serde_json::from_str(document).unwrap()).collect()
+        let spec = ClusterSpec {
+            feature_gates: [("A".to_owned(), true)].into(),
+            ..ClusterSpec::default()
+        };
+        let text = config(
+            &spec,
+            Minor::new(minor),
+            &ImageFacts::default(),
+            "192.0.2.2",
+        );
+        text.split("---\n")
+            .map(|document| serde_json::from_str(document).unwrap())
+            .collect()
     }
 
     #[test]
     fn flags_take_the_shape_that_the_config_version_wants() {
-        assert_eq!(documents(30)[1]["apiServer"]["extraArgs"]["feature-gates"], "A=true");
+        assert_eq!(
+            documents(30)[1]["apiServer"]["extraArgs"]["feature-gates"],
+            "A=true"
+        );
         let flags = &documents(36)[1]["apiServer"]["extraArgs"];
-        assert!(flags.as_array().unwrap().contains(&json!({"name": "feature-gates", "value": "A=true"})));
+        assert!(
+            flags
+                .as_array()
+                .unwrap()
+                .contains(&json!({"name": "feature-gates", "value": "A=true"}))
+        );
     }
 
     #[test]
     fn the_official_image_keeps_its_etcd_and_coredns() {
         let documents = documents(34);
         assert_eq!(
-            (&documents[0]["skipPhases"], documents[1]["etcd"]["local"].get("imageTag")),
+            (
+                &documents[0]["skipPhases"],
+                documents[1]["etcd"]["local"].get("imageTag")
+            ),
             (&json!(["preflight"]), None)
         );
     }

@@ -4,10 +4,12 @@ pub(super) const CONFIG: &str = "/kind/kubeadm.conf";
 
 pub(super) const IMAGE_FACTS: &str = "mkdir -p /kind/patches; touch /kind/patches/label; cat /kind/version; echo; cat /kind/etcd-tag 2>/dev/null || true";
 
-pub(super) const AWAIT_CONTAINERD: &str = "until test -S /run/containerd/containerd.sock; do sleep 0.02; done";
+pub(super) const AWAIT_CONTAINERD: &str =
+    "until test -S /run/containerd/containerd.sock; do sleep 0.02; done";
 
 /// 2811 is its port, 10257, as the kernel lists a listening socket.
-pub(super) const AWAIT_CONTROLLER_MANAGER: &str = "until grep -q ':2811 0*:0000 0A' /proc/net/tcp; do sleep 0.05; done";
+pub(super) const AWAIT_CONTROLLER_MANAGER: &str =
+    "until grep -q ':2811 0*:0000 0A' /proc/net/tcp; do sleep 0.05; done";
 
 pub(super) const KUBELET_LOG: &str = "journalctl --unit kubelet --lines 50 --output cat --no-pager";
 
@@ -118,17 +120,33 @@ mod tests {
             fs::write(folder.join(format!("{count}.log")), format!("{count}\n")).unwrap();
         }
         let (now, minute) = (SystemTime::now(), Duration::from_secs(60));
-        let started = if is_of_last_start { now - minute } else { now + minute };
-        File::create(node.path().join("label")).unwrap().set_modified(started).unwrap();
+        let started = if is_of_last_start {
+            now - minute
+        } else {
+            now + minute
+        };
+        File::create(node.path().join("label"))
+            .unwrap()
+            .set_modified(started)
+            .unwrap();
 
-        let script = super::CRASHED.replace("/var/log/pods/", "").replace("/kind/patches/", "");
-        let output = Command::new("sh").args(["-ec", &script]).current_dir(&node).output().unwrap();
+        let script = super::CRASHED
+            .replace("/var/log/pods/", "")
+            .replace("/kind/patches/", "");
+        let output = Command::new("sh")
+            .args(["-ec", &script])
+            .current_dir(&node)
+            .output()
+            .unwrap();
         assert!(output.status.success());
         assert_eq!(String::from_utf8(output.stdout).unwrap(), expected);
     }
 
     #[test]
     fn a_long_line_is_put_back_together() {
-        assert_eq!(super::messages("t stderr P one \nt stderr F line\nt stdout F next\n"), "one line\nnext\n");
+        assert_eq!(
+            super::messages("t stderr P one \nt stderr F line\nt stdout F next\n"),
+            "one line\nnext\n"
+        );
     }
 }

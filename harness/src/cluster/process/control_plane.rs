@@ -27,8 +27,12 @@ const PORT_ATTEMPTS: usize = 3;
 
 pub(in crate::cluster) fn needs(spec: &ClusterSpec, minor: Minor) -> Vec<Need> {
     let controllers = (!spec.controllers.is_empty()).then_some(Component::KubeControllerManager);
-    let components = [Component::Etcd, Component::KubeApiserver].into_iter().chain(controllers);
-    components.map(|component| Need::Server(component, minor)).collect()
+    let components = [Component::Etcd, Component::KubeApiserver]
+        .into_iter()
+        .chain(controllers);
+    components
+        .map(|component| Need::Server(component, minor))
+        .collect()
 }
 
 pub(in crate::cluster) struct ProcessCluster {
@@ -41,7 +45,11 @@ pub(in crate::cluster) struct ProcessCluster {
 }
 
 impl ProcessCluster {
-    pub async fn boot(spec: &ClusterSpec, minor: Minor, tools: &Arc<Tools>) -> Result<Self, ClusterError> {
+    pub async fn boot(
+        spec: &ClusterSpec,
+        minor: Minor,
+        tools: &Arc<Tools>,
+    ) -> Result<Self, ClusterError> {
         let mut attempts = 1;
         loop {
             match Self::boot_once(spec, minor, tools).await {
@@ -56,16 +64,32 @@ impl ProcessCluster {
         }
     }
 
-    async fn boot_once(spec: &ClusterSpec, minor: Minor, tools: &Arc<Tools>) -> Result<Self, ClusterError> {
+    async fn boot_once(
+        spec: &ClusterSpec,
+        minor: Minor,
+        tools: &Arc<Tools>,
+    ) -> Result<Self, ClusterError> {
         let credentials = Credentials::new()?;
         let layout = Layout::create(&credentials)?;
         let host = Host::at(Ipv4Addr::LOCALHOST);
-        let access = Arc::new(Access::new(credentials, layout.api_server.address, layout.etcd.address, host)?);
-        let mut cluster =
-            Self { servers: Vec::new(), layout, access: access.clone(), spec: spec.clone(), tools: tools.clone() };
+        let access = Arc::new(Access::new(
+            credentials,
+            layout.api_server.address,
+            layout.etcd.address,
+            host,
+        )?);
+        let mut cluster = Self {
+            servers: Vec::new(),
+            layout,
+            access: access.clone(),
+            spec: spec.clone(),
+            tools: tools.clone(),
+        };
         // An API server that finds no etcd backs off for a second.
         let answers = || async { access.etcd.get("/").await.is_ok() };
-        cluster.start(Component::Etcd, minor, cluster.layout.etcd_flags(), answers).await?;
+        cluster
+            .start(Component::Etcd, minor, cluster.layout.etcd_flags(), answers)
+            .await?;
         cluster.restart(minor).await?;
         Ok(cluster)
     }
@@ -78,10 +102,18 @@ impl ProcessCluster {
         is_ready: impl Fn() -> F,
     ) -> Result<(), ClusterError> {
         let need = Need::Server(component, minor);
-        let mut server = Server::start(need.binary(), &self.tools.get(need).await?, &flags, self.layout.folder.path())?;
+        let mut server = Server::start(
+            need.binary(),
+            &self.tools.get(need).await?,
+            &flags,
+            self.layout.folder.path(),
+        )?;
         let (deadline, mut poll) = (Instant::now() + BOOT_LIMIT, Poll::new());
         loop {
-            self.servers.iter_mut().chain([&mut server]).try_for_each(Server::check_alive)?;
+            self.servers
+                .iter_mut()
+                .chain([&mut server])
+                .try_for_each(Server::check_alive)?;
             // Whatever took the port first may never answer.
             let patience = deadline.min(Instant::now() + Duration::from_secs(5));
             if timeout_at(patience, is_ready()).await == Ok(true) {
@@ -89,14 +121,19 @@ impl ProcessCluster {
                 return Ok(());
             }
             if Instant::now() >= deadline {
-                return Err(server.failure(format!("was not ready after {}s", BOOT_LIMIT.as_secs())));
+                return Err(
+                    server.failure(format!("was not ready after {}s", BOOT_LIMIT.as_secs()))
+                );
             }
             poll.pause().await;
         }
     }
 
     async fn stop_all_but(&mut self, kept: usize) {
-        while let Some(server) = (self.servers.len() > kept).then(|| self.servers.pop()).flatten() {
+        while let Some(server) = (self.servers.len() > kept)
+            .then(|| self.servers.pop())
+            .flatten()
+        {
             server.process.kill().await;
         }
     }
@@ -112,14 +149,20 @@ impl Cluster for ProcessCluster {
         self.stop_all_but(1).await;
         let access = self.access.clone();
         let flags = self.layout.api_server_flags(&self.spec);
-        self.start(Component::KubeApiserver, minor, flags, || access.is_ready()).await?;
+        self.start(Component::KubeApiserver, minor, flags, || access.is_ready())
+            .await?;
         if !self.spec.controllers.is_empty() {
             let tls = access.credentials.authority.client_config(None)?;
             let manager = Connection::new(self.layout.controller_manager.address, tls);
-            let is_healthy =
-                || async { manager.send(Request::get("/healthz")).await.is_ok_and(|reply| reply.is_success()) };
+            let is_healthy = || async {
+                manager
+                    .send(Request::get("/healthz"))
+                    .await
+                    .is_ok_and(|reply| reply.is_success())
+            };
             let flags = self.layout.controller_manager_flags(&self.spec);
-            self.start(Component::KubeControllerManager, minor, flags, is_healthy).await?;
+            self.start(Component::KubeControllerManager, minor, flags, is_healthy)
+                .await?;
         }
         Ok(())
     }

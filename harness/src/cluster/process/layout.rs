@@ -30,11 +30,26 @@ pub(super) struct Layout {
 impl Layout {
     pub fn create(credentials: &Credentials) -> Result<Self, ClusterError> {
         let port = || Port::reserve(Ipv4Addr::LOCALHOST.into());
-        let layout = Self { folder: Scratch::new()?, etcd: port()?, api_server: port()?, controller_manager: port()? };
-        let (folder, Credentials { authority, etcd_authority, token }) = (&layout.folder, credentials);
+        let layout = Self {
+            folder: Scratch::new()?,
+            etcd: port()?,
+            api_server: port()?,
+            controller_manager: port()?,
+        };
+        let (
+            folder,
+            Credentials {
+                authority,
+                etcd_authority,
+                token,
+            },
+        ) = (&layout.folder, credentials);
         let front_proxy = Authority::new("front-proxy-ca")?;
-        for (name, signer) in [("apiserver", authority), ("etcd", etcd_authority), ("front-proxy-client", &front_proxy)]
-        {
+        for (name, signer) in [
+            ("apiserver", authority),
+            ("etcd", etcd_authority),
+            ("front-proxy-client", &front_proxy),
+        ] {
             let identity = signer.issue(name, &[])?;
             folder.write(&format!("{name}-ca.crt"), signer.pem())?;
             folder.write(&format!("{name}.crt"), identity.pem())?;
@@ -44,7 +59,10 @@ impl Layout {
         folder.write("sa.crt", signing.pem())?;
         folder.write("sa.key", signing.key_pem())?;
         folder.write("tokens.csv", credentials.token_file())?;
-        folder.write("kubeconfig", kubeconfig(layout.api_server.address, authority, token, None))?;
+        folder.write(
+            "kubeconfig",
+            kubeconfig(layout.api_server.address, authority, token, None),
+        )?;
         Ok(layout)
     }
 
@@ -83,7 +101,10 @@ impl Layout {
             ("anonymous-auth", "false"),
             ("token-auth-file", "tokens.csv"),
             ("authorization-mode", "Node,RBAC"),
-            ("service-account-issuer", "https://kubernetes.default.svc.cluster.local"),
+            (
+                "service-account-issuer",
+                "https://kubernetes.default.svc.cluster.local",
+            ),
             ("service-account-key-file", "sa.crt"),
             ("service-account-signing-key-file", "sa.key"),
             ("proxy-client-cert-file", "front-proxy-client.crt"),
@@ -105,7 +126,10 @@ impl Layout {
             ("authorization-kubeconfig", "kubeconfig"),
             ("authentication-skip-lookup", "true"),
             ("bind-address", "127.0.0.1"),
-            ("secure-port", &self.controller_manager.address.port().to_string()),
+            (
+                "secure-port",
+                &self.controller_manager.address.port().to_string(),
+            ),
             ("tls-cert-file", "apiserver.crt"),
             ("tls-private-key-file", "apiserver.key"),
             ("root-ca-file", "apiserver-ca.crt"),

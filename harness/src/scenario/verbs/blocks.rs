@@ -26,7 +26,10 @@ impl Arguments for Repeat {
         node.only_keys(&["times", "steps"])?;
         let steps = Step::parse_list(node.require("steps")?, cx)?;
         refuse_forks(&steps, "repeat")?;
-        Ok(Self { times: node.require("times")?.decode()?, steps })
+        Ok(Self {
+            times: node.require("times")?.decode()?,
+            steps,
+        })
     }
 
     fn schema(_: &mut SchemaGenerator) -> Schema {
@@ -52,13 +55,19 @@ fn named_lists(
     if node.entries()?.is_empty() {
         return Err(node.mismatch("a map from names to steps"));
     }
-    node.entries()?.iter().map(|(key, steps)| Ok((name(key)?, Step::parse_list(steps, &mut cx.clone())?))).collect()
+    node.entries()?
+        .iter()
+        .map(|(key, steps)| Ok((name(key)?, Step::parse_list(steps, &mut cx.clone())?)))
+        .collect()
 }
 
 fn refuse_forks<'a>(steps: impl IntoIterator<Item = &'a Step>, block: &str) -> Result<(), Problem> {
     let fork = steps.into_iter().find(|step| step.action.is_fork());
     fork.map_or(Ok(()), |step| {
-        Err(Problem::at(step.span, format!("`{}` cannot stand inside `{block}`", step.action.verb())))
+        Err(Problem::at(
+            step.span,
+            format!("`{}` cannot stand inside `{block}`", step.action.verb()),
+        ))
     })
 }
 
@@ -76,7 +85,9 @@ impl Arguments for Branch {
 
     fn parse(node: &Node, cx: &mut Context<'_>) -> Result<Self, Problem> {
         node.only_keys(&["arms"])?;
-        Ok(Self { arms: named_lists(node.require("arms")?, cx, Node::decode)? })
+        Ok(Self {
+            arms: named_lists(node.require("arms")?, cx, Node::decode)?,
+        })
     }
 
     fn schema(_: &mut SchemaGenerator) -> Schema {
@@ -104,13 +115,21 @@ impl Arguments for Race {
         node.only_keys(&["actors", "then", "maxOrders", "seed", "allowDeadlock"])?;
         let race = Self {
             actors: named_lists(node.require("actors")?, cx, plain_name)?,
-            then: node.get("then").map(|steps| Step::parse_list(steps, cx)).transpose()?.unwrap_or_default(),
-            max_orders: node.optional::<NonZeroU16>("maxOrders")?.map_or(200, |budget| budget.get().into()),
+            then: node
+                .get("then")
+                .map(|steps| Step::parse_list(steps, cx))
+                .transpose()?
+                .unwrap_or_default(),
+            max_orders: node
+                .optional::<NonZeroU16>("maxOrders")?
+                .map_or(200, |budget| budget.get().into()),
             seed: node.optional("seed")?.unwrap_or(1),
             allow_deadlock: node.optional("allowDeadlock")?.unwrap_or(false),
         };
         if race.actors.len() < 2 {
-            return Err(node.at("actors").problem("a race needs at least two actors"));
+            return Err(node
+                .at("actors")
+                .problem("a race needs at least two actors"));
         }
         refuse_forks(race.nested(), "race")?;
         let is_unordered = |step: &&Step| match &step.action {
@@ -120,9 +139,18 @@ impl Arguments for Race {
                     || Action::is_fixture(other.verb())
             }
         };
-        match race.actors.iter().flat_map(|(_, steps)| steps).flat_map(Step::flatten).find(is_unordered) {
-            Some(step) => Err(Problem::at(step.span, "a race orders requests, and this step is not one")
-                .help("put it before the race")),
+        match race
+            .actors
+            .iter()
+            .flat_map(|(_, steps)| steps)
+            .flat_map(Step::flatten)
+            .find(is_unordered)
+        {
+            Some(step) => Err(Problem::at(
+                step.span,
+                "a race orders requests, and this step is not one",
+            )
+            .help("put it before the race")),
             None => Ok(race),
         }
     }
@@ -143,7 +171,11 @@ impl Arguments for Race {
     }
 
     fn nested(&self) -> Vec<&Step> {
-        self.actors.iter().flat_map(|(_, steps)| steps).chain(&self.then).collect()
+        self.actors
+            .iter()
+            .flat_map(|(_, steps)| steps)
+            .chain(&self.then)
+            .collect()
     }
 }
 
@@ -154,23 +186,36 @@ impl Race {
             && cases.iter().any(|case| case.kubernetes.is_some())
         {
             return Err(
-                Problem::at(*span, "a race's own expectations cannot go by version").help("those of its steps can")
+                Problem::at(*span, "a race's own expectations cannot go by version")
+                    .help("those of its steps can"),
             );
         }
         for check in expect.checks() {
             let claims = match &check.condition {
                 Condition::Always(claims) | Condition::Sometimes(claims) => &claims.0[..],
                 Condition::Outcomes(_) => &[],
-                _ => return Err(Problem::at(check.span, "put this under `always` or `sometimes`")),
+                _ => {
+                    return Err(Problem::at(
+                        check.span,
+                        "put this under `always` or `sometimes`",
+                    ));
+                }
             };
             for claim in claims {
                 match &claim.actor {
                     Some(name) if !self.actors.iter().any(|(actor, _)| actor == name) => {
-                        return Err(Problem::unknown("actor", name, self.actors.iter().map(|(actor, _)| actor))
-                            .or_at(claim.span));
+                        return Err(Problem::unknown(
+                            "actor",
+                            name,
+                            self.actors.iter().map(|(actor, _)| actor),
+                        )
+                        .or_at(claim.span));
                     }
                     None if self.then.is_empty() => {
-                        return Err(Problem::at(claim.span, "name an `actor` here, or give the race `then` steps"));
+                        return Err(Problem::at(
+                            claim.span,
+                            "name an `actor` here, or give the race `then` steps",
+                        ));
                     }
                     _ => {}
                 }

@@ -103,8 +103,10 @@ impl Fault {
     /// Reads what would stand under `fault:` in a scenario.
     pub fn from_yaml(text: &str) -> Result<Self, Problem> {
         let (source, files) = (Source::new("fault", text), Files::new(Default::default()));
-        let parsed =
-            <Self as Arguments>::parse(&yaml::parse_one(&source)?, &mut Context::new(&files, Vec::new(), None));
+        let parsed = <Self as Arguments>::parse(
+            &yaml::parse_one(&source)?,
+            &mut Context::new(&files, Vec::new(), None),
+        );
         parsed.map_err(|problem| problem.within(&source))
     }
 
@@ -128,7 +130,10 @@ impl Plain for Fault {
                 .problem("this fault does nothing")
                 .help("add `status`, `drop`, `signal`, `delay`, `cutWatch` or `controlPlane`"));
         }
-        if ["message", "reason", "retryAfter"].iter().any(|key| node.get(key).is_some()) {
+        if ["message", "reason", "retryAfter"]
+            .iter()
+            .any(|key| node.get(key).is_some())
+        {
             node.require("status")?;
         }
         check_error_status(self.status, node.at("status"))
@@ -137,8 +142,9 @@ impl Plain for Fault {
 
 impl Plain for Heal {
     fn prepare(&mut self, node: &Node, cx: &mut Context<'_>) -> Result<(), Problem> {
-        self.name
-            .as_ref()
-            .map_or(Ok(()), |name| cx.require("fault", name).map_err(|problem| problem.or_at(node.at("name").span)))
+        self.name.as_ref().map_or(Ok(()), |name| {
+            cx.require("fault", name)
+                .map_err(|problem| problem.or_at(node.at("name").span))
+        })
     }
 }

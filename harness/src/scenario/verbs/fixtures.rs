@@ -263,10 +263,23 @@ pub(crate) struct When {
 }
 
 /// Checks the keys that every fixture has, and makes its addresses available to later steps.
-fn declare(name: &str, status: Option<u16>, node: &Node, cx: &mut Context<'_>) -> Result<(), Problem> {
-    let is_label = name.len() <= 63 && name.starts_with(|c: char| c.is_ascii_lowercase()) && !name.ends_with('-');
-    if !is_label || !name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-') {
-        return Err(node.at("name").problem("a fixture's name is a DNS label: lower-case letters, digits and `-`"));
+fn declare(
+    name: &str,
+    status: Option<u16>,
+    node: &Node,
+    cx: &mut Context<'_>,
+) -> Result<(), Problem> {
+    let is_label = name.len() <= 63
+        && name.starts_with(|c: char| c.is_ascii_lowercase())
+        && !name.ends_with('-');
+    if !is_label
+        || !name
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+    {
+        return Err(node
+            .at("name")
+            .problem("a fixture's name is a DNS label: lower-case letters, digits and `-`"));
     }
     check_error_status(status, node.at("status"))?;
     for field in ["url", "host", "port", "caBundle"] {
@@ -284,13 +297,26 @@ pub(super) fn check_error_status(status: Option<u16>, node: &Node) -> Result<(),
 }
 
 /// YAML is served as JSON. Anything else is served byte for byte, so that it can be broken on purpose.
-fn document(written: Option<&str>, node: &Node, cx: &Context<'_>) -> Result<Option<String>, Problem> {
-    let Some(written) = written else { return Ok(None) };
-    let source =
-        cx.files.locate(written).and_then(|path| Source::read(&path)).map_err(|problem| problem.or_at(node.span))?;
+fn document(
+    written: Option<&str>,
+    node: &Node,
+    cx: &Context<'_>,
+) -> Result<Option<String>, Problem> {
+    let Some(written) = written else {
+        return Ok(None);
+    };
+    let source = cx
+        .files
+        .locate(written)
+        .and_then(|path| Source::read(&path))
+        .map_err(|problem| problem.or_at(node.span))?;
     if written.ends_with(".yaml") || written.ends_with(".yml") {
         return Ok(Some(
-            yaml::parse(&source, Duplicates::LastWins)?.first().map(Node::to_json).unwrap_or_default().to_string(),
+            yaml::parse(&source, Duplicates::LastWins)?
+                .first()
+                .map(Node::to_json)
+                .unwrap_or_default()
+                .to_string(),
         ));
     }
     Ok(Some(source.text.clone()))
@@ -302,37 +328,60 @@ impl Plain for AggregatedApi {
     fn prepare(&mut self, node: &Node, cx: &mut Context<'_>) -> Result<(), Problem> {
         declare(&self.name, self.status, node, cx)?;
         self.loaded = Arc::new(Loaded {
-            objects: self.objects.as_ref().map(|_| cx.objects_in(node.at("objects"))).transpose()?.unwrap_or_default(),
+            objects: self
+                .objects
+                .as_ref()
+                .map(|_| cx.objects_in(node.at("objects")))
+                .transpose()?
+                .unwrap_or_default(),
             discovery: document(self.discovery.as_deref(), node.at("discovery"), cx)?,
             openapi_v2: document(self.openapi_v2.as_deref(), node.at("openapiV2"), cx)?,
             openapi_v3: document(self.openapi_v3.as_deref(), node.at("openapiV3"), cx)?,
         });
-        match self
-            .loaded
-            .objects
-            .iter()
-            .find(|object| !self.resources.iter().any(|resource| object["kind"] == resource.kind))
-        {
-            Some(object) => Err(node.at("objects").problem(format!("`resources` has no kind {}", object["kind"]))),
+        match self.loaded.objects.iter().find(|object| {
+            !self
+                .resources
+                .iter()
+                .any(|resource| object["kind"] == resource.kind)
+        }) {
+            Some(object) => Err(node
+                .at("objects")
+                .problem(format!("`resources` has no kind {}", object["kind"]))),
             None => Ok(()),
         }
     }
 }
 
 fn check_edits(rules: Option<&Node>) -> Result<(), Problem> {
-    let rules = rules.and_then(|rules| rules.items().ok()).unwrap_or_default();
-    for edit in rules.iter().filter_map(|rule| rule.get("edits")?.items().ok()).flatten() {
+    let rules = rules
+        .and_then(|rules| rules.items().ok())
+        .unwrap_or_default();
+    for edit in rules
+        .iter()
+        .filter_map(|rule| rule.get("edits")?.items().ok())
+        .flatten()
+    {
         super::exactly_one_of(edit, &["move", "set", "append", "drop", "transform"])?;
-        let shapes: [(&str, &[&str]); 4] =
-            [("move", &["to"]), ("set", &["value"]), ("append", &["value"]), ("drop", &[])];
-        match shapes.into_iter().find(|(verb, _)| edit.get(verb).is_some()) {
+        let shapes: [(&str, &[&str]); 4] = [
+            ("move", &["to"]),
+            ("set", &["value"]),
+            ("append", &["value"]),
+            ("drop", &[]),
+        ];
+        match shapes
+            .into_iter()
+            .find(|(verb, _)| edit.get(verb).is_some())
+        {
             Some((verb, needed)) => {
                 edit.only_keys(&[&[verb], needed].concat())?;
-                needed.iter().try_for_each(|key| edit.require(key).map(drop))?;
+                needed
+                    .iter()
+                    .try_for_each(|key| edit.require(key).map(drop))?;
             }
             None => {
                 edit.only_keys(&["transform", "replace", "with", "type"])?;
-                edit.get("type").map_or_else(|| edit.require("replace"), Ok)?;
+                edit.get("type")
+                    .map_or_else(|| edit.require("replace"), Ok)?;
             }
         }
     }
@@ -361,7 +410,9 @@ impl Plain for ConversionWebhook {
 
 impl AdmissionWebhook {
     fn changes_objects(&self) -> bool {
-        self.rules.iter().any(|rule| !rule.patch.is_empty() || !rule.edits.is_empty())
+        self.rules
+            .iter()
+            .any(|rule| !rule.patch.is_empty() || !rule.edits.is_empty())
     }
 
     pub fn is_mutating(&self) -> bool {
@@ -374,14 +425,23 @@ impl Plain for AdmissionWebhook {
 
     fn prepare(&mut self, node: &Node, cx: &mut Context<'_>) -> Result<(), Problem> {
         check_edits(node.get("rules"))?;
-        for (rule, node) in self.rules.iter().zip(node.at("rules").items().unwrap_or_default()) {
+        for (rule, node) in self
+            .rules
+            .iter()
+            .zip(node.at("rules").items().unwrap_or_default())
+        {
             at_most_one_of(node, &["deny", "patch", "edits"])?;
             check_error_status(rule.code, node.at("code"))?;
         }
         if self.changes_objects() && !self.is_mutating() {
-            return Err(node.at("mutating").problem("a rule changes objects, which only a mutating webhook may do"));
+            return Err(node
+                .at("mutating")
+                .problem("a rule changes objects, which only a mutating webhook may do"));
         }
-        if self.timeout_seconds.is_some_and(|seconds| !(1..=30).contains(&seconds)) {
+        if self
+            .timeout_seconds
+            .is_some_and(|seconds| !(1..=30).contains(&seconds))
+        {
             return Err(node.at("timeoutSeconds").mismatch("a number from 1 to 30"));
         }
         declare(&self.name, self.status, node, cx)

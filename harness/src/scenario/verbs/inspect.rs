@@ -87,7 +87,9 @@ impl Plain for OpenApi {
     fn prepare(&mut self, node: &Node, _: &mut Context<'_>) -> Result<(), Problem> {
         let reads_index = self.version == OpenApiVersion::V3 && self.group.is_none();
         if reads_index && (!self.definitions.0.is_empty() || self.encoding == Encoding::Protobuf) {
-            return Err(node.problem("OpenAPI v3 has a document for each group").help("add `group`"));
+            return Err(node
+                .problem("OpenAPI v3 has a document for each group")
+                .help("add `group`"));
         }
         Ok(())
     }
@@ -98,7 +100,9 @@ impl ObjectOptions for Stored {}
 impl Plain for Logs {
     fn prepare(&mut self, node: &Node, _: &mut Context<'_>) -> Result<(), Problem> {
         if self.texts.0.iter().all(String::is_empty) {
-            return Err(node.at("match").problem("the whole log is never the same twice: name some text to match"));
+            return Err(node
+                .at("match")
+                .problem("the whole log is never the same twice: name some text to match"));
         }
         Ok(())
     }
@@ -122,7 +126,9 @@ impl Arguments for Wait {
         }
         match node.entries()? {
             [_] => Ok(Self::NextSecond),
-            _ => Err(node.at("nextSecond").problem("`nextSecond` takes no other keys")),
+            _ => Err(node
+                .at("nextSecond")
+                .problem("`nextSecond` takes no other keys")),
         }
     }
 

@@ -65,18 +65,45 @@ impl Arguments for Controller {
         if node.optional("stop")? == Some(true) {
             node.only_keys(&["manager", "stop"])?;
             let manager: String = node.require("manager")?.decode()?;
-            cx.require("controller", &manager).map_err(|problem| problem.or_at(node.at("manager").span))?;
-            return Ok(Self { manager, duty: None });
+            cx.require("controller", &manager)
+                .map_err(|problem| problem.or_at(node.at("manager").span))?;
+            return Ok(Self {
+                manager,
+                duty: None,
+            });
         }
-        let On { objects, options: ControllerKeys { manager, method, force, subresource, .. } } = On::parse(node, cx)?;
-        let watched = match node.get("watch").map(|watch| On::<Get>::parse(watch, cx)).transpose()? {
+        let On {
+            objects,
+            options:
+                ControllerKeys {
+                    manager,
+                    method,
+                    force,
+                    subresource,
+                    ..
+                },
+        } = On::parse(node, cx)?;
+        let watched = match node
+            .get("watch")
+            .map(|watch| On::<Get>::parse(watch, cx))
+            .transpose()?
+        {
             Some(watch) if watch.objects.len() > 1 => {
                 return Err(node.at("watch").problem("a controller watches one object"));
             }
             watch => watch.map(|watch| watch.objects[0].clone()),
         };
         cx.define("controller", &manager);
-        Ok(Self { manager, duty: Some(Duty { objects, watched, method, force, subresource }) })
+        Ok(Self {
+            manager,
+            duty: Some(Duty {
+                objects,
+                watched,
+                method,
+                force,
+                subresource,
+            }),
+        })
     }
 
     fn schema(generator: &mut SchemaGenerator) -> Schema {
@@ -130,6 +157,10 @@ pub(crate) struct Pause {
 impl Plain for Move {
     fn prepare(&mut self, node: &Node, cx: &mut Context<'_>) -> Result<(), Problem> {
         (self.source, self.target) = (cx.cluster(node.at("from"))?, cx.cluster(node.at("to"))?);
-        if self.from == self.to { Err(node.at("to").problem("a move needs two clusters")) } else { Ok(()) }
+        if self.from == self.to {
+            Err(node.at("to").problem("a move needs two clusters"))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -13,7 +13,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub(crate) use self::{blocks::*, clients::*, faults::*, fixtures::*, inspect::*, managers::*, objects::*, target::*};
+pub(crate) use self::{
+    blocks::*, clients::*, faults::*, fixtures::*, inspect::*, managers::*, objects::*, target::*,
+};
 use super::{context::Context, source::Problem, step::Step, yaml::Node};
 
 /// How the value under a verb is read.
@@ -60,9 +62,9 @@ impl<T: Plain> Arguments for T {
 fn at_most_one_of(node: &Node, keys: &[&str]) -> Result<bool, Problem> {
     let mut given = keys.iter().filter(|key| node.get(key).is_some());
     match (given.next(), given.next()) {
-        (Some(first), Some(second)) => {
-            Err(node.at(second).problem(format!("`{first}` and `{second}` exclude each other")))
-        }
+        (Some(first), Some(second)) => Err(node
+            .at(second)
+            .problem(format!("`{first}` and `{second}` exclude each other"))),
         (first, _) => Ok(first.is_some()),
     }
 }
@@ -75,17 +77,29 @@ fn exactly_one_of(node: &Node, keys: &[&str]) -> Result<(), Problem> {
 }
 
 // Which expectations make sense for which verbs.
-const WRITE: &[&str] = &["code", "reason", "message", "warning", "object", "absent", "managers", "owners", "changed"];
-const READ: &[&str] = &["code", "reason", "message", "warning", "object", "absent", "managers", "owners"];
-const COLLECTION: &[&str] = &["code", "reason", "message", "warning", "object", "absent", "count"];
-const RAW: &[&str] =
-    &["code", "reason", "message", "warning", "output", "object", "absent", "managers", "owners", "changed", "count"];
+const WRITE: &[&str] = &[
+    "code", "reason", "message", "warning", "object", "absent", "managers", "owners", "changed",
+];
+const READ: &[&str] = &[
+    "code", "reason", "message", "warning", "object", "absent", "managers", "owners",
+];
+const COLLECTION: &[&str] = &[
+    "code", "reason", "message", "warning", "object", "absent", "count",
+];
+const RAW: &[&str] = &[
+    "code", "reason", "message", "warning", "output", "object", "absent", "managers", "owners",
+    "changed", "count",
+];
 const DOCUMENT: &[&str] = &["code", "reason", "message", "output", "object", "absent"];
 const OBJECT: &[&str] = &["message", "object", "absent", "managers", "owners"];
-const PROGRAM: &[&str] = &["exit", "message", "warning", "output", "object", "absent", "managers", "owners", "changed"];
+const PROGRAM: &[&str] = &[
+    "exit", "message", "warning", "output", "object", "absent", "managers", "owners", "changed",
+];
 const LINES: &[&str] = &["output", "count"];
 const MESSAGE: &[&str] = &["message"];
-const MOVE: &[&str] = &["code", "reason", "message", "object", "absent", "changed", "count"];
+const MOVE: &[&str] = &[
+    "code", "reason", "message", "object", "absent", "changed", "count",
+];
 const ORDERS: &[&str] = &["outcomes", "always", "sometimes"];
 const NOTHING: &[&str] = &[];
 

@@ -172,16 +172,31 @@ impl Plain for Watch {}
 
 impl Plain for Request {
     fn prepare(&mut self, node: &Node, _: &mut Context<'_>) -> Result<(), Problem> {
-        if self.method.as_ref().is_some_and(|method| method.parse::<http::Method>().is_err()) {
+        if self
+            .method
+            .as_ref()
+            .is_some_and(|method| method.parse::<http::Method>().is_err())
+        {
             return Err(node.at("method").problem("this is not an HTTP method"));
         }
-        let is_path = || self.path.parse::<http::uri::PathAndQuery>().is_ok_and(|path| path.as_str() == self.path);
+        let is_path = || {
+            self.path
+                .parse::<http::uri::PathAndQuery>()
+                .is_ok_and(|path| path.as_str() == self.path)
+        };
         if !self.path.starts_with('/') || !(node.at("path").is_template() || is_path()) {
-            return Err(node.at("path").problem("expected a percent-encoded path that starts with `/`"));
+            return Err(node
+                .at("path")
+                .problem("expected a percent-encoded path that starts with `/`"));
         }
         for (name, value) in &self.headers {
-            if name.parse::<http::HeaderName>().is_err() || value.0.parse::<http::HeaderValue>().is_err() {
-                return Err(node.at("headers").at(name).problem("this is not a valid HTTP header"));
+            if name.parse::<http::HeaderName>().is_err()
+                || value.0.parse::<http::HeaderValue>().is_err()
+            {
+                return Err(node
+                    .at("headers")
+                    .at(name)
+                    .problem("this is not a valid HTTP header"));
             }
         }
         Ok(())

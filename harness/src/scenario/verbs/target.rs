@@ -28,7 +28,10 @@ pub(crate) trait ObjectOptions: DeserializeOwned + JsonSchema {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[expect(dead_code, reason = "`file` and `manifest` are read from the tree, with their positions")]
+#[expect(
+    dead_code,
+    reason = "`file` and `manifest` are read from the tree, with their positions"
+)]
 struct Target {
     /// A file with one or more objects, or a folder of such files.
     file: Option<String>,
@@ -44,11 +47,26 @@ struct Target {
     namespace: Option<String>,
 }
 
-const TARGET_KEYS: [&str; 6] = ["file", "manifest", "apiVersion", "kind", "name", "namespace"];
+const TARGET_KEYS: [&str; 6] = [
+    "file",
+    "manifest",
+    "apiVersion",
+    "kind",
+    "name",
+    "namespace",
+];
 
-fn objects(node: &Node, cx: &mut Context<'_>, needs_manifests: bool) -> Result<Vec<Value>, Problem> {
+fn objects(
+    node: &Node,
+    cx: &mut Context<'_>,
+    needs_manifests: bool,
+) -> Result<Vec<Value>, Problem> {
     let keys = node.entries()?.iter().filter_map(|(key, _)| key.text());
-    let target: Target = node.decode_beside(&keys.filter(|key| !TARGET_KEYS.contains(key)).collect::<Vec<_>>())?;
+    let target: Target = node.decode_beside(
+        &keys
+            .filter(|key| !TARGET_KEYS.contains(key))
+            .collect::<Vec<_>>(),
+    )?;
     at_most_one_of(node, &["file", "manifest", "kind"])?;
     at_most_one_of(node, &["file", "manifest", "name"])?;
     let mut objects = Vec::new();
@@ -58,13 +76,17 @@ fn objects(node: &Node, cx: &mut Context<'_>, needs_manifests: bool) -> Result<V
         collect_objects(manifest, &mut objects)?;
     } else if needs_manifests {
         return Err(node.problem("expected `file` or `manifest`"));
-    } else if let (Some(_), Some(kind), Some(name)) = (&target.api_version, &target.kind, &target.name) {
+    } else if let (Some(_), Some(kind), Some(name)) =
+        (&target.api_version, &target.kind, &target.name)
+    {
         if name.is_empty() {
             return Err(node.at("name").problem("the name is empty"));
         }
         objects.push(json!({"kind": kind, "metadata": {"name": name}}));
     } else {
-        return Err(node.problem("expected `file`, `manifest`, or all of `apiVersion`, `kind` and `name`"));
+        return Err(
+            node.problem("expected `file`, `manifest`, or all of `apiVersion`, `kind` and `name`")
+        );
     }
     if objects.is_empty() {
         return Err(node.at("file").problem("there are no objects in this"));
@@ -76,7 +98,9 @@ fn objects(node: &Node, cx: &mut Context<'_>, needs_manifests: bool) -> Result<V
         if let Some(namespace) = &target.namespace {
             match object["metadata"]["namespace"].as_str() {
                 Some(own) if !own.is_empty() && own != namespace => {
-                    return Err(node.at("namespace").problem(format!("an object here says it is in `{own}`")));
+                    return Err(node
+                        .at("namespace")
+                        .problem(format!("an object here says it is in `{own}`")));
                 }
                 _ => object["metadata"]["namespace"] = json!(namespace),
             }
@@ -90,15 +114,24 @@ impl<T: ObjectOptions> Arguments for On<T> {
         let options: T = node.decode_beside(&TARGET_KEYS)?;
         options.check(node)?;
         let objects = objects(node, cx, T::SENDS_OBJECTS)?;
-        Ok(Self { objects: objects.into(), options })
+        Ok(Self {
+            objects: objects.into(),
+            options,
+        })
     }
 
     fn schema(generator: &mut SchemaGenerator) -> Schema {
         let mut schema = T::json_schema(generator);
         let own = schema.remove("properties").unwrap_or_default();
-        let shared = Target::json_schema(generator).remove("properties").unwrap_or_default();
-        let properties =
-            [shared, own].iter().filter_map(Value::as_object).flatten().map(|(k, v)| (k.clone(), v.clone())).collect();
+        let shared = Target::json_schema(generator)
+            .remove("properties")
+            .unwrap_or_default();
+        let properties = [shared, own]
+            .iter()
+            .filter_map(Value::as_object)
+            .flatten()
+            .map(|(k, v)| (k.clone(), v.clone()))
+            .collect();
         schema.insert("properties".into(), Value::Object(properties));
         schema
     }

@@ -40,15 +40,28 @@ struct Any {
 
 /// A JSON schema from the parts that are not empty.
 fn schema<const N: usize>(parts: [(&str, Value); N], extensions: Vec<Extension>) -> Value {
-    let is_empty = |value: &Value| value.is_null() || *value == "" || value.as_array().is_some_and(Vec::is_empty);
-    let parts = parts.into_iter().filter(|(_, value)| !is_empty(value)).map(|(key, value)| (key.to_owned(), value));
-    let extension =
-        |Extension { name, value }| (name, serde_yaml::from_str(&value.unwrap_or_default().yaml).unwrap_or_default());
+    let is_empty = |value: &Value| {
+        value.is_null() || *value == "" || value.as_array().is_some_and(Vec::is_empty)
+    };
+    let parts = parts
+        .into_iter()
+        .filter(|(_, value)| !is_empty(value))
+        .map(|(key, value)| (key.to_owned(), value));
+    let extension = |Extension { name, value }| {
+        (
+            name,
+            serde_yaml::from_str(&value.unwrap_or_default().yaml).unwrap_or_default(),
+        )
+    };
     parts.chain(extensions.into_iter().map(extension)).collect()
 }
 
 pub(super) fn definitions(body: &[u8], version: OpenApiVersion) -> Result<Entry, DecodeError> {
-    if version == OpenApiVersion::V2 { v2::definitions(body) } else { v3::definitions(body) }
+    if version == OpenApiVersion::V2 {
+        v2::definitions(body)
+    } else {
+        v3::definitions(body)
+    }
 }
 
 mod v2 {
@@ -93,16 +106,26 @@ mod v2 {
     }
 
     pub fn definitions(body: &[u8]) -> Result<Entry, DecodeError> {
-        Ok(by_name(Document::decode(body)?.definitions.unwrap_or_default()))
+        Ok(by_name(
+            Document::decode(body)?.definitions.unwrap_or_default(),
+        ))
     }
 
     fn by_name(schemas: ByName) -> Entry {
-        schemas.all.into_iter().map(|Named { name, value }| (name, json(value.unwrap_or_default()))).collect()
+        schemas
+            .all
+            .into_iter()
+            .map(|Named { name, value }| (name, json(value.unwrap_or_default())))
+            .collect()
     }
 
     fn json(from: Schema) -> Value {
-        let first =
-            |schemas: Option<Schemas>| schemas.and_then(|schemas| schemas.all.into_iter().next()).map(json).into();
+        let first = |schemas: Option<Schemas>| {
+            schemas
+                .and_then(|schemas| schemas.all.into_iter().next())
+                .map(json)
+                .into()
+        };
         let parts = [
             ("$ref", from.reference.into()),
             ("type", from.types.unwrap_or_default().all.join(",").into()),
@@ -171,19 +194,35 @@ mod v3 {
     }
 
     pub fn definitions(body: &[u8]) -> Result<Entry, DecodeError> {
-        Ok(by_name(Document::decode(body)?.components.and_then(|components| components.schemas).unwrap_or_default()))
+        Ok(by_name(
+            Document::decode(body)?
+                .components
+                .and_then(|components| components.schemas)
+                .unwrap_or_default(),
+        ))
     }
 
     fn by_name(schemas: ByName) -> Entry {
-        schemas.all.into_iter().map(|Named { name, value }| (name, json(value.unwrap_or_default()))).collect()
+        schemas
+            .all
+            .into_iter()
+            .map(|Named { name, value }| (name, json(value.unwrap_or_default())))
+            .collect()
     }
 
     fn json(either: SchemaOrReference) -> Value {
         let from = either.schema.unwrap_or_default();
-        let first =
-            |schemas: Option<Schemas>| schemas.and_then(|schemas| schemas.all.into_iter().next()).map(json).into();
+        let first = |schemas: Option<Schemas>| {
+            schemas
+                .and_then(|schemas| schemas.all.into_iter().next())
+                .map(json)
+                .into()
+        };
         let parts = [
-            ("$ref", either.reference.map(|reference| reference.target).into()),
+            (
+                "$ref",
+                either.reference.map(|reference| reference.target).into(),
+            ),
             ("type", from.kind.into()),
             ("format", from.format.into()),
             ("required", from.required.into()),

@@ -19,15 +19,21 @@ pub(in crate::steps) async fn openapi(cx: &StepContext<'_>, options: &OpenApi) -
     for path in paths(cx, options).await? {
         let (encoding, accept) = match (options.encoding, options.version) {
             (Encoding::Json, _) => ("JSON", "application/json"),
-            (Encoding::Protobuf, OpenApiVersion::V2) => {
-                ("protobuf", "application/com.github.proto-openapi.spec.v2@v1.0+protobuf")
-            }
-            (Encoding::Protobuf, OpenApiVersion::V3) => {
-                ("protobuf", "application/com.github.proto-openapi.spec.v3@v1.0+protobuf")
-            }
+            (Encoding::Protobuf, OpenApiVersion::V2) => (
+                "protobuf",
+                "application/com.github.proto-openapi.spec.v2@v1.0+protobuf",
+            ),
+            (Encoding::Protobuf, OpenApiVersion::V3) => (
+                "protobuf",
+                "application/com.github.proto-openapi.spec.v3@v1.0+protobuf",
+            ),
         };
-        let (mut outcome, reply) =
-            cx.ask(format!("read {path} as {encoding}"), Request::get(&path).header("accept", accept)).await?;
+        let (mut outcome, reply) = cx
+            .ask(
+                format!("read {path} as {encoding}"),
+                Request::get(&path).header("accept", accept),
+            )
+            .await?;
         if let Some(reply) = reply.filter(Reply::is_success) {
             if path == "/openapi/v3" {
                 show_index(&mut outcome, &reply)
@@ -46,20 +52,36 @@ async fn paths(cx: &StepContext<'_>, options: &OpenApi) -> Result<Vec<String>, S
         (OpenApiVersion::V2, _) => return Ok(vec!["/openapi/v2".to_owned()]),
         (OpenApiVersion::V3, None) => return Ok(vec!["/openapi/v3".to_owned()]),
         (OpenApiVersion::V3, Some("" | "v1")) => return Ok(vec!["/openapi/v3/api/v1".to_owned()]),
-        (OpenApiVersion::V3, Some(group)) => group.split('/').map(escape).collect::<Vec<_>>().join("/"),
+        (OpenApiVersion::V3, Some(group)) => {
+            group.split('/').map(escape).collect::<Vec<_>>().join("/")
+        }
     };
-    let discovered = cx.direct().look(format!("/apis/{group}")).await?.unwrap_or_default();
-    let mut names: Vec<&str> =
-        discovered["versions"].items().iter().map(|entry| entry["groupVersion"].text()).collect();
+    let discovered = cx
+        .direct()
+        .look(format!("/apis/{group}"))
+        .await?
+        .unwrap_or_default();
+    let mut names: Vec<&str> = discovered["versions"]
+        .items()
+        .iter()
+        .map(|entry| entry["groupVersion"].text())
+        .collect();
     if names.is_empty() {
         names.push(&group);
     }
-    Ok(names.iter().map(|name| format!("/openapi/v3/apis/{name}")).collect())
+    Ok(names
+        .iter()
+        .map(|name| format!("/openapi/v3/apis/{name}"))
+        .collect())
 }
 
 fn show_index(outcome: &mut Outcome, reply: &Reply) {
     let index = reply.json().unwrap_or_default();
-    let mut paths: Vec<&String> = index["paths"].as_object().into_iter().flat_map(|paths| paths.keys()).collect();
+    let mut paths: Vec<&String> = index["paths"]
+        .as_object()
+        .into_iter()
+        .flat_map(|paths| paths.keys())
+        .collect();
     paths.retain(|path| path.starts_with("api/") || path.matches('/').count() == 2);
     paths.sort();
     outcome.show("paths", json!(paths));
@@ -68,7 +90,9 @@ fn show_index(outcome: &mut Outcome, reply: &Reply) {
 
 fn show_document(outcome: &mut Outcome, reply: &Reply, options: &OpenApi) {
     let decoded = match options.encoding {
-        Encoding::Protobuf => protobuf::definitions(&reply.body, options.version).map_err(|error| error.to_string()),
+        Encoding::Protobuf => {
+            protobuf::definitions(&reply.body, options.version).map_err(|error| error.to_string())
+        }
         Encoding::Json => lint::definitions(&reply.body, options.version),
     };
     let (definitions, mut problems) = match decoded {
@@ -76,9 +100,13 @@ fn show_document(outcome: &mut Outcome, reply: &Reply, options: &OpenApi) {
             let problems = lint::problems(&definitions, options.version);
             (definitions, problems)
         }
-        Err(error) => (Entry::new(), vec![format!("the document cannot be decoded: {error}")]),
+        Err(error) => (
+            Entry::new(),
+            vec![format!("the document cannot be decoded: {error}")],
+        ),
     };
-    let mut object = json!({"usable": problems.is_empty(), "problems": problems, "definitions": {}});
+    let mut object =
+        json!({"usable": problems.is_empty(), "problems": problems, "definitions": {}});
     outcome.show("usable", problems.is_empty());
     if problems.len() > MAX_PROBLEMS {
         let more = problems.split_off(MAX_PROBLEMS).len();
@@ -89,15 +117,21 @@ fn show_document(outcome: &mut Outcome, reply: &Reply, options: &OpenApi) {
         outcome.show("problems", problems);
     }
 
-    if let Some(group) = options.group.as_deref().filter(|_| options.definitions.0.is_empty()) {
+    if let Some(group) = options
+        .group
+        .as_deref()
+        .filter(|_| options.definitions.0.is_empty())
+    {
         let names = lint::names_in_group(&definitions, group);
         object["names"] = json!(names);
         outcome.show("names", names);
     }
     let mut shown = Entry::new();
     for wanted in &options.definitions.0 {
-        let mut matches =
-            definitions.iter().filter(|(name, _)| *name == wanted || name.ends_with(&format!(".{wanted}"))).peekable();
+        let mut matches = definitions
+            .iter()
+            .filter(|(name, _)| *name == wanted || name.ends_with(&format!(".{wanted}")))
+            .peekable();
         if matches.peek().is_none() {
             shown.insert(wanted.clone(), "not published".into());
         }
