@@ -20,44 +20,29 @@
 //! ```
 
 mod api;
+mod barriers;
 mod check;
 #[doc(hidden)]
 pub mod cli;
 mod cluster;
 mod export;
-mod field_path;
 mod fixtures;
-mod json;
-mod pki;
-mod port;
+mod model;
 mod proxy;
 mod race;
 mod report;
 mod runner;
 mod scenario;
-mod scratch;
-mod serve;
 mod steps;
-mod supervised;
-mod sync;
+mod support;
 #[cfg(test)]
 mod testing;
 mod tools;
 mod transcript;
-mod version;
 
 pub use self::{
+    model::{Minor, VersionError},
     runner::{ArmedFault, Cluster, Error, Fault, Harness, Replay},
     scenario::{Problem, Scenario},
     transcript::{SnapshotError, Snapshots},
-    version::{Minor, VersionError},
 };
-
-/// An error and all that caused it, on one line. HTTP libraries keep the telling part at the bottom.
-fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut texts: Vec<String> = std::iter::successors(Some(error), |error| error.source())
-        .map(ToString::to_string)
-        .collect();
-    texts.dedup_by(|inner, outer| outer.contains(inner.as_str()));
-    texts.join(": ")
-}

@@ -11,8 +11,8 @@ use hyper_util::{
 use kube::client::Body;
 use serde_json::Value;
 
-use super::{Reply, Request};
-use crate::{causes, cluster::EtcdError};
+use super::{EtcdError, Reply, Request};
+use crate::support::causes;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ApiError {
@@ -38,7 +38,7 @@ pub(crate) struct Connection {
     headers: Vec<(&'static str, String)>,
 }
 
-pub(crate) fn tcp_connector() -> HttpConnector {
+pub(super) fn tcp_connector() -> HttpConnector {
     let mut connector = HttpConnector::new();
     connector.enforce_http(false);
     connector.set_nodelay(true);

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use base64::prelude::*;
 use serde_json::json;
 
-use crate::pki::Authority;
+use crate::support::pki::Authority;
 
 pub(crate) fn kubeconfig(
     server: SocketAddr,

@@ -1,17 +1,17 @@
-//! Requests to an API server, as raw JSON through kube, and the barriers built on them.
+//! Raw requests to an API server and to its etcd.
 
-pub(crate) mod barriers;
 mod connection;
+mod discovery;
+mod etcd;
 mod kubeconfig;
-pub(crate) mod protobuf;
 mod reply;
 mod request;
-mod resource;
 
 pub(crate) use self::{
-    connection::{ApiError, Connection, tcp_connector},
+    connection::{ApiError, Connection},
+    discovery::find_resource,
+    etcd::{Etcd, EtcdError},
     kubeconfig::kubeconfig,
     reply::Reply,
-    request::{Request, escape},
-    resource::{AGGREGATED_DISCOVERY, CRDS, Resource, group_version_path, split_api_version},
+    request::Request,
 };

@@ -4,6 +4,8 @@ use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
+use crate::model::protobuf;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Reply {
     pub code: StatusCode,
@@ -32,7 +34,7 @@ impl Reply {
     pub fn status(&self) -> Option<Value> {
         self.json()
             .filter(|body| body["kind"] == "Status")
-            .or_else(|| super::protobuf::status(&self.body))
+            .or_else(|| protobuf::status(&self.body))
     }
 
     /// The texts of the Warning headers, which read `299 - "text"`.

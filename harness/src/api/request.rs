@@ -1,18 +1,10 @@
 //! A request, before it has a server to go to.
 
 use http::Method;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use serde_json::Value;
 
-/// Makes `text` one path segment or query value, whatever it holds.
-pub(crate) fn escape(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
-        .remove(b'-')
-        .remove(b'.')
-        .remove(b'_')
-        .remove(b':');
-    utf8_percent_encode(text, RESERVED).to_string()
-}
+use crate::model::escape;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Request {

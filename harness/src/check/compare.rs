@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::field_path::{FieldPath, Segment};
+use crate::model::{FieldPath, Segment};
 
 /// The keys of an object that are not its contents.
 pub(super) const ENVELOPE: [&str; 3] = ["apiVersion", "kind", "metadata"];

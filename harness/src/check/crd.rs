@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::json::Json;
+use crate::model::Json;
 
 /// For a CRD that no object is stored under. The server has nothing to convert, so it never dials this.
 pub(super) const NOWHERE: &str = "https://127.0.0.1:1";

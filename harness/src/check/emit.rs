@@ -9,8 +9,8 @@ use super::{Finding, Gap, Report, crd::NOWHERE, lab::CONVERTER, release, witness
 use crate::{
     runner::Harness,
     scenario::{FORMAT, Scenario, escape_references, yaml},
-    scratch::Scratch,
     steps::StepError,
+    support::Scratch,
     transcript::Snapshots,
 };
 

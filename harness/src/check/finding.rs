@@ -11,10 +11,7 @@ use super::{
     rule::{Rule, Severity},
     witness::Witness,
 };
-use crate::{
-    transcript::{Outcome, pattern},
-    version::Minor,
-};
+use crate::{model::Minor, support::pattern, transcript::Outcome};
 
 /// One breach of a rule, at one field.
 #[derive(Clone)]

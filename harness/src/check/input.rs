@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{crd::Crd, specimen::Sample};
 use crate::{
-    json::Json,
+    model::Json,
     scenario::{
         Problem, Source, entries_of,
         yaml::{self, Duplicates, Node},
@@ -150,7 +150,7 @@ impl Input {
         let mut samples = Vec::new();
         self.each(|node, source| {
             let manifest = node.to_json();
-            let group = crate::api::split_api_version(manifest["apiVersion"].text()).0;
+            let group = crate::model::split_api_version(manifest["apiVersion"].text()).0;
             if crds
                 .iter()
                 .any(|crd| crd.group() == group && manifest["kind"] == crd.kind())

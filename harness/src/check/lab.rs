@@ -17,11 +17,11 @@ use super::{
     witness::{Act, Part, Witness},
 };
 use crate::{
-    field_path::FieldPath,
-    json::Json,
+    model::{FieldPath, Json},
     runner::Driver,
     steps::StepError,
-    transcript::{Outcome, pattern},
+    support::pattern,
+    transcript::Outcome,
 };
 
 /// The fixture that every conversion webhook is pointed at.
@@ -347,7 +347,7 @@ impl<'a> Lab<'a> {
         (before, after): (&Value, &Value),
         appliers: &[&str],
     ) {
-        let erased = crate::transcript::owners::erased(before, after, appliers);
+        let erased = crate::model::owners::erased(before, after, appliers);
         if erased.is_empty() {
             return;
         }

@@ -15,7 +15,12 @@ use super::{
     rule::Rule,
     specimen::Sample,
 };
-use crate::{json::Json, runner::Harness, scratch::Scratch, steps::StepError, version::Minor};
+use crate::{
+    model::{Json, Minor},
+    runner::Harness,
+    steps::StepError,
+    support::Scratch,
+};
 
 /// Who converts for the CRDs that have a webhook.
 pub(crate) enum Converter {
@@ -166,7 +171,7 @@ impl Check {
             .filter(|old| self.new.iter().all(|new| new.name() != old.name()));
         let unserved = self.samples.iter().filter_map(move |sample| {
             let (group, version) =
-                crate::api::split_api_version(sample.manifest["apiVersion"].text());
+                crate::model::split_api_version(sample.manifest["apiVersion"].text());
             let is_of_kind =
                 |crd: &&Arc<Crd>| crd.group() == group && sample.manifest["kind"] == crd.kind();
             let crd = self.new.iter().find(is_of_kind)?;

@@ -10,7 +10,7 @@ use super::{
     rule::{Rule, Severity},
     witness::{Act, Witness},
 };
-use crate::{json::Json, runner::Driver, steps::StepError, transcript::Outcome};
+use crate::{model::Json, runner::Driver, steps::StepError, transcript::Outcome};
 
 /// What a finding that belongs to no one CRD has for a name.
 pub(super) const WHOLE: &str = "(all CRDs)";

@@ -10,7 +10,7 @@ use super::{
     lab::{Lab, Phase},
     witness::Act,
 };
-use crate::{json::Json, steps::StepError};
+use crate::{model::Json, steps::StepError};
 
 /// How often a guess is repaired before it is given up.
 const MAX_ROUNDS: usize = 80;

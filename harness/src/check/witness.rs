@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{compare::ENVELOPE, crd::Crd, generate::narrow};
-use crate::{api::split_api_version, field_path::FieldPath, json::Json};
+use crate::model::{FieldPath, Json, split_api_version};
 
 /// What an act is for. A finding may turn out not to need some of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

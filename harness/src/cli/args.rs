@@ -5,7 +5,7 @@ use std::{num::NonZero, path::PathBuf};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
-    cluster::Backend, runner::Shard, scenario::Project, tools::Component, version::Selection,
+    cluster::Backend, model::Selection, runner::Shard, scenario::Project, tools::Component,
 };
 
 /// Replay Kubernetes upgrade failures on real API servers and snapshot what happened.

@@ -15,12 +15,11 @@ use crate::{
     check::{self, Check, Converter, Finding, Ignores, Input, Report},
     cluster::ClusterError,
     fixtures::Relay,
+    model::{HelmMajor, Minor},
     report::{self, Exit, Terminal},
     runner::Harness,
     scenario::{Problem, Source},
     steps::StepError,
-    tools::HelmMajor,
-    version::Minor,
 };
 
 pub(super) async fn check(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {

@@ -6,7 +6,7 @@ use super::dispatch::Stop;
 use crate::{
     cluster::kind::{self, DockerError},
     report::{Exit, Terminal},
-    scratch,
+    support::scratch,
     tools::Cache,
 };
 

@@ -19,12 +19,12 @@ use super::{
 };
 use crate::{
     cluster::kind,
+    model::{Minor, Selection},
     report::{Exit, Terminal},
     runner::Harness,
     scenario::{self, Problem, Project},
-    scratch,
+    support::scratch,
     tools::{ToolSettings, Tools, pinned_minors},
-    version::{Minor, Selection},
 };
 
 /// Why a command stopped early.

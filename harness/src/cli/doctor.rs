@@ -9,10 +9,10 @@ use super::{
 };
 use crate::{
     cluster::{Backend, ClusterError},
+    model::Minor,
     report::{Exit, Terminal},
     runner::Harness,
     scenario::ClusterSpec,
-    version::Minor,
 };
 
 pub(super) async fn doctor(args: &ClusterArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {

@@ -9,11 +9,11 @@ use super::{
     dispatch::{Stop, prepare, print},
 };
 use crate::{
+    model::{HelmMajor, Minor},
     report::{Exit, Terminal},
     runner::{Harness, Job},
     scenario,
-    tools::{Component, HelmMajor, Need},
-    version::Minor,
+    tools::{Component, Need},
 };
 
 const PARALLEL_DOWNLOADS: usize = 4;

@@ -8,9 +8,10 @@ use std::{
 
 use super::dispatch::Stop;
 use crate::{
+    model::ClientVersions,
     report::{Exit, Terminal},
     scenario::{FORMAT, PROJECT_FILE},
-    tools::{ClientVersions, pinned_minors},
+    tools::pinned_minors,
 };
 
 const SCENARIO: (&str, &str) = (

@@ -11,12 +11,12 @@ use super::{
     watch::Watcher,
 };
 use crate::{
+    model::Minor,
     report::{self, Exit, Terminal},
     runner::{Baseline, Failure, Focus, Held, Job, Status, Suite},
     scenario::{self, Problem, Scenario, verbs::Action},
-    sync::Locked,
+    support::Locked,
     transcript::Snapshots,
-    version::Minor,
 };
 
 pub(super) async fn run(args: RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {

@@ -6,13 +6,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Cluster, ClusterError,
-    kind::{Images, KindCluster},
-    process::{self, ProcessCluster},
+    kind::{Images, KindControlPlane},
+    process::{self, ProcessControlPlane},
 };
 use crate::{
+    model::Minor,
     scenario::ClusterSpec,
     tools::{Need, Tools},
-    version::Minor,
 };
 
 /// What clusters are made of.
@@ -64,17 +64,18 @@ impl Backend {
         minor: Minor,
         tools: &Arc<Tools>,
         interrupt: &CancellationToken,
-    ) -> Result<Box<dyn Cluster>, ClusterError> {
+    ) -> Result<Cluster, ClusterError> {
         Ok(match self {
             Self::Process => {
                 let booted = interrupt
-                    .run_until_cancelled(ProcessCluster::boot(spec, minor, tools))
+                    .run_until_cancelled(ProcessControlPlane::boot(spec, minor, tools))
                     .await;
-                Box::new(booted.ok_or(ClusterError::Interrupted)??)
+                Cluster::new(booted.ok_or(ClusterError::Interrupted)??, minor)
             }
-            Self::Kind(images) => {
-                Box::new(KindCluster::boot(spec, minor, images, interrupt).await?)
-            }
+            Self::Kind(images) => Cluster::new(
+                KindControlPlane::boot(spec, minor, images, interrupt).await?,
+                minor,
+            ),
         })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use super::{Etcd, EtcdError};
+use crate::api::{Etcd, EtcdError};
 
 /// What the control plane keeps up by itself, at moments of its own. A checkpoint leaves these
 /// alone, so a cluster on which a scenario has written one of them is not used again. Each is a key, or

@@ -3,7 +3,7 @@
 use std::{io, sync::Arc};
 
 use super::kind::DockerError;
-use crate::{api::ApiError, pki::PkiError, tools::ToolError};
+use crate::{api::ApiError, support::pki::PkiError, tools::ToolError};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ClusterError {

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    api::{escape, group_version_path, split_api_version},
-    json::Json,
+    model::{Json, escape, group_version_path, split_api_version},
     scenario::{
         Word,
         verbs::{Action, Encoding, OpenApiVersion, Until, Wait},

@@ -4,7 +4,7 @@ use super::{
     Script,
     markdown::{block, plain, prose, target},
 };
-use crate::{scenario::Scenario, version::Minor};
+use crate::{model::Minor, scenario::Scenario};
 
 fn facts(scenario: &Scenario) -> String {
     let story = &scenario.story;

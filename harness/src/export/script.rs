@@ -6,9 +6,8 @@ use serde_json::Value;
 
 use super::commands::{self, Command};
 use crate::{
-    json::Json,
+    model::{HelmMajor, Json},
     scenario::{Scenario, Step, verbs::Action, yaml},
-    tools::HelmMajor,
 };
 
 const PRELUDE: &str = r#"cd "$(dirname "$0")" || exit

@@ -6,7 +6,11 @@ use std::sync::{
 };
 
 use super::{ObjectWrites, Rule, record::Record};
-use crate::{race::Seat, scenario::verbs::Signal, supervised::Group, sync::Locked};
+use crate::{
+    race::Seat,
+    scenario::verbs::Signal,
+    support::{Group, Locked},
+};
 
 /// The proxy tells callers apart by a token of their own, which it swaps for the administrator's.
 #[derive(Default)]

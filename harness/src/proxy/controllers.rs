@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use super::{Call, ObjectKey};
 use crate::{
     api::{ApiError, Connection, Request},
-    json::{Json, first_difference},
+    model::{Json, diff::first_mismatch},
 };
 
 /// Two managers that still undo each other after this many rounds always will.
@@ -48,7 +48,7 @@ pub(crate) struct Controllers(Mutex<(Vec<Controller>, Reactions)>);
 impl Controller {
     /// The first field that is not as it wants it.
     fn drift(&self, current: &Value) -> Option<String> {
-        first_difference(current, &self.desired, &Default::default()).map(|path| path.to_string())
+        first_mismatch(current, &self.desired).map(|path| path.to_string())
     }
 
     /// Writes if there is cause to, and then returns a line about it and the field that had drifted.

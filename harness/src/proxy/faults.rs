@@ -7,7 +7,7 @@ use std::sync::{
 
 use tokio::sync::watch;
 
-use super::{Call, Verb};
+use super::{ApiVerb, Call};
 use crate::scenario::verbs::{Fault, Matcher};
 
 pub(crate) struct Rule {
@@ -38,7 +38,7 @@ fn selects(matcher: &Matcher, call: Option<&Call>, path: &str) -> bool {
     let Some(call) = call else {
         // Discovery and OpenAPI are hit only by a rule that names their path, or that names nothing.
         let is_for_reads =
-            verb.0.is_empty() || (matcher.path.is_some() && verb.0.contains(&Verb::Get));
+            verb.0.is_empty() || (matcher.path.is_some() && verb.0.contains(&ApiVerb::Get));
         return is_for_reads
             && [resource, name, namespace, manager]
                 .iter()
@@ -59,7 +59,7 @@ fn selects(matcher: &Matcher, call: Option<&Call>, path: &str) -> bool {
     };
     (verb.0.is_empty()
         || verb.0.contains(&call.verb)
-        || (call.verb == Verb::Apply && verb.0.contains(&Verb::Patch)))
+        || (call.verb == ApiVerb::Apply && verb.0.contains(&ApiVerb::Patch)))
         && resource.as_ref().is_none_or(is_resource)
         && name.as_ref().is_none_or(|name| *name == call.object.name)
         && namespace

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use super::{Call, Caller, Rule};
 use crate::{
     scenario::verbs::Fault,
-    serve::{Answer, Body, HangUp, json_response, status_object},
+    support::serve::{Answer, Body, HangUp, json_response, status_object},
 };
 
 impl Fault {

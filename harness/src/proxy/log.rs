@@ -8,7 +8,7 @@ use std::{
 
 use http::StatusCode;
 
-use crate::sync::Locked;
+use crate::support::Locked;
 
 const MAX_LINES: usize = 5000;
 const MAX_REQUEST_BYTES: usize = 500;

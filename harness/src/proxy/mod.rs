@@ -3,7 +3,6 @@
 //! It passes credentials through, so the server decides who may do what, it records what each
 //! [`Caller`] wrote, and it injects the faults in its [`Rules`].
 
-mod call;
 mod caller;
 mod controllers;
 mod faults;
@@ -13,10 +12,10 @@ mod record;
 mod relay;
 
 pub(crate) use self::{
-    call::{Call, ObjectKey, Verb},
     caller::Caller,
     controllers::{Controller, Controllers},
     faults::{Rule, Rules},
     record::{ObjectWrites, State},
     relay::Proxy,
 };
+use crate::model::{ApiVerb, Call, ObjectKey};

@@ -2,14 +2,10 @@
 
 use serde_json::Value;
 
-use super::{
-    ObjectKey, Verb,
-    call::{Call, object_in},
-};
+use super::{ApiVerb, Call, ObjectKey, relay::Upstream};
 use crate::{
     api::{Reply, Request},
-    cluster::Access,
-    json::Json,
+    model::Json,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -94,9 +90,9 @@ impl State {
         }
     }
 
-    pub(super) async fn probe(access: &Access, call: &Call) -> Self {
+    pub(super) async fn probe(access: &Upstream, call: &Call) -> Self {
         if call.object.name.is_empty() {
-            return if call.verb == Verb::Create {
+            return if call.verb == ApiVerb::Create {
                 Self::Absent
             } else {
                 Self::Unknown
@@ -113,11 +109,11 @@ impl State {
     }
 
     /// The answer is preferred to a second look, which a controller's write could get ahead of.
-    pub(super) async fn after(access: &Access, call: &Call, reply: &Reply) -> Self {
+    pub(super) async fn after(access: &Upstream, call: &Call, reply: &Reply) -> Self {
         let is_whole_object = matches!(call.subresource.as_deref(), None | Some("status"))
             && !call.object.name.is_empty();
         match reply.json().filter(|_| is_whole_object) {
-            Some(object) if call.verb == Verb::Delete && !outlives_deletion(&object) => {
+            Some(object) if call.verb == ApiVerb::Delete && !outlives_deletion(&object) => {
                 Self::Absent
             }
             Some(object) if object["kind"] != "Table" => Self::Present(object),
@@ -137,9 +133,10 @@ fn outlives_deletion(object: &Value) -> bool {
 
 /// Gives a call the name that the server generated for its object.
 pub(super) fn learn_name(call: &mut Call, reply: &Reply) {
-    if call.verb == Verb::Create && call.object.name.is_empty() && reply.is_success() {
-        call.object.name = object_in(&reply.body).unwrap_or_default()["metadata"]["name"]
-            .text()
-            .to_owned();
+    if call.verb == ApiVerb::Create && call.object.name.is_empty() && reply.is_success() {
+        call.object.name =
+            crate::model::object_in(&reply.body).unwrap_or_default()["metadata"]["name"]
+                .text()
+                .to_owned();
     }
 }

@@ -18,19 +18,20 @@ use hyper_util::rt::TokioIo;
 use tokio::{net::TcpListener, sync::watch};
 
 use super::{
-    Caller, Controllers, Rules, Verb,
-    call::Call,
+    ApiVerb, Call, Caller, Controllers, Rules,
     inject::OpenWatch,
     log::Log,
     record::{Record, State, Write, learn_name},
 };
 use crate::{
     api::{self, Connection, Reply},
-    cluster::{Access, ClusterError},
-    pki::{self, PkiError},
+    cluster::{Cluster, ClusterError},
     race::Turn,
-    serve::{Answer, HangUp, Reuse, Server, whole},
-    sync::Locked,
+    support::{
+        Locked,
+        pki::{self, PkiError},
+        serve::{Answer, HangUp, Reuse, Server, whole},
+    },
 };
 
 /// Far above the API server's own limit of 3 MiB, so that it is the server that refuses.
@@ -44,8 +45,14 @@ pub(crate) struct Proxy {
     _server: Server,
 }
 
+pub(super) struct Upstream {
+    pub credentials: Arc<crate::cluster::Credentials>,
+    pub direct: Connection,
+    pub health: Arc<crate::cluster::Health>,
+}
+
 struct Relay {
-    access: Arc<Access>,
+    cluster: Upstream,
     callers: Mutex<HashMap<String, Weak<Caller>>>,
     rules: Rules,
     controllers: Controllers,
@@ -56,13 +63,17 @@ struct Relay {
 }
 
 impl Proxy {
-    pub async fn start(access: Arc<Access>) -> Result<Self, ClusterError> {
+    pub async fn start(cluster: &Cluster) -> Result<Self, ClusterError> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let (address, authority) = (listener.local_addr()?, &access.credentials.authority);
+        let (address, authority) = (listener.local_addr()?, &cluster.credentials.authority);
         let connection = Connection::new(address, authority.client_config(None)?);
         let tls = authority.issue("skewer-proxy", &[])?.server_config()?;
         let relay = Arc::new(Relay {
-            access,
+            cluster: Upstream {
+                credentials: cluster.credentials.clone(),
+                direct: cluster.direct.clone(),
+                health: cluster.health.clone(),
+            },
             callers: Mutex::default(),
             rules: Rules::default(),
             controllers: Controllers::default(),
@@ -138,7 +149,7 @@ impl Proxy {
     pub fn kubeconfig(&self, caller: &Caller, acting_as: Option<&str>) -> String {
         api::kubeconfig(
             self.address,
-            &self.relay.access.credentials.authority,
+            &self.relay.cluster.credentials.authority,
             &caller.token,
             acting_as,
         )
@@ -182,7 +193,9 @@ impl Relay {
             ),
             None => None,
         };
-        let is_watch = call.as_ref().is_some_and(|call| call.verb == Verb::Watch);
+        let is_watch = call
+            .as_ref()
+            .is_some_and(|call| call.verb == ApiVerb::Watch);
         let response = self.apply_rules(call, head, body, caller).await?;
         // A watch's turn lasts as long as its body.
         Ok(match turn.filter(|_| is_watch) {
@@ -240,7 +253,7 @@ impl Relay {
             return false;
         };
         let probe = api::Request::get("/api").header("authorization", credentials);
-        self.access
+        self.cluster
             .direct
             .send(probe)
             .await
@@ -264,9 +277,9 @@ impl Relay {
                 None => self.stream(head, body).await,
             };
             if !caller.is_some_and(|caller| caller.is_controller)
-                && self.access.health.can_read_objects()
+                && self.cluster.health.can_read_objects()
             {
-                self.controllers.react(&self.access.direct).await.ok();
+                self.controllers.react(&self.cluster.direct).await.ok();
             }
             self.writing.send_modify(|count| *count -= 1);
             answer
@@ -283,7 +296,7 @@ impl Relay {
     ) -> Answer {
         match call {
             Some(call) if call.is_write() => self.clone().write(call, head, body, caller).await,
-            Some(call) if call.verb == Verb::Watch => {
+            Some(call) if call.verb == ApiVerb::Watch => {
                 let path = head.uri.path().to_owned();
                 let response = self.stream(head, body).await?;
                 if response.status() != StatusCode::OK {
@@ -323,7 +336,7 @@ impl Relay {
             .and_then(|value| value.to_str().ok());
         let caller = presented.and_then(|token| self.callers.locked().get(token)?.upgrade());
         if caller.is_some() {
-            let token = format!("Bearer {}", self.access.credentials.token);
+            let token = format!("Bearer {}", self.cluster.credentials.token);
             head.headers
                 .insert(header::AUTHORIZATION, token.parse().map_err(|_| HangUp)?);
         }
@@ -335,7 +348,7 @@ impl Relay {
         head: Parts,
         body: Bytes,
     ) -> Result<Response<kube::client::Body>, HangUp> {
-        self.access
+        self.cluster
             .direct
             .forward(Request::from_parts(head, body.into()))
             .await
@@ -362,7 +375,7 @@ impl Relay {
     ) -> Answer {
         let is_first = !record.locked().knows(&call.object);
         let before = if is_first {
-            State::probe(&self.access, &call).await
+            State::probe(&self.cluster, &call).await
         } else {
             State::Absent
         };
@@ -373,7 +386,7 @@ impl Relay {
         let mut after = None;
         if let Some(reply) = reply.as_ref().filter(|reply| reply.is_success()) {
             learn_name(&mut call, reply);
-            after = Some(State::after(&self.access, &call, reply).await);
+            after = Some(State::after(&self.cluster, &call, reply).await);
         }
         record.locked().add(
             Write {
@@ -387,7 +400,7 @@ impl Relay {
     }
 }
 
-fn keeping(turn: Turn, body: crate::serve::Body) -> crate::serve::Body {
+fn keeping(turn: Turn, body: crate::support::serve::Body) -> crate::support::serve::Body {
     let keep = move |frame| {
         let _alive = &turn;
         frame
@@ -395,7 +408,7 @@ fn keeping(turn: Turn, body: crate::serve::Body) -> crate::serve::Body {
     body.map_frame(keep).boxed_unsync()
 }
 
-fn response_of(reply: Reply) -> Response<crate::serve::Body> {
+fn response_of(reply: Reply) -> Response<crate::support::serve::Body> {
     let mut response = Response::new(whole(reply.body));
     (*response.status_mut(), *response.headers_mut()) = (reply.code, reply.headers);
     response.headers_mut().remove(header::TRANSFER_ENCODING);

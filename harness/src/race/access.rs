@@ -2,15 +2,15 @@
 
 use std::fmt;
 
-use crate::proxy::{ObjectKey, Verb};
+use crate::model::{ApiVerb, ObjectKey};
 
 /// The resource that stands for the list of API groups.
 pub(super) const DISCOVERY: &str = "discovery";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Act {
-    Request(Verb),
-    DryRun(Verb),
+    Request(ApiVerb),
+    DryRun(ApiVerb),
     /// A `wait` step: a read that cannot happen until its condition holds.
     Wait,
 }

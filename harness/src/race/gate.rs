@@ -11,7 +11,7 @@ use tokio::{
 };
 
 use super::{Access, Act, Move, access::DISCOVERY};
-use crate::proxy::{Call, ObjectKey, Verb};
+use crate::model::{ApiVerb, Call, ObjectKey};
 
 /// One order's state, shared by the proxy, the `wait` steps and the conductor.
 pub(crate) struct Gate {
@@ -212,7 +212,7 @@ impl Seat {
                 ..ObjectKey::default()
             };
             return self
-                .take_turn(&self.announce(Act::Request(Verb::List), groups))
+                .take_turn(&self.announce(Act::Request(ApiVerb::List), groups))
                 .await;
         };
         let request = self.announce(
@@ -235,7 +235,7 @@ impl Seat {
         }
         let turn = self.take_turn(&request).await?;
         // Opening a watch is a read like any other, but nothing waits for the watch to end.
-        Some(if call.verb == Verb::Watch {
+        Some(if call.verb == ApiVerb::Watch {
             self.gate.turn(self.actor, true)
         } else {
             turn

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 
 use super::*;
-use crate::proxy::{ObjectKey, Verb};
+use crate::model::{ApiVerb, ObjectKey};
 
 const OBJECTS: usize = 3;
 
@@ -39,11 +39,11 @@ impl World {
     fn next(&self, programs: &[Vec<Op>], actor: usize) -> Option<(Move, bool)> {
         let (place, read) = &self.actors[actor];
         let (act, object) = match *programs[actor].get(*place)? {
-            Op::Read(object) => (Act::Request(Verb::Get), Some(object)),
-            Op::List => (Act::Request(Verb::List), None),
-            Op::Write(object) => (Act::Request(Verb::Update), Some(object)),
+            Op::Read(object) => (Act::Request(ApiVerb::Get), Some(object)),
+            Op::List => (Act::Request(ApiVerb::List), None),
+            Op::Write(object) => (Act::Request(ApiVerb::Update), Some(object)),
             Op::WriteComputed => (
-                Act::Request(Verb::Update),
+                Act::Request(ApiVerb::Update),
                 Some(read.iter().sum::<usize>() % OBJECTS),
             ),
             Op::WaitUntilSet(object) => (Act::Wait, Some(object)),

@@ -62,7 +62,7 @@ pub(super) fn table(reports: &[JobReport]) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{runner::Job, testing::scenario, version::Minor};
+    use crate::{model::Minor, runner::Job, testing::scenario};
 
     #[test]
     fn a_result_stands_under_its_own_version() {

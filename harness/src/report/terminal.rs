@@ -14,7 +14,7 @@ use super::{exit::counts, table::table};
 use crate::{
     runner::{Event, Failure, Job, JobReport, Status},
     scenario::Problem,
-    sync::Locked,
+    support::Locked,
     tools::FetchEvent,
 };
 

@@ -30,18 +30,16 @@ impl Armed {
         };
         stage.spoil();
         match outage {
-            Outage::Kill => stage.cluster.lock().await.kill().await?,
-            Outage::PauseEtcd => stage.cluster.lock().await.pause_etcd(true).await?,
+            Outage::Kill => stage.cluster.kill().await?,
+            Outage::PauseEtcd => stage.cluster.pause_etcd(true).await?,
             Outage::CompactEtcd => stage
-                .access
+                .cluster
                 .etcd
                 .compact()
                 .await
                 .map_err(|error| ClusterError::Reach(error.into()))?,
         }
-        if outage != Outage::CompactEtcd {
-            stage.access.health.set_out(true);
-        }
+
         Ok(Self {
             name,
             kind: Kind::Outage(outage),
@@ -70,13 +68,12 @@ impl Armed {
                 stage.restart(stage.minor()).await?;
                 stage
                     .barriers
-                    .after_restart()
+                    .after_restart(&stage.cluster)
                     .await
                     .map_err(ClusterError::Reach)?;
             }
             Kind::Outage(Outage::PauseEtcd) => {
-                stage.cluster.lock().await.pause_etcd(false).await?;
-                stage.access.health.set_out(false);
+                stage.cluster.pause_etcd(false).await?;
             }
             Kind::Outage(Outage::CompactEtcd) => {}
         }

@@ -10,10 +10,10 @@ use super::{
 };
 use crate::{
     cluster::ClusterError,
+    model::Minor,
     scenario::{Scenario, Step},
     steps::StepError,
     transcript::Outcome,
-    version::Minor,
 };
 
 pub(crate) struct Driver<'a>(Session<'a>);
@@ -57,7 +57,7 @@ impl Driver<'_> {
         let result =
             sequence::perform(session, &step, Scope::of(session.scenario).enter(&step)).await;
         if result.is_err() {
-            session.stages[0].cluster.lock().await.check_alive().await?;
+            session.stages[0].cluster.check_alive().await?;
         }
         result
     }

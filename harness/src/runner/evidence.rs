@@ -15,8 +15,6 @@ pub(super) async fn save(logs: &Path, job: &Job, stages: &[Stage]) -> io::Result
     for (stage, cluster) in stages.iter().zip(&job.scenario.clusters) {
         let server = stage
             .cluster
-            .lock()
-            .await
             .log()
             .await
             .unwrap_or_else(|error| format!("no log: {error}\n"));
@@ -25,7 +23,7 @@ pub(super) async fn save(logs: &Path, job: &Job, stages: &[Stage]) -> io::Result
             ("requests", stage.proxy.take_log()),
         ] {
             // A server that is told to be verbose logs its own requests' headers.
-            let text = text.replace(&stage.access.credentials.token, "<token>");
+            let text = text.replace(&stage.cluster.credentials.token, "<token>");
             fs::write(
                 folder.join(format!("{}.{kind}.log", cluster.name.replace('/', "-"))),
                 text,

@@ -13,11 +13,11 @@ use super::{
 };
 use crate::{
     cluster::{Backend, ClusterError},
+    model::Minor,
     scenario::{ClusterSpec, Problem, Project, Scenario, verbs::Action},
     steps,
     tools::{Need, ToolSettings, Tools},
     transcript,
-    version::Minor,
 };
 
 /// The environment failed: a download, a boot, Docker or the clean-up.
@@ -251,7 +251,6 @@ impl Harness {
                 .boot(spec, minor, &self.tools, &self.interrupt)
                 .await?,
             spec,
-            minor,
         )
         .await
     }

@@ -5,14 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::{
-    field_path::FieldPath,
-    json::first_difference,
+    model::{FieldPath, Minor, diff::first_mismatch, owners},
     scenario::{
         OneOrMany, Problem, Span, Word,
         expect::{Alternatives, Check, Condition, Expect},
     },
-    transcript::{Masks, Outcome, owners},
-    version::Minor,
+    transcript::{Masks, Outcome},
 };
 
 #[derive(Default)]
@@ -245,8 +243,7 @@ impl Judge<'_> {
             Condition::Object(subset) => {
                 vec![
                     self.of_object("the object to have these values".to_owned(), |object| {
-                        let Some(path) = first_difference(object, subset, &FieldPath::default())
-                        else {
+                        let Some(path) = first_mismatch(object, subset) else {
                             return (true, "them all".to_owned());
                         };
                         let show = |root| {

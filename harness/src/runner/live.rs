@@ -11,9 +11,9 @@ use super::{
 use crate::{
     api::kubeconfig,
     cluster::ClusterError,
+    model::Minor,
     proxy::Caller,
     scenario::{ClusterSpec, Problem, Scenario, verbs},
-    version::Minor,
 };
 
 /// A running cluster. Dropping it stops the servers; on kind, only [`Cluster::shut_down`] removes
@@ -93,7 +93,7 @@ impl Cluster<'_> {
 
     /// A client that goes straight to the API server, to see what really happened.
     pub async fn direct_client(&self) -> Result<kube::Client, Error> {
-        let (access, credentials) = (&self.stage.access, &self.stage.access.credentials);
+        let (access, credentials) = (&self.stage.cluster, &self.stage.cluster.credentials);
         client(&kubeconfig(
             access.direct.address(),
             &credentials.authority,

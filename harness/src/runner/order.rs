@@ -13,7 +13,7 @@ use crate::{
     cluster::ClusterError,
     race::{Access, Act, Ending, Gate, Move, Plan, conduct},
     scenario::{Span, verbs::Race},
-    sync::Locked,
+    support::Locked,
     transcript::{Entry, Masks, Outcome, describe_object},
 };
 
@@ -149,7 +149,7 @@ async fn contested_objects(
             continue;
         }
         let object = session.stages[cluster]
-            .access
+            .cluster
             .direct
             .look(path)
             .await

@@ -9,9 +9,9 @@ use super::{
 };
 use crate::{
     cluster::{Checkpoint, ClusterError},
+    model::Minor,
     scenario::{Problem, Scenario, Step, verbs::Action},
     transcript::{Entry, Masks},
-    version::Minor,
 };
 
 /// Steps that every later pass has to repeat.
@@ -242,7 +242,7 @@ impl<'a> Passes<'a> {
                 let taken = futures::future::try_join_all(
                     self.stages
                         .iter()
-                        .map(|stage| Checkpoint::take(&stage.access.etcd)),
+                        .map(|stage| Checkpoint::take(&stage.cluster.etcd)),
                 )
                 .await;
                 let masks = session.masks().clone();

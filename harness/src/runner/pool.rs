@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use super::Stage;
-use crate::{scenario::ClusterSpec, sync::Locked, version::Minor};
+use crate::{model::Minor, scenario::ClusterSpec, support::Locked};
 
 #[derive(Default)]
 pub(crate) struct Pool {

@@ -7,12 +7,10 @@ use tokio::time::timeout;
 
 use super::Stage;
 use crate::{
-    api::{
-        ApiError, Request,
-        barriers::{PROBE_LABEL, Written},
-    },
+    api::{ApiError, Request},
+    barriers::{PROBE_LABEL, Written},
     cluster::Checkpoint,
-    sync::{Locked, Poll},
+    support::{Locked, Poll},
 };
 
 /// Past this, a new cluster is the safer and the quicker way.
@@ -47,7 +45,7 @@ impl Stage {
     }
 
     async fn restore(&self, checkpoint: &Checkpoint) -> Result<(), ApiError> {
-        let access = &self.access;
+        let access = &self.cluster;
         self.proxy.controllers().clear().await;
         self.proxy.rules().clear();
         self.resources.locked().clear();
@@ -59,6 +57,7 @@ impl Stage {
         let changed = checkpoint.restore(&access.etcd).await?;
         self.barriers
             .after_writes(
+                &self.cluster,
                 &changed
                     .iter()
                     .filter_map(|(key, _)| written_at(key))

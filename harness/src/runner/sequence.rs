@@ -17,7 +17,7 @@ use crate::{
         verbs::{Action, Repeat},
     },
     steps::{self, StepContext, StepError},
-    sync::Locked,
+    support::Locked,
     transcript::{Entry, Outcome},
 };
 
@@ -162,7 +162,7 @@ async fn run_one(
         Ok(outcomes) => outcomes,
         Err(StepError::Cluster(error)) => return Err(Halt::Environment(error)),
         Err(error) => {
-            let mut cluster = session.stages[scope.cluster].cluster.lock().await;
+            let cluster = &session.stages[scope.cluster].cluster;
             cluster.check_alive().await.map_err(Halt::Environment)?;
             if let StepError::Api(error @ (ApiError::Send(_) | ApiError::Etcd(_))) = error {
                 return Err(Halt::Environment(ClusterError::Reach(error)));

@@ -9,9 +9,8 @@ use std::{
 use super::{Armed, Harness, Stage};
 use crate::{
     scenario::{Problem, Scenario, Span, Variables},
-    scratch::Scratch,
     steps::Program,
-    sync::Locked,
+    support::{Locked, Scratch},
     transcript::Masks,
 };
 
@@ -52,7 +51,7 @@ impl<'a> Session<'a> {
         );
         masks.add(scratch.path().to_string_lossy(), "<tmp>");
         for stage in stages {
-            masks.add_host(&stage.access.host.name);
+            masks.add_host(&stage.cluster.host.name);
         }
         // A folder as short as `/app` is more likely to be in a manifest than in a message.
         if folder.components().count() > 2 {

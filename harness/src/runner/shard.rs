@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use ring::digest::{SHA256, digest};
 
-use crate::version::Minor;
+use crate::model::Minor;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Shard {

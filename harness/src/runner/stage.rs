@@ -3,31 +3,30 @@
 use std::{
     collections::BTreeMap,
     sync::{
-        Arc, Mutex,
+        Mutex,
         atomic::{AtomicBool, Ordering},
     },
     time::{Duration, SystemTime},
 };
 
 use crate::{
-    api::{Resource, barriers::Barriers},
-    cluster::{Access, Checkpoint, Cluster, ClusterError},
+    barriers::Barriers,
+    cluster::{Checkpoint, Cluster, ClusterError},
     fixtures::Fixture,
+    model::{Minor, Resource},
     proxy::Proxy,
     scenario::ClusterSpec,
-    sync::Locked,
-    version::Minor,
+    support::Locked,
 };
 
 pub(crate) struct Stage {
     pub proxy: Proxy,
     pub barriers: Barriers,
-    pub access: Arc<Access>,
-    pub cluster: tokio::sync::Mutex<Box<dyn Cluster>>,
+    pub cluster: Cluster,
     pub fixtures: tokio::sync::Mutex<BTreeMap<String, Fixture>>,
     /// What discovery last said, by `apiVersion` and `kind`.
     pub resources: Mutex<BTreeMap<(String, String), Resource>>,
-    minor: Mutex<Minor>,
+
     /// How much of the server's log is from before the scenario began.
     log_start: Mutex<usize>,
     pub(super) baseline: Checkpoint,
@@ -36,39 +35,31 @@ pub(crate) struct Stage {
 }
 
 impl Stage {
-    pub(super) async fn new(
-        cluster: Box<dyn Cluster>,
-        spec: &ClusterSpec,
-        minor: Minor,
-    ) -> Result<Self, ClusterError> {
-        let access = cluster.access().clone();
+    pub(super) async fn new(cluster: Cluster, spec: &ClusterSpec) -> Result<Self, ClusterError> {
         Ok(Self {
-            proxy: Proxy::start(access.clone()).await?,
-            barriers: Barriers::new(access.clone()),
-            baseline: Checkpoint::take(&access.etcd)
+            proxy: Proxy::start(&cluster).await?,
+            barriers: Barriers::default(),
+            baseline: Checkpoint::take(&cluster.etcd)
                 .await
                 .map_err(|error| ClusterError::Reach(error.into()))?,
-            access,
             log_start: Mutex::default(),
             spec: spec.clone(),
             is_spoilt: false.into(),
-            cluster: cluster.into(),
+            cluster,
             fixtures: Default::default(),
             resources: Mutex::default(),
-            minor: minor.into(),
         })
     }
 
     /// The version it runs now.
     pub fn minor(&self) -> Minor {
-        *self.minor.locked()
+        self.cluster.minor()
     }
 
     pub async fn restart(&self, minor: Minor) -> Result<(), ClusterError> {
         self.spoil();
-        self.cluster.lock().await.restart(minor).await?;
-        *self.minor.locked() = minor;
-        self.access.health.set_out(false);
+        self.cluster.restart(minor).await?;
+
         Ok(())
     }
 
@@ -86,7 +77,7 @@ impl Stage {
         let is_bare = self.spec.controllers.is_empty() && !self.spec.node;
         is_bare
             && !self.is_spoilt.load(Ordering::Relaxed)
-            && !self.access.health.is_out()
+            && !self.cluster.health.is_out()
             && !self.proxy.is_tainted()
     }
 
@@ -108,19 +99,19 @@ impl Stage {
                 .unwrap_or_default();
             tokio::time::sleep(Duration::from_secs(1).saturating_sub(least_age(line, now))).await;
         }
-        let length = self.cluster.lock().await.log().await?.len();
+        let length = self.cluster.log().await?.len();
         *self.log_start.locked() = length;
         Ok(())
     }
 
     /// What the API server has logged since the scenario began.
     pub async fn log(&self) -> Result<String, ClusterError> {
-        let mut log = self.cluster.lock().await.log().await?;
+        let mut log = self.cluster.log().await?;
         Ok(log.split_off(log.floor_char_boundary(*self.log_start.locked())))
     }
 
     pub(super) async fn shut_down(self) -> Result<(), ClusterError> {
-        self.cluster.into_inner().shut_down().await
+        self.cluster.shut_down().await
     }
 }
 

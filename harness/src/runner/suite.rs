@@ -15,12 +15,11 @@ use super::{
 };
 use crate::{
     cluster::ClusterError,
+    model::Minor,
     proxy::Caller,
     scenario::Scenario,
-    scratch::Scratch,
-    sync::Locked,
+    support::{Locked, Scratch},
     transcript::{Recorded, SnapshotError, Snapshots},
-    version::Minor,
 };
 
 /// One scenario at one version.

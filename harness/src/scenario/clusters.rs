@@ -11,7 +11,7 @@ use super::{
     step::plain_name,
     yaml::{Kind, Node},
 };
-use crate::version::Minor;
+use crate::model::Minor;
 
 #[derive(Clone, Debug)]
 pub(crate) struct NamedCluster {

@@ -16,10 +16,7 @@ use super::{
     source::Problem,
     yaml::{Kind, Node},
 };
-use crate::{
-    field_path::FieldPath,
-    version::{Minor, VersionRange},
-};
+use crate::model::{FieldPath, Minor, VersionRange};
 
 impl Node {
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Problem> {

@@ -18,7 +18,7 @@ use super::{
     verbs::Action,
     yaml::{self, Node},
 };
-use crate::version::{Minor, VersionRange};
+use crate::model::{Minor, VersionRange};
 
 pub(crate) const FORMAT: &str = "skewer/v1";
 pub(crate) const FILE_NAME: &str = "scenario.yaml";

@@ -10,10 +10,7 @@ use super::{
     source::{Problem, Span},
     yaml::{Kind, Node},
 };
-use crate::{
-    field_path::FieldPath,
-    version::{Minor, VersionRange},
-};
+use crate::model::{FieldPath, Minor, VersionRange};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Expect {

@@ -14,7 +14,7 @@ use super::{
     template::Variables,
     yaml::{self, Duplicates, Kind, Node},
 };
-use crate::sync::Locked;
+use crate::support::Locked;
 
 /// One parsed file.
 #[derive(Debug)]

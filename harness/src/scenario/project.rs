@@ -8,10 +8,7 @@ use super::{
     source::{Problem, Source},
     yaml::{self, Node},
 };
-use crate::{
-    tools::{ClientVersions, Release},
-    version::{Minor, Selection},
-};
+use crate::model::{ClientVersions, Minor, Release, Selection};
 
 pub(crate) const PROJECT_FILE: &str = "skewer.yaml";
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{
     clusters::ClusterSpec, decode::TimeSpan, document::FORMAT, expect::Condition, verbs::Action,
 };
-use crate::version::VersionRange;
+use crate::model::VersionRange;
 
 pub(super) fn property(key: &str, description: &str, schema: Schema) -> (String, Value) {
     let mut schema = if schema.get("$ref").is_some() || schema.as_bool().is_some() {

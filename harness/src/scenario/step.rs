@@ -12,7 +12,7 @@ use super::{
     verbs::Action,
     yaml::Node,
 };
-use crate::field_path::FieldPath;
+use crate::model::FieldPath;
 
 const COMMON_KEYS: [&str; 7] = [
     "name", "cluster", "as", "timeout", "settle", "expect", "capture",

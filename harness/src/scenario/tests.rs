@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use rstest::rstest;
 
 use super::{verbs::Action, *};
-use crate::{testing::scenario, version::Minor};
+use crate::{model::Minor, testing::scenario};
 
 const OBJECT: &str = "apiVersion: v1, kind: ConfigMap, name: a";
 

@@ -7,11 +7,12 @@ use tokio::time::timeout_at;
 
 use super::{StepContext, StepError, StepResult, effects, program::Launch};
 use crate::{
+    model::{ClientVersions, HelmMajor},
     scenario::{
         Word,
         verbs::{Action, Client, Exec, Helm, Kubectl},
     },
-    tools::{ClientVersions, HelmMajor, Need},
+    tools::Need,
     transcript::Outcome,
 };
 
@@ -154,7 +155,7 @@ async fn run(cx: &StepContext<'_>, asked: String, launch: Launch<'_>) -> StepRes
         .for_each(|object| cx.session.masks().learn(object));
     (outcome.stdout, outcome.stderr) = (Some(stdout), Some(stderr));
     if !outcome.succeeded() {
-        cx.stage.cluster.lock().await.check_alive().await?;
+        cx.stage.cluster.check_alive().await?;
     }
     cx.show_interference(&mut outcome).await;
     effects::add_programs(cx, &mut outcome).await?;

@@ -9,15 +9,14 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
-    api::{ApiError, Connection, Reply, Request, Resource},
-    cluster::{ClusterError, EtcdError},
-    json::Json,
-    pki::PkiError,
+    api::{ApiError, Connection, EtcdError, Reply, Request},
+    cluster::ClusterError,
+    model::{Json, Resource},
     proxy::Caller,
     race::Seat,
     runner::{Session, Stage},
     scenario::Step,
-    sync::Locked,
+    support::{Locked, pki::PkiError},
     tools::ToolError,
     transcript::{Entry, Outcome},
 };
@@ -78,11 +77,11 @@ impl StepContext<'_> {
 
     /// Past the proxy: nothing sent here is recorded.
     pub(super) fn direct(&self) -> &Connection {
-        &self.stage.access.direct
+        &self.stage.cluster.direct
     }
 
     pub(super) fn settles(&self) -> bool {
-        self.wants_barriers && !self.stage.access.health.is_out()
+        self.wants_barriers && !self.stage.cluster.health.is_out()
     }
 
     /// Runs a barrier that waits for `what`.
@@ -100,7 +99,7 @@ impl StepContext<'_> {
         kind: &str,
     ) -> Result<Resource, ApiError> {
         let key = (api_version.to_owned(), kind.to_owned());
-        if self.stage.access.health.is_out() {
+        if self.stage.cluster.health.is_out() {
             return Ok(self
                 .stage
                 .resources
@@ -109,7 +108,7 @@ impl StepContext<'_> {
                 .cloned()
                 .unwrap_or_else(|| Resource::guess(api_version, kind)));
         }
-        let resource = Resource::find(self.direct(), api_version, kind).await?;
+        let resource = crate::api::find_resource(self.direct(), api_version, kind).await?;
         self.stage.resources.locked().insert(key, resource.clone());
         Ok(resource)
     }
@@ -158,7 +157,7 @@ impl StepContext<'_> {
             outcome.show("injected", counted(&injections));
         }
         let controllers = self.stage.proxy.controllers();
-        if self.stage.access.health.can_read_objects() && self.caller.seat.get().is_none() {
+        if self.stage.cluster.health.can_read_objects() && self.caller.seat.get().is_none() {
             controllers.react(self.direct()).await.ok();
         }
         let reactions = controllers.take_reactions().await;
@@ -206,7 +205,7 @@ impl StepContext<'_> {
         if matches!(error, ApiError::Build(_)) {
             return Err(StepError::Failed(error.to_string()));
         }
-        self.stage.cluster.lock().await.check_alive().await?;
+        self.stage.cluster.check_alive().await?;
         Ok(Outcome {
             failed: true,
             message: Some("the connection closed without an answer".to_owned()),
@@ -220,7 +219,7 @@ impl StepContext<'_> {
         }
         self.barrier(
             "the server to publish OpenAPI",
-            self.stage.barriers.before_openapi(self.stage.minor()),
+            self.stage.barriers.before_openapi(&self.stage.cluster),
         )
         .await
     }
@@ -257,7 +256,7 @@ pub(super) fn short_name(object: &Value) -> String {
 
 pub(super) fn with_subresource(path: String, subresource: Option<&str>) -> String {
     subresource.map_or(path.clone(), |name| {
-        format!("{path}/{}", crate::api::escape(name))
+        format!("{path}/{}", crate::model::escape(name))
     })
 }
 

@@ -1,14 +1,14 @@
 //! `upgrade` and `restart`.
 
 use super::{StepContext, StepResult};
-use crate::{transcript::Outcome, version::Minor};
+use crate::{model::Minor, transcript::Outcome};
 
 pub(super) async fn restart(cx: &StepContext<'_>, to: Option<Minor>) -> StepResult {
     cx.stage.restart(to.unwrap_or(cx.stage.minor())).await?;
     if cx.settles() {
         cx.barrier(
             "the new server to serve the stored CRDs",
-            cx.stage.barriers.after_restart(),
+            cx.stage.barriers.after_restart(&cx.stage.cluster),
         )
         .await?;
     }

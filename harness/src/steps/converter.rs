@@ -5,10 +5,8 @@ use std::{fs, net::Ipv4Addr};
 use super::{StepContext, StepError, program::Launch};
 use crate::{
     fixtures::{Relay, Role},
-    pki::Authority,
-    port::Port,
     scenario::verbs::ConversionWebhook,
-    sync::Poll,
+    support::{Poll, Port, pki::Authority},
 };
 
 /// The webhook, with a relay to its `command` if it has one.

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::{StepContext, StepResult};
 use crate::{
-    api::{AGGREGATED_DISCOVERY, Request, escape, group_version_path},
-    json::Json,
+    api::Request,
+    model::{AGGREGATED_DISCOVERY, Json, escape, group_version_path},
     scenario::verbs::Discovery,
     transcript::{Entry, Outcome},
 };

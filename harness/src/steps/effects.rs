@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::{StepContext, StepError, context::counted};
 use crate::{
-    api::barriers::Written,
-    json::Json,
-    proxy::{ObjectKey, ObjectWrites, State, Verb},
+    barriers::Written,
+    model::{ApiVerb, Json, ObjectKey},
+    proxy::{ObjectWrites, State},
     scenario::expect::{Condition, Expect},
     transcript::{Entry, Masks, Outcome, describe_change, describe_object},
 };
@@ -39,7 +39,7 @@ async fn settled_writes(cx: &StepContext<'_>) -> Result<Vec<ObjectWrites>, StepE
         let written: BTreeSet<_> = stored.map(Written::from).collect();
         cx.barrier(
             "the server to act on its writes",
-            cx.stage.barriers.after_writes(&written),
+            cx.stage.barriers.after_writes(&cx.stage.cluster, &written),
         )
         .await?;
     }
@@ -124,7 +124,7 @@ fn describe(cx: &StepContext<'_>, object: &ObjectWrites) -> Entry {
     let applies = object
         .writes
         .iter()
-        .filter(|write| write.call.verb == Verb::Apply);
+        .filter(|write| write.call.verb == ApiVerb::Apply);
     let appliers: Vec<&str> = applies.map(|write| write.call.manager.as_str()).collect();
     let mut entry = match (&object.before, after) {
         (_, State::Unknown) => return Entry::new(),

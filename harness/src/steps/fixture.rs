@@ -7,9 +7,10 @@ use serde_json::Value;
 
 use super::{StepContext, StepError, StepResult};
 use crate::{
-    api::{ApiError, Request, barriers::Written},
+    api::{ApiError, Request},
+    barriers::Written,
     fixtures::{Fixture, Role},
-    proxy::Call,
+    model::Call,
     scenario::verbs::{Corruption, State},
     transcript::Outcome,
 };
@@ -20,7 +21,7 @@ pub(super) async fn set(cx: &StepContext<'_>, role: Role) -> StepResult {
     let mut fixtures = cx.stage.fixtures.lock().await;
     let (fixture, before) = match fixtures.entry(role.name().to_owned()) {
         Entry::Vacant(place) => (
-            place.insert(Fixture::start(role.clone(), &cx.stage.access.host).await?),
+            place.insert(Fixture::start(role.clone(), &cx.stage.cluster.host).await?),
             None,
         ),
         Entry::Occupied(place) => {
@@ -33,7 +34,7 @@ pub(super) async fn set(cx: &StepContext<'_>, role: Role) -> StepResult {
     let (addresses, after) = (fixture.addresses(), fixture.registrations());
     let converts_slowly = |fixture: &Fixture| matches!(&*fixture.role(), Role::Conversion(webhook) if webhook.state == State::Hang);
     cx.stage
-        .access
+        .cluster
         .health
         .set_reads_hang(fixtures.values().any(converts_slowly));
     drop(fixtures);
@@ -57,13 +58,16 @@ pub(super) async fn set(cx: &StepContext<'_>, role: Role) -> StepResult {
             written.retain(|object| object.name != name);
             // The availability check does not verify certificates.
             let is_available = matches!(api.state, State::Up | State::Untrusted);
-            let noticed = cx.stage.barriers.after_backend_change(&name, is_available);
+            let noticed =
+                cx.stage
+                    .barriers
+                    .after_backend_change(&cx.stage.cluster, &name, is_available);
             cx.barrier("the aggregator to notice the change", noticed)
                 .await?;
         }
         cx.barrier(
             "the server to act on its registration",
-            cx.stage.barriers.after_writes(&written),
+            cx.stage.barriers.after_writes(&cx.stage.cluster, &written),
         )
         .await?;
     }

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::{StepContext, StepError, StepResult, effects};
 use crate::{
-    api::{Request, escape},
-    json::Json,
+    api::Request,
+    model::{Json, escape},
     scenario::verbs::HelmRelease,
 };
 

@@ -13,7 +13,7 @@ use std::{
 use tokio::process::Command;
 
 use super::{StepContext, StepError};
-use crate::{proxy::Caller, supervised::Supervised};
+use crate::{proxy::Caller, support::Supervised};
 
 const MAX_OUTPUT_BYTES: u64 = 16 << 20;
 

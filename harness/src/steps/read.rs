@@ -7,8 +7,9 @@ use super::{
     context::{short_name, title, with_subresource},
 };
 use crate::{
-    api::{Request, barriers::warm_cache},
-    json::Json,
+    api::Request,
+    barriers::warm_cache,
+    model::Json,
     scenario::verbs::{Get, List, On},
     transcript::{Outcome, describe_object},
 };
@@ -44,7 +45,7 @@ pub(super) async fn collection(
     let resource = cx.resource(api_version, kind).await?;
     let namespace = resource.namespace(namespace);
     let mut request = Request::get(resource.collection(namespace));
-    if cx.settles() && cx.stage.access.health.can_read_objects() {
+    if cx.settles() && cx.stage.cluster.health.can_read_objects() {
         cx.barrier(
             "the watch cache to be ready",
             warm_cache(cx.direct(), &request.path),

@@ -4,8 +4,7 @@ use serde_json::Value;
 
 use super::{StepContext, StepError, StepResult, context::title};
 use crate::{
-    api::{Resource, protobuf},
-    json::Json,
+    model::{Json, Resource, protobuf},
     scenario::verbs::{On, Stored},
     transcript::{Outcome, describe_object},
 };
@@ -45,7 +44,7 @@ async fn read(cx: &StepContext<'_>, object: &Value) -> Result<Outcome, StepError
     let (resource, path) = cx.locate(object).await?;
     let mut outcome = Outcome::new(format!("read {} from etcd", title(object, &resource, None)));
     for key in keys(&resource, object) {
-        let Some(bytes) = cx.stage.access.etcd.get(&key).await? else {
+        let Some(bytes) = cx.stage.cluster.etcd.get(&key).await? else {
             continue;
         };
         let (stored, encoding) = match (

@@ -8,11 +8,10 @@ use tokio::time::timeout_at;
 use super::{StepContext, StepError, StepResult, context::title};
 use crate::{
     api::Request,
-    json::Json,
-    proxy::Call,
+    model::{Call, Json},
     race::Act,
     scenario::verbs::{On, Until, Wait},
-    sync::Poll,
+    support::Poll,
     transcript::Outcome,
 };
 

@@ -7,10 +7,7 @@ use serde_json::{Value, json};
 
 use super::{StepContext, StepError, StepResult, context::short_name, read};
 use crate::{
-    api::{Reply, barriers::fresh_cache},
-    json::Json,
-    scenario::verbs::Watch,
-    transcript::Outcome,
+    api::Reply, barriers::fresh_cache, model::Json, scenario::verbs::Watch, transcript::Outcome,
 };
 
 pub(super) async fn watch(cx: &StepContext<'_>, watch: &Watch) -> StepResult {
@@ -46,7 +43,7 @@ async fn follow(cx: &StepContext<'_>, watch: &Watch) -> Result<Outcome, StepErro
     let collection = request.path.split('?').next().unwrap_or_default();
     let can_ask = watch.resource_version.is_none()
         && cx.settles()
-        && cx.stage.access.health.can_read_objects();
+        && cx.stage.cluster.health.can_read_objects();
     let is_cached = can_ask
         && cx
             .barrier(

@@ -9,7 +9,8 @@ use super::{
     effects,
 };
 use crate::{
-    api::{Request, Resource},
+    api::Request,
+    model::Resource,
     scenario::verbs::{Apply, Create, Delete, On, Patch, Replace},
 };
 

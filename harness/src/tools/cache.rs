@@ -14,7 +14,7 @@ use super::{
     FetchEvent, ToolError, archive,
     download::{Checksum, Listener, download},
 };
-use crate::sync::Poll;
+use crate::support::Poll;
 
 const RECEIPT: &str = "receipt.json";
 

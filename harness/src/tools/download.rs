@@ -10,7 +10,7 @@ use std::{
 use ring::digest;
 
 use super::ToolError;
-use crate::causes;
+use crate::support::causes;
 
 const ATTEMPTS: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
@@ -120,7 +120,7 @@ async fn attempt(
     progress: &impl Fn(u64, Option<u64>),
 ) -> Result<digest::Digest, Failure> {
     // reqwest takes the process's TLS provider; one that is already installed serves as well.
-    Arc::unwrap_or_clone(crate::pki::provider())
+    Arc::unwrap_or_clone(crate::support::pki::provider())
         .install_default()
         .ok();
     let client = reqwest::Client::builder()

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::{
-    Release, ToolError,
+    ToolError,
     cache::Package,
     download::{Checksum, download},
 };
+use crate::model::Release;
 
 pub(super) const INDEX_URL: &str =
     "https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/HEAD/envtest-releases.yaml";

@@ -8,7 +8,8 @@ use std::{
 
 use tokio::process::Command;
 
-use super::{Component, Need, Release};
+use super::{Component, Need};
+use crate::model::Release;
 
 /// Asks a binary for its version.
 pub(super) async fn release_of(binary: &Path) -> Option<Release> {

@@ -16,7 +16,7 @@ pub(crate) use self::{
     cache::Cache,
     download::FetchEvent,
     error::ToolError,
-    need::{ClientVersions, Component, HelmMajor, Need, Release},
+    need::{Component, Need},
     pins::pinned_minors,
     resolve::{ToolSettings, Tools},
 };

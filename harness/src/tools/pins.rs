@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use rattler_conda_types::{Channel, ChannelConfig};
 
-use super::{Component, Need, Release, cache::Package, download::Checksum};
-use crate::version::Minor;
+use super::{Component, Need, cache::Package, download::Checksum};
+use crate::model::{Minor, Release};
 
 /// In the format of `sha256sum`. A released line is never removed: projects pin these versions.
 const LINUX_64: &str = include_str!("linux-64.sha256");
@@ -90,7 +90,7 @@ pub(super) fn package(need: Need, mirror: Option<&str>) -> Option<Package> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tools::{ClientVersions, HelmMajor};
+    use crate::model::{ClientVersions, HelmMajor};
 
     #[test]
     fn the_default_clients_and_every_part_of_every_minor_are_pinned() {

@@ -11,12 +11,15 @@ use std::{
 use tokio::sync::OnceCell;
 
 use super::{
-    Cache, ClientVersions, FetchEvent, Need, Release, ToolError,
+    Cache, FetchEvent, Need, ToolError,
     download::Listener,
     envtest::{self, Index},
     local, pins,
 };
-use crate::{sync::Locked, version::Minor};
+use crate::{
+    model::{ClientVersions, Minor, Release},
+    support::Locked,
+};
 
 const PINNED_PLATFORM: &str = "linux-amd64";
 

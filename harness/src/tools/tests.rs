@@ -12,7 +12,7 @@ use std::{
 use tempfile::TempDir;
 
 use super::*;
-use crate::version::Minor;
+use crate::model::{ClientVersions, HelmMajor, Minor};
 
 const SERVER_35: Need = Need::Server(Component::KubeApiserver, Minor::new(35));
 

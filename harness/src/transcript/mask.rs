@@ -10,15 +10,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::order;
-use crate::json::Json;
-
-#[expect(
-    clippy::expect_used,
-    reason = "the patterns are constants, and a test compiles each"
-)]
-pub(crate) fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
+use crate::{model::Json, support::pattern};
 
 /// Values that are noise unless the scenario's own files have them.
 static VALUES: LazyLock<[(Regex, &str); 7]> = LazyLock::new(|| {

@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::LazyLock};
 
 use regex::Regex;
 
-use super::mask::pattern;
+use crate::support::pattern;
 
 pub(super) fn normalise(text: &str) -> String {
     let mut lines: Vec<String> = text

@@ -4,7 +4,7 @@ use http::StatusCode;
 use serde_json::{Map, Value};
 
 use super::Masks;
-use crate::{api::Reply, json::Json};
+use crate::{api::Reply, model::Json};
 
 /// A part of a transcript. Keys keep their order.
 pub(crate) type Entry = Map<String, Value>;

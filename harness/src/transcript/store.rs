@@ -11,7 +11,7 @@ use std::{
 
 use tempfile::NamedTempFile;
 
-use crate::version::Minor;
+use crate::model::Minor;
 
 const ACCEPTED: &str = ".snap";
 const PENDING: &str = ".snap.new";

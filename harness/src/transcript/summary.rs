@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    Entry, Masks,
-    diff::{Diff, leaves, reordered},
+use super::{Entry, Masks};
+use crate::model::{
+    Json,
+    diff::{LeafChanges, leaves},
     owners,
 };
-use crate::json::Json;
 
 const MAX_FIELDS: usize = 60;
 const MAX_TEXT_BYTES: usize = 400;
@@ -91,14 +91,24 @@ pub(crate) fn describe_change(
         return entry;
     }
     let (old, new) = (fields(before, masks), fields(after, masks));
-    let mut diff = Diff::between(&old, &new);
+    let mut diff = LeafChanges::between(&old, &new);
+    let mut changed: Entry = diff
+        .changed
+        .iter()
+        .map(|leaf| {
+            (
+                leaf.path.clone(),
+                format!("{} → {}", inline(&leaf.old), inline(&leaf.new)).into(),
+            )
+        })
+        .collect();
     // A certificate or a uid is noise, but its being replaced is not.
     let (raw_old, raw_new) = (leaves(before), leaves(after));
     for (path, mask) in new.iter().filter(|(path, mask)| {
         (*mask == "<pem>" || *mask == "<uid>") && old.get(*path) == Some(mask)
     }) {
         if raw_old.get(path) != raw_new.get(path) {
-            diff.changed.insert(
+            changed.insert(
                 path.clone(),
                 format!("{0} → another {0}", mask.text()).into(),
             );
@@ -118,9 +128,12 @@ pub(crate) fn describe_change(
         }
     }
     insert_fields(&mut entry, "added", diff.added);
-    insert_fields(&mut entry, "changed", diff.changed);
+    insert_fields(&mut entry, "changed", changed);
     insert_fields(&mut entry, "removed", diff.removed);
-    entry.extend(reordered(&old, &new).map(|list| ("reordered".to_owned(), list.into())));
+    entry.extend(
+        diff.reordered
+            .map(|list| ("reordered".to_owned(), list.into())),
+    );
     if ownership(before) != ownership(after) {
         entry.insert("owners".into(), ownership(after));
     }
@@ -195,7 +208,21 @@ fn ownership(object: &Value) -> Value {
     if owners.is_empty() {
         "none".into()
     } else {
-        owners::describe(&owners).into()
+        super::owners::describe(&owners).into()
+    }
+}
+
+/// Text goes without quotes where it cannot be taken for anything else.
+fn inline(value: &Value) -> String {
+    match value.as_str() {
+        Some(text)
+            if !text.is_empty()
+                && !text.contains(char::is_whitespace)
+                && serde_json::from_str::<Value>(text).is_err() =>
+        {
+            text.to_owned()
+        }
+        _ => value.to_string(),
     }
 }
 

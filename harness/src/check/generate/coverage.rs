@@ -3,10 +3,7 @@
 use serde_json::Value;
 
 use super::{differs_itself, is_open, member, properties};
-use crate::{
-    field_path::{FieldPath, Segment},
-    json::Json,
-};
+use crate::model::{FieldPath, Json, Segment};
 
 /// The fields of `value` that `schema` does not have.
 pub(in crate::check) fn undeclared(

@@ -15,7 +15,7 @@ pub(super) use self::{
     reshape::{adapt, narrow, trim},
     value::Builder,
 };
-use crate::{field_path::Segment, json::Json};
+use crate::model::{Json, Segment};
 
 /// The schema of what is at `segment`, or null.
 fn inner<'a>(schema: &'a Value, segment: &Segment) -> &'a Value {

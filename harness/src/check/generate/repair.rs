@@ -10,9 +10,8 @@ use serde_json::Value;
 
 use super::{Builder, inner, is_required, member, properties, scalar};
 use crate::{
-    field_path::{FieldPath, Segment},
-    json::Json,
-    transcript::pattern,
+    model::{FieldPath, Json, Segment},
+    support::pattern,
 };
 
 const VALUES_TRIED: usize = 6;

@@ -3,10 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{Builder, count, is_open, is_required, member, properties, scalar};
-use crate::{
-    field_path::{FieldPath, Segment},
-    json::Json,
-};
+use crate::model::{FieldPath, Json, Segment};
 
 /// As much of `value` as another version's `schema` takes, and what else that requires.
 pub(in crate::check) fn adapt(value: &Value, schema: &Value) -> Value {

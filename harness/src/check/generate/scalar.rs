@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{count, text};
-use crate::json::Json;
+use crate::model::Json;
 
 /// No bound makes a generated text longer than this.
 const MAX_LENGTH: usize = 1 << 14;

@@ -8,7 +8,7 @@ use std::{
 use regex::Regex;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use crate::sync::Locked;
+use crate::support::Locked;
 
 /// A pattern that only Go understands allows everything, and the server has the last word.
 pub(super) fn matches(pattern: &str, text: &str) -> bool {

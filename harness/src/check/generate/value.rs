@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::{Map, Value, json};
 
 use super::{count, differs_itself, is_required, member, properties, scalar};
-use crate::json::Json;
+use crate::model::Json;
 
 /// No bound makes a generated list or map longer than this.
 const MAX_ITEMS: usize = 130;

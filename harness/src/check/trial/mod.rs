@@ -13,7 +13,7 @@ use super::{
     witness::{Act, Part},
 };
 use crate::{
-    field_path::{FieldPath, Segment},
+    model::{FieldPath, Segment},
     steps::StepError,
 };
 

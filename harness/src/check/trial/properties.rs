@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::{APPLIER, Trial, dry, note};
 use crate::{
-    api::split_api_version,
     check::{
         compare::Differences,
         generate::{narrow, trim},
@@ -13,8 +12,7 @@ use crate::{
         specimen::MINIMAL,
         witness::{Act, Part},
     },
-    field_path::FieldPath,
-    json::Json,
+    model::{FieldPath, Json, split_api_version},
     steps::StepError,
     transcript::Outcome,
 };

@@ -6,8 +6,8 @@ use super::{
     node::{API_SERVER_PORT, NODE_NAME, Node},
 };
 use crate::{
-    cluster::{Access, ClusterError},
-    json::Json,
+    cluster::{ClusterError, connections::Connections},
+    model::Json,
 };
 
 /// The official image brings manifests for both, and leaves two values in the first for kind to fill in.
@@ -51,8 +51,8 @@ pub(super) async fn load_images(node: &Node, names: &[String]) -> Result<(), Clu
 }
 
 /// Whether a pod could be created and scheduled now.
-pub(super) async fn takes_pods(access: &Access) -> bool {
-    let look = async |path: String| access.direct.look(path).await.ok().flatten();
+pub(super) async fn takes_pods(connections: &Connections) -> bool {
+    let look = async |path: String| connections.direct.look(path).await.ok().flatten();
     let is_ready = |node: serde_json::Value| {
         node.condition("Ready")["status"] == "True" && node["spec"]["taints"].items().is_empty()
     };

@@ -1,6 +1,6 @@
 //! The control plane on a node: kubeadm's static pods, started, swapped and stopped.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use testcontainers::{ImageExt, bollard::Docker, core::Mount, runners::AsyncRunner};
@@ -16,21 +16,21 @@ use super::{
     scripts,
 };
 use crate::{
-    cluster::{Access, Cluster, ClusterError, access::Credentials},
+    cluster::{ClusterError, Credentials, connections::Connections, running::ControlPlane},
+    model::Minor,
     scenario::ClusterSpec,
-    sync::Poll,
-    version::Minor,
+    support::Poll,
 };
 
 const BOOT_LIMIT: Duration = Duration::from_secs(240);
 const CRASH_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
-pub(in crate::cluster) struct KindCluster {
+pub(in crate::cluster) struct KindControlPlane {
     /// `None` once it is removed.
     node: Option<Node>,
     docker: Docker,
     owner: Owner,
-    access: Arc<Access>,
+    connections: Connections,
     images: Images,
     spec: ClusterSpec,
     minor: Minor,
@@ -39,7 +39,7 @@ pub(in crate::cluster) struct KindCluster {
     earlier_log: String,
 }
 
-impl KindCluster {
+impl KindControlPlane {
     pub async fn boot(
         spec: &ClusterSpec,
         minor: Minor,
@@ -55,15 +55,15 @@ impl KindCluster {
             let node = Node::start(&docker, &owner, &images.name(minor)?).await?;
             node.check_running().await?;
             let addresses = node.addresses().await?;
-            let access = Access::new(
+            let connections = Connections::new(
                 Credentials::new()?,
                 addresses.api_server,
                 addresses.etcd,
                 addresses.host,
             )?;
-            Ok::<_, ClusterError>((Some(node), Arc::new(access), addresses.node))
+            Ok::<_, ClusterError>((Some(node), connections, addresses.node))
         };
-        let (node, access, address) = match start.await {
+        let (node, connections, address) = match start.await {
             Ok(started) => started,
             Err(error) => {
                 return owner
@@ -74,11 +74,11 @@ impl KindCluster {
             }
         };
         let (images, spec) = (images.clone(), spec.clone());
-        let mut cluster = Self {
+        let cluster = Self {
             node,
             docker,
             owner,
-            access,
+            connections,
             images,
             spec,
             minor,
@@ -90,7 +90,7 @@ impl KindCluster {
             .await
         {
             Some(Ok(())) => Ok(cluster),
-            failed => cluster.shut_down().await.and(Err(failed
+            failed => Box::new(cluster).shut_down().await.and(Err(failed
                 .and_then(Result::err)
                 .unwrap_or(ClusterError::Interrupted))),
         }
@@ -110,7 +110,7 @@ impl KindCluster {
     }
 
     async fn provision(&self) -> Result<(), ClusterError> {
-        let (node, credentials) = (self.node()?, &self.access.credentials);
+        let (node, credentials) = (self.node()?, &self.connections.credentials);
         node.until_systemd_is_up().await?;
         // kubeadm signs with the authorities that it finds, so skewer's credentials work here too.
         let files = [
@@ -174,8 +174,8 @@ impl KindCluster {
 
     async fn until_ready(&self) -> Result<(), ClusterError> {
         let mut poll = Poll::new();
-        while !(self.access.is_ready().await
-            && (!self.spec.node || addons::takes_pods(&self.access).await))
+        while !(self.connections.is_ready().await
+            && (!self.spec.node || addons::takes_pods(&self.connections).await))
         {
             poll.pause().await;
         }
@@ -261,9 +261,9 @@ impl KindCluster {
 }
 
 #[async_trait]
-impl Cluster for KindCluster {
-    fn access(&self) -> &Arc<Access> {
-        &self.access
+impl ControlPlane for KindControlPlane {
+    fn connections(&self) -> &Connections {
+        &self.connections
     }
 
     async fn restart(&mut self, minor: Minor) -> Result<(), ClusterError> {
@@ -309,7 +309,7 @@ impl Cluster for KindCluster {
         Ok(self.earlier_log.clone() + &scripts::messages(&log))
     }
 
-    async fn shut_down(&mut self) -> Result<(), ClusterError> {
+    async fn shut_down(mut self: Box<Self>) -> Result<(), ClusterError> {
         if let Some(node) = self.node.take() {
             // If this fails, so will the removal by label, with the better message.
             node.remove().await.ok();

@@ -8,7 +8,7 @@ use testcontainers::{
     core::client::docker_client_instance,
 };
 
-use crate::{causes, version::Minor};
+use crate::{model::Minor, support::causes};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum DockerError {

@@ -4,8 +4,8 @@ use testcontainers::{GenericImage, bollard::Docker, runners::AsyncRunner};
 
 use super::docker::{self, DockerError};
 use crate::{
+    model::Minor,
     tools::{FetchEvent, Tools},
-    version::Minor,
 };
 
 /// Tags that kind has published, one for each minor.
@@ -90,7 +90,7 @@ impl Images {
         pulled.map(drop).map_err(|error| {
             let remedy = format!(
                 "pulling it failed: {}\nwithout a registry, see --node-image",
-                crate::causes(&error)
+                crate::support::causes(&error)
             );
             DockerError::FindImage { image, remedy }
         })

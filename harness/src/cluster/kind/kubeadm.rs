@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::node::{API_SERVER_PORT, NODE_NAME};
 use crate::{
     cluster::flags::{self, Flags, SERVICE_RANGE, flags},
+    model::Minor,
     scenario::ClusterSpec,
-    version::Minor,
 };
 
 pub(super) const POD_RANGE: &str = "10.244.0.0/16";

@@ -9,5 +9,5 @@ mod node;
 mod owned;
 mod scripts;
 
-pub(super) use self::control_plane::KindCluster;
+pub(super) use self::control_plane::KindControlPlane;
 pub(crate) use self::{docker::DockerError, images::Images, owned::sweep};

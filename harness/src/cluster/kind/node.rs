@@ -24,8 +24,8 @@ use tokio::io::AsyncWriteExt;
 
 use super::{DockerError, images::generic, owned::Owner};
 use crate::{
-    cluster::{ClusterError, access::Host},
-    sync::Poll,
+    cluster::{ClusterError, Host},
+    support::Poll,
 };
 
 /// The node's host name, and so the name of its Node. Transcripts show it, so it never varies.
@@ -124,7 +124,8 @@ impl Node {
         let is_privileged = !LACKS_CAPABILITY.load(Ordering::Relaxed);
         let container = match start(is_privileged).await {
             Err(error)
-                if is_privileged && crate::causes(&error).contains("unable to apply caps") =>
+                if is_privileged
+                    && crate::support::causes(&error).contains("unable to apply caps") =>
             {
                 LACKS_CAPABILITY.store(true, Ordering::Relaxed);
                 owner.remove_containers(docker).await?;

@@ -13,7 +13,7 @@ use testcontainers::bollard::{
 };
 
 use super::docker::{self, DockerError};
-use crate::scratch::{self, Scratch};
+use crate::support::{Scratch, scratch};
 
 /// The machine and the user. Another machine's runs may share the engine, and their locks cannot be seen from here.
 const USER: &str = "skewer.user";

@@ -12,14 +12,13 @@ use super::{
 use crate::{
     api::{Connection, Request},
     cluster::{
-        Access, Cluster, ClusterError,
-        access::{Credentials, Host},
-        flags::Flags,
+        ClusterError, Credentials, Host, connections::Connections, flags::Flags,
+        running::ControlPlane,
     },
+    model::Minor,
     scenario::ClusterSpec,
-    sync::Poll,
+    support::Poll,
     tools::{Component, Need, Tools},
-    version::Minor,
 };
 
 const BOOT_LIMIT: Duration = Duration::from_secs(120);
@@ -35,16 +34,16 @@ pub(in crate::cluster) fn needs(spec: &ClusterSpec, minor: Minor) -> Vec<Need> {
         .collect()
 }
 
-pub(in crate::cluster) struct ProcessCluster {
+pub(in crate::cluster) struct ProcessControlPlane {
     /// etcd first. They come before `layout` so that a drop kills them before it removes their files.
     servers: Vec<Server>,
     layout: Layout,
-    access: Arc<Access>,
+    connections: Connections,
     spec: ClusterSpec,
     tools: Arc<Tools>,
 }
 
-impl ProcessCluster {
+impl ProcessControlPlane {
     pub async fn boot(
         spec: &ClusterSpec,
         minor: Minor,
@@ -72,21 +71,21 @@ impl ProcessCluster {
         let credentials = Credentials::new()?;
         let layout = Layout::create(&credentials)?;
         let host = Host::at(Ipv4Addr::LOCALHOST);
-        let access = Arc::new(Access::new(
+        let connections = Connections::new(
             credentials,
             layout.api_server.address,
             layout.etcd.address,
             host,
-        )?);
+        )?;
         let mut cluster = Self {
             servers: Vec::new(),
             layout,
-            access: access.clone(),
+            connections: connections.clone(),
             spec: spec.clone(),
             tools: tools.clone(),
         };
         // An API server that finds no etcd backs off for a second.
-        let answers = || async { access.etcd.get("/").await.is_ok() };
+        let answers = || async { connections.etcd.get("/").await.is_ok() };
         cluster
             .start(Component::Etcd, minor, cluster.layout.etcd_flags(), answers)
             .await?;
@@ -140,19 +139,21 @@ impl ProcessCluster {
 }
 
 #[async_trait]
-impl Cluster for ProcessCluster {
-    fn access(&self) -> &Arc<Access> {
-        &self.access
+impl ControlPlane for ProcessControlPlane {
+    fn connections(&self) -> &Connections {
+        &self.connections
     }
 
     async fn restart(&mut self, minor: Minor) -> Result<(), ClusterError> {
         self.stop_all_but(1).await;
-        let access = self.access.clone();
+        let connections = self.connections.clone();
         let flags = self.layout.api_server_flags(&self.spec);
-        self.start(Component::KubeApiserver, minor, flags, || access.is_ready())
-            .await?;
+        self.start(Component::KubeApiserver, minor, flags, || {
+            connections.is_ready()
+        })
+        .await?;
         if !self.spec.controllers.is_empty() {
-            let tls = access.credentials.authority.client_config(None)?;
+            let tls = connections.credentials.authority.client_config(None)?;
             let manager = Connection::new(self.layout.controller_manager.address, tls);
             let is_healthy = || async {
                 manager
@@ -188,7 +189,7 @@ impl Cluster for ProcessCluster {
         Ok(String::from_utf8_lossy(&log).into_owned())
     }
 
-    async fn shut_down(&mut self) -> Result<(), ClusterError> {
+    async fn shut_down(mut self: Box<Self>) -> Result<(), ClusterError> {
         self.stop_all_but(0).await;
         Ok(())
     }

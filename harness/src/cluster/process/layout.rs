@@ -5,14 +5,11 @@ use std::net::Ipv4Addr;
 use crate::{
     api::kubeconfig,
     cluster::{
-        ClusterError,
-        access::Credentials,
+        ClusterError, Credentials,
         flags::{self, Flags, flags},
     },
-    pki::Authority,
-    port::Port,
     scenario::ClusterSpec,
-    scratch::Scratch,
+    support::{Port, Scratch, pki::Authority},
 };
 
 /// The API server opens a connection for each resource, and with TLS these took half of its boot. The socket

@@ -4,4 +4,4 @@ mod control_plane;
 mod layout;
 mod server;
 
-pub(super) use control_plane::{ProcessCluster, needs};
+pub(super) use control_plane::{ProcessControlPlane, needs};

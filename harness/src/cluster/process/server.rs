@@ -10,7 +10,7 @@ use tokio::process::Command;
 
 use crate::{
     cluster::{ClusterError, flags::Flags},
-    supervised::Supervised,
+    support::Supervised,
 };
 
 pub(super) struct Server {

@@ -7,14 +7,13 @@ use serde::Deserialize;
 
 use super::Plain;
 use crate::{
+    model::{HelmMajor, Minor},
     scenario::{
         context::Context,
         decode::{Pattern, Word},
         source::Problem,
         yaml::Node,
     },
-    tools::HelmMajor,
-    version::Minor,
 };
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{Arguments, Plain, at_most_one_of, fixtures::check_error_status};
 use crate::{
-    proxy::Verb,
+    model::ApiVerb,
     scenario::{
         context::Context,
         decode::{OneOrMany, TimeSpan},
@@ -51,7 +51,7 @@ pub(crate) struct Fault {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Matcher {
     /// One of these verbs. `patch` includes `apply`.
-    pub verb: OneOrMany<Verb>,
+    pub verb: OneOrMany<ApiVerb>,
     /// The plural, with or without its group and a subresource: `secrets`, `deployments.apps/status`.
     pub resource: Option<String>,
     /// The object's name.

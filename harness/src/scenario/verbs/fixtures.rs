@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{Plain, at_most_one_of};
 use crate::{
-    field_path::FieldPath,
     fixtures::Relay,
+    model::FieldPath,
     scenario::{
         context::Context,
         decode::{OneOrMany, Pattern, TimeSpan, Word},

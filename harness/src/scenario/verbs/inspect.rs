@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Arguments, ObjectOptions, On, Plain, at_most_one_of};
 use crate::{
-    field_path::FieldPath,
+    model::FieldPath,
     scenario::{context::Context, decode::OneOrMany, source::Problem, yaml::Node},
 };
 

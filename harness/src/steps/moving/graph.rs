@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use crate::{json::Json, transcript::leaves};
+use crate::model::{Json, diff::leaves};
 
 /// The metadata that a copy has, besides its name.
 const CARRIED: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
@@ -35,7 +35,7 @@ impl Item {
         format!(
             "{}/{}",
             self.collection,
-            crate::api::escape(self.object["metadata"]["name"].text())
+            crate::model::escape(self.object["metadata"]["name"].text())
         )
     }
 

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::graph::{Item, in_owner_order, is_same};
 use crate::{
-    api::{CRDS, Request, Resource, escape},
-    json::Json,
+    api::Request,
+    model::{CRDS, Json, Resource, escape},
     scenario::verbs::Move,
     steps::{StepContext, StepError, StepResult},
     transcript::{Entry, Outcome},

@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use crate::{
-    api::split_api_version, json::Json, scenario::verbs::OpenApiVersion, transcript::Entry,
+    model::{Json, split_api_version},
+    scenario::verbs::OpenApiVersion,
+    transcript::Entry,
 };
 
 const KEYS: &str = "$ref additionalProperties allOf default description discriminator enum example exclusiveMaximum \

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::{lint, protobuf};
 use crate::{
-    api::{Reply, Request, escape},
-    json::Json,
+    api::{Reply, Request},
+    model::{Json, diff::leaves, escape},
     scenario::verbs::{Encoding, OpenApi, OpenApiVersion},
     steps::{StepContext, StepError, StepResult},
-    transcript::{Entry, Outcome, leaves},
+    transcript::{Entry, Outcome},
 };
 
 const MAX_PROBLEMS: usize = 20;

@@ -4,19 +4,18 @@ use std::collections::BTreeSet;
 
 use super::{crd::served_versions, queues::Queues};
 use crate::{
-    api::{ApiError, CRDS, Connection, Request},
-    cluster::Access,
-    json::Json,
-    sync::Poll,
-    version::Minor,
+    api::{ApiError, Connection, Request},
+    cluster::Cluster,
+    model::{CRDS, Json, Minor},
+    support::Poll,
 };
 
 /// Until this minor, the aggregator copies the v2 document of its three local servers once a second.
 const LIVE_V2_SINCE: Minor = Minor::new(28);
 const LOCAL_SERVERS: u64 = 3;
 
-pub(super) async fn settle(access: &Access, minor: Minor) -> Result<(), ApiError> {
-    let (direct, mut poll) = (&access.direct, Poll::new());
+pub(super) async fn settle(cluster: &Cluster) -> Result<(), ApiError> {
+    let (direct, mut poll) = (&cluster.direct, Poll::new());
     // The aggregator refreshes its v3 index once a second.
     while !is_index_current(direct).await? {
         poll.pause().await;
@@ -29,7 +28,7 @@ pub(super) async fn settle(access: &Access, minor: Minor) -> Result<(), ApiError
         }
         poll.pause().await;
     };
-    if minor < LIVE_V2_SINCE {
+    if cluster.minor() < LIVE_V2_SINCE {
         // One more than a round, since a copy may be under way.
         let enough = queues.finished("open_api_aggregation_controller") + LOCAL_SERVERS + 1;
         while Queues::read(direct)

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::{
     api::{ApiError, Connection, Request},
-    json::Json,
-    sync::Poll,
+    model::Json,
+    support::Poll,
 };
 
 /// From 1.31 a watch gets 429 while the resource's cache, which starts on first use, is filling.

@@ -57,7 +57,7 @@ pub(crate) fn stub(bytes: &[u8]) -> Option<Value> {
     )
 }
 
-pub(super) fn status(bytes: &[u8]) -> Option<Value> {
+pub(crate) fn status(bytes: &[u8]) -> Option<Value> {
     let (_, raw) = open(bytes).filter(|(type_meta, _)| type_meta.kind == "Status")?;
     let Status { message, reason } = Status::decode(raw).ok()?;
     Some(json!({"kind": "Status", "message": message, "reason": reason}))

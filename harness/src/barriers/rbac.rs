@@ -5,14 +5,14 @@ use serde_json::json;
 use super::{PROBE_LABEL, sentinel_name, with_sentinels};
 use crate::{
     api::{ApiError, Request},
-    cluster::Access,
-    sync::Poll,
+    cluster::Cluster,
+    support::Poll,
 };
 
 pub(super) const GROUP: &str = "rbac.authorization.k8s.io";
 
 /// Grants a user who does not exist a verb through each of the authorizer's four informers.
-pub(super) async fn settle(access: &Access) -> Result<(), ApiError> {
+pub(super) async fn settle(cluster: &Cluster) -> Result<(), ApiError> {
     let name = sentinel_name();
     let metadata = json!({"name": name, "labels": {PROBE_LABEL: "rbac"}});
     let grants = [
@@ -43,11 +43,11 @@ pub(super) async fn settle(access: &Access) -> Result<(), ApiError> {
                 "/apis/authorization.k8s.io/v1/subjectaccessreviews",
                 &review,
             );
-            while access.direct.demand(request.clone()).await?["status"]["allowed"] != true {
+            while cluster.direct.demand(request.clone()).await?["status"]["allowed"] != true {
                 poll.pause().await;
             }
         }
         Ok(())
     };
-    with_sentinels(access, &sentinels, until_allowed).await
+    with_sentinels(cluster, &sentinels, until_allowed).await
 }

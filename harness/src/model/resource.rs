@@ -1,9 +1,9 @@
 //! From a kind to the URL that serves it.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use super::{ApiError, Connection, escape};
-use crate::json::Json;
+use super::Json;
 
 pub(crate) const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -19,6 +19,16 @@ pub(crate) struct Resource {
     pub namespaced: bool,
 }
 
+/// Makes `text` one path segment or query value, whatever it holds.
+pub(crate) fn escape(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'.')
+        .remove(b'_')
+        .remove(b':');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
 /// The group and the version. The core group's name is empty.
 pub(crate) fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
@@ -32,58 +42,6 @@ pub(crate) fn group_version_path(group: &str, version: &str) -> String {
 }
 
 impl Resource {
-    /// A kind that is not served at this version still gets its likely URL, so that what the
-    /// transcript records is the server's refusal and not skewer's.
-    pub async fn find(
-        direct: &Connection,
-        api_version: &str,
-        kind: &str,
-    ) -> Result<Self, ApiError> {
-        let (group, version) = split_api_version(api_version);
-        let at = |plural: &str, namespaced| Self {
-            group: group.into(),
-            version: version.into(),
-            plural: plural.into(),
-            namespaced,
-        };
-        let served_in = |list: Option<Value>| {
-            let list = list?;
-            let found = list["resources"]
-                .items()
-                .iter()
-                .find(|entry| entry["kind"] == kind && !entry["name"].text().contains('/'))?;
-            Some(at(found["name"].text(), found["namespaced"] == true))
-        };
-        if let Some(resource) = served_in(direct.look(group_version_path(group, version)).await?) {
-            return Ok(resource);
-        }
-        let crds = direct.look(CRDS).await?.unwrap_or_default();
-        let mut specs = crds["items"].items().iter().map(|crd| &crd["spec"]);
-        if let Some(spec) =
-            specs.find(|spec| spec["group"] == group && spec["names"]["kind"] == kind)
-        {
-            return Ok(at(
-                spec["names"]["plural"].text(),
-                spec["scope"] == "Namespaced",
-            ));
-        }
-        for other in direct
-            .look(format!("/apis/{}", escape(group)))
-            .await?
-            .unwrap_or_default()["versions"]
-            .items()
-        {
-            if let Some(resource) = served_in(
-                direct
-                    .look(group_version_path(group, other["version"].text()))
-                    .await?,
-            ) {
-                return Ok(resource);
-            }
-        }
-        Ok(Self::guess(api_version, kind))
-    }
-
     pub fn guess(api_version: &str, kind: &str) -> Self {
         let (group, version) = split_api_version(api_version);
         let guess = kube::core::ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(

@@ -2,13 +2,12 @@
 
 use std::{
     net::{IpAddr, SocketAddr},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::Arc,
 };
 
-use super::Etcd;
 use crate::{
-    api::{Connection, Request},
-    pki::{self, Authority, PkiError},
+    api::{Connection, Etcd, Request},
+    support::pki::{self, Authority, PkiError},
 };
 
 /// Made before the cluster boots, and handed to it.
@@ -35,39 +34,13 @@ impl Credentials {
     }
 }
 
-pub(crate) struct Access {
-    pub credentials: Credentials,
-    /// Straight to the API server, as the administrator: for barriers and probes.
+#[derive(Clone)]
+pub(super) struct Connections {
+    pub credentials: Arc<Credentials>,
+
     pub direct: Connection,
     pub etcd: Etcd,
     pub host: Host,
-    pub health: Health,
-}
-
-/// What the scenario has broken on purpose, so that skewer's own probes do not wait on it.
-#[derive(Default)]
-pub(crate) struct Health {
-    is_out: AtomicBool,
-    reads_hang: AtomicBool,
-}
-
-impl Health {
-    pub fn set_out(&self, is_out: bool) {
-        self.is_out.store(is_out, Ordering::Relaxed);
-    }
-
-    pub fn set_reads_hang(&self, reads_hang: bool) {
-        self.reads_hang.store(reads_hang, Ordering::Relaxed);
-    }
-
-    /// The control plane is killed, or etcd is paused.
-    pub fn is_out(&self) -> bool {
-        self.is_out.load(Ordering::Relaxed)
-    }
-
-    pub fn can_read_objects(&self) -> bool {
-        !self.is_out() && !self.reads_hang.load(Ordering::Relaxed)
-    }
 }
 
 /// This machine, as the API server sees it.
@@ -89,7 +62,7 @@ impl Host {
     }
 }
 
-impl Access {
+impl Connections {
     pub fn new(
         credentials: Credentials,
         api_server: SocketAddr,
@@ -107,9 +80,8 @@ impl Access {
                 etcd,
                 etcd_authority.client_config(Some(&etcd_authority.issue("skewer", &[])?))?,
             ),
-            credentials,
+            credentials: Arc::new(credentials),
             host,
-            health: Health::default(),
         })
     }
 

@@ -88,7 +88,7 @@ impl Server {
             loop {
                 let Ok((stream, _)) = incoming.accept().await else {
                     // Out of file descriptors, most likely: let some connections end.
-                    crate::sync::Poll::new().pause().await;
+                    crate::support::Poll::new().pause().await;
                     continue;
                 };
                 while connections.try_join_next().is_some() {}

@@ -11,7 +11,8 @@ use hyper_util::{
 };
 use prost::Message;
 
-use crate::{api::tcp_connector, causes};
+use super::connection::tcp_connector;
+use crate::support::causes;
 
 const REGISTRY: &str = "/registry/";
 
@@ -22,6 +23,7 @@ pub(crate) struct EtcdError {
     cause: String,
 }
 
+#[derive(Clone)]
 pub(crate) struct Etcd {
     client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
     address: SocketAddr,
@@ -99,7 +101,7 @@ struct Compaction {
 }
 
 impl Etcd {
-    pub(super) fn new(address: SocketAddr, tls: rustls::ClientConfig) -> Self {
+    pub fn new(address: SocketAddr, tls: rustls::ClientConfig) -> Self {
         let connector = HttpsConnectorBuilder::new()
             .with_tls_config(tls)
             .https_only()
@@ -138,7 +140,7 @@ impl Etcd {
     }
 
     /// Every Kubernetes object, by its key without the `/registry/` in front.
-    pub(super) async fn registry(&self) -> Result<BTreeMap<String, Bytes>, EtcdError> {
+    pub async fn registry(&self) -> Result<BTreeMap<String, Bytes>, EtcdError> {
         let all: RangeResponse = self
             .call(
                 "Range",
@@ -157,10 +159,7 @@ impl Etcd {
     }
 
     /// Sets such keys, or with `None` deletes them.
-    pub(super) async fn write_registry(
-        &self,
-        writes: &[(&str, Option<Bytes>)],
-    ) -> Result<(), EtcdError> {
+    pub async fn write_registry(&self, writes: &[(&str, Option<Bytes>)]) -> Result<(), EtcdError> {
         let operation = |(key, value): &(&str, Option<Bytes>)| match (
             format!("{REGISTRY}{key}"),
             value.clone(),

@@ -67,7 +67,7 @@ mod tests {
     };
 
     use super::Port;
-    use crate::{
+    use crate::support::{
         pki::Authority,
         serve::{HangUp, Reuse, Server},
     };

@@ -15,18 +15,18 @@ mod rbac;
 
 use std::{
     collections::BTreeSet,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering},
-    },
+    sync::atomic::{AtomicBool, AtomicU64, Ordering},
 };
 
 use http::Method;
 use serde_json::Value;
 
 pub(crate) use self::cache::{fresh_cache, warm_cache};
-use super::{ApiError, Request};
-use crate::{cluster::Access, version::Minor};
+
+use crate::{
+    api::{ApiError, Request},
+    cluster::Cluster,
+};
 
 /// The label on the objects that barriers dry-run.
 pub(crate) const PROBE_LABEL: &str = "skewer.invalid/probe";
@@ -39,21 +39,18 @@ pub(crate) struct Written {
     pub name: String,
 }
 
+#[derive(Default)]
 pub(crate) struct Barriers {
-    access: Arc<Access>,
     /// OpenAPI is slow to follow and seldom read, so it is waited for only before a step that may read it.
     openapi_lags: AtomicBool,
 }
 
 impl Barriers {
-    pub fn new(access: Arc<Access>) -> Self {
-        Self {
-            access,
-            openapi_lags: AtomicBool::new(false),
-        }
-    }
-
-    pub async fn after_writes(&self, written: &BTreeSet<Written>) -> Result<(), ApiError> {
+    pub async fn after_writes(
+        &self,
+        cluster: &Cluster,
+        written: &BTreeSet<Written>,
+    ) -> Result<(), ApiError> {
         let names = |group: &str, resource: &str| -> Vec<&str> {
             let of_resource = written
                 .iter()
@@ -63,22 +60,22 @@ impl Barriers {
         let crds = names("apiextensions.k8s.io", "customresourcedefinitions");
         if !crds.is_empty() {
             self.openapi_lags.store(true, Ordering::Relaxed);
-            crd::settle(&self.access, &crds).await?;
+            crd::settle(cluster, &crds).await?;
         }
         for name in names("apiregistration.k8s.io", "apiservices")
             .into_iter()
             .filter(|name| !name.is_empty())
         {
             self.openapi_lags.store(true, Ordering::Relaxed);
-            api_service::settle(&self.access, name, None).await?;
+            api_service::settle(cluster, name, None).await?;
         }
-        for gate in admission::Gate::ALL {
-            if !names(admission::GROUP, gate.resource_prefix()).is_empty() {
-                admission::settle(&self.access, gate).await?;
+        for plugin in admission::Plugin::ALL {
+            if !names(admission::GROUP, plugin.resource_prefix()).is_empty() {
+                admission::settle(cluster, plugin).await?;
             }
         }
         if !names(rbac::GROUP, "").is_empty() {
-            rbac::settle(&self.access).await?;
+            rbac::settle(cluster).await?;
         }
         Ok(())
     }
@@ -86,22 +83,23 @@ impl Barriers {
     /// Left alone, the aggregator would notice the change after up to a minute.
     pub async fn after_backend_change(
         &self,
+        cluster: &Cluster,
         api_service: &str,
         is_available: bool,
     ) -> Result<(), ApiError> {
         self.openapi_lags.store(true, Ordering::Relaxed);
-        api_service::settle(&self.access, api_service, Some(is_available)).await
+        api_service::settle(cluster, api_service, Some(is_available)).await
     }
 
     /// A new API server is ready before it has published the CRDs that it found in etcd.
-    pub async fn after_restart(&self) -> Result<(), ApiError> {
+    pub async fn after_restart(&self, cluster: &Cluster) -> Result<(), ApiError> {
         self.openapi_lags.store(true, Ordering::Relaxed);
-        crd::settle(&self.access, &[]).await
+        crd::settle(cluster, &[]).await
     }
 
-    pub async fn before_openapi(&self, minor: Minor) -> Result<(), ApiError> {
+    pub async fn before_openapi(&self, cluster: &Cluster) -> Result<(), ApiError> {
         if self.openapi_lags.load(Ordering::Relaxed) {
-            openapi::settle(&self.access, minor).await?;
+            openapi::settle(cluster).await?;
             self.openapi_lags.store(false, Ordering::Relaxed);
         }
         Ok(())
@@ -116,27 +114,27 @@ fn sentinel_name() -> String {
 
 /// Creates each object in its collection, runs `wait`, and deletes them again.
 async fn with_sentinels(
-    access: &Access,
+    cluster: &Cluster,
     sentinels: &[(String, Value)],
     wait: impl Future<Output = Result<(), ApiError>>,
 ) -> Result<(), ApiError> {
     let mut paths = Vec::new();
     let create_and_wait = async {
         for (collection, object) in sentinels {
-            let created = access
+            let created = cluster
                 .direct
                 .demand(Request::post(collection, object))
                 .await?;
             paths.push(format!(
                 "{collection}/{}",
-                crate::json::Json::text(&created["metadata"]["name"])
+                crate::model::Json::text(&created["metadata"]["name"])
             ));
         }
         wait.await
     };
     let waited = create_and_wait.await;
     for path in paths {
-        access
+        cluster
             .direct
             .demand(Request::new(Method::DELETE, path))
             .await?;

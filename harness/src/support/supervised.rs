@@ -14,7 +14,7 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::{Child, Command};
 
-use crate::sync::Locked;
+use crate::support::Locked;
 
 const SUPERVISOR: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::{queues::Queues, sentinel_name};
 use crate::{
-    api::{AGGREGATED_DISCOVERY, ApiError, CRDS, Connection, Request, escape, group_version_path},
-    cluster::Access,
-    json::Json,
-    sync::Poll,
+    api::{ApiError, Connection, Request},
+    cluster::Cluster,
+    model::{AGGREGATED_DISCOVERY, CRDS, Json, escape, group_version_path},
+    support::Poll,
 };
 
 const SENTINEL_GROUP: &str = "skewer.invalid";
@@ -20,8 +20,8 @@ const APPROVAL: &str = "KubernetesAPIApprovalPolicyConformant";
 const APPROVAL_QUEUE: &str = "kubernetes_api_approval_conformant_condition_controller";
 
 /// Settles the CRDs with these names, or all of them if there are no names or one is empty.
-pub(super) async fn settle(access: &Access, names: &[&str]) -> Result<(), ApiError> {
-    let direct = &access.direct;
+pub(super) async fn settle(cluster: &Cluster, names: &[&str]) -> Result<(), ApiError> {
+    let direct = &cluster.direct;
     let mut names: BTreeSet<String> = names.iter().map(|name| (*name).to_owned()).collect();
     if names.is_empty() || names.remove("") {
         let all = direct.demand(Request::get(CRDS)).await?;
@@ -37,7 +37,7 @@ pub(super) async fn settle(access: &Access, names: &[&str]) -> Result<(), ApiErr
     }
     let (mut crds, mut poll) = (at_rest(direct, &names).await?, Poll::new());
     loop {
-        flush_informer(access).await?;
+        flush_informer(cluster).await?;
         // Not for the condition itself: the server never puts back one that a client has removed.
         while crds.iter().any(awaits_approval)
             && !Queues::read(direct).await?.is_idle(APPROVAL_QUEUE)
@@ -165,7 +165,7 @@ async fn tidy(direct: &Connection, path: &str, crd: Value) -> Result<Option<Valu
 /// An updated CRD stays `Established`, so nothing on it says when its old schema stops being used.
 /// But a new CRD becomes `Established` only through the same event handler that drops old schemas.
 /// The sentinel serves no version, so it never shows in discovery or OpenAPI.
-async fn flush_informer(access: &Access) -> Result<(), ApiError> {
+async fn flush_informer(cluster: &Cluster) -> Result<(), ApiError> {
     let plural = format!("s{}", sentinel_name().replace('-', ""));
     let name = format!("{plural}.{SENTINEL_GROUP}");
     let sentinel = json!({
@@ -179,17 +179,20 @@ async fn flush_informer(access: &Access) -> Result<(), ApiError> {
             "versions": [{"name": "v1", "served": false, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}],
         },
     });
-    let mut crd = access.direct.demand(Request::post(CRDS, &sentinel)).await?;
+    let mut crd = cluster
+        .direct
+        .demand(Request::post(CRDS, &sentinel))
+        .await?;
     let mut poll = Poll::new();
     while crd.condition("Established")["status"] != "True" {
         poll.pause().await;
-        crd = access
+        crd = cluster
             .direct
             .demand(Request::get(format!("{CRDS}/{name}")))
             .await?;
     }
     // Through the API, a finalizer would first start storage for it.
-    Ok(access
+    Ok(cluster
         .etcd
         .delete(&format!(
             "/registry/apiextensions.k8s.io/customresourcedefinitions/{name}"

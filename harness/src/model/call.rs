@@ -8,14 +8,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{
-    api::{Resource, escape, protobuf},
-    json::Json,
-};
+use crate::model::{Json, Resource, escape, protobuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Verb {
+#[schemars(rename = "Verb")]
+pub(crate) enum ApiVerb {
     Get,
     List,
     Watch,
@@ -26,13 +24,13 @@ pub(crate) enum Verb {
     Delete,
 }
 
-impl Verb {
+impl ApiVerb {
     pub fn writes(self) -> bool {
         !matches!(self, Self::Get | Self::List | Self::Watch)
     }
 }
 
-impl fmt::Display for Verb {
+impl fmt::Display for ApiVerb {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&format!("{self:?}").to_lowercase())
     }
@@ -65,7 +63,7 @@ impl fmt::Display for ObjectKey {
 /// A request for a resource. Discovery, OpenAPI and the like are not calls.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Call {
-    pub verb: Verb,
+    pub verb: ApiVerb,
     pub object: ObjectKey,
     pub version: String,
     pub subresource: Option<String>,
@@ -77,7 +75,7 @@ pub(crate) struct Call {
 }
 
 /// The object in a body, or as much of it as its encoding shows.
-pub(super) fn object_in(body: &[u8]) -> Option<Value> {
+pub fn object_in(body: &[u8]) -> Option<Value> {
     serde_json::from_slice(body)
         .ok()
         .or_else(|| protobuf::stub(body))
@@ -124,20 +122,22 @@ impl Call {
                 .unwrap_or_default()
         };
         let verb = match head.method.as_str() {
-            "GET" | "HEAD" if !name.is_empty() => Verb::Get,
+            "GET" | "HEAD" if !name.is_empty() => ApiVerb::Get,
             "GET" if query("watch").is_some_and(|value| value != "false" && value != "0") => {
-                Verb::Watch
+                ApiVerb::Watch
             }
-            "GET" | "HEAD" => Verb::List,
-            "POST" => Verb::Create,
-            "PUT" => Verb::Update,
-            "PATCH" if header("content-type").starts_with("application/apply-patch") => Verb::Apply,
-            "PATCH" => Verb::Patch,
-            "DELETE" => Verb::Delete,
+            "GET" | "HEAD" => ApiVerb::List,
+            "POST" => ApiVerb::Create,
+            "PUT" => ApiVerb::Update,
+            "PATCH" if header("content-type").starts_with("application/apply-patch") => {
+                ApiVerb::Apply
+            }
+            "PATCH" => ApiVerb::Patch,
+            "DELETE" => ApiVerb::Delete,
             _ => return None,
         };
         let mut generate_name = None;
-        if verb == Verb::Create && name.is_empty() {
+        if verb == ApiVerb::Create && name.is_empty() {
             let object = object_in(body).unwrap_or_default();
             name = object["metadata"]["name"].text().to_owned();
             generate_name = Some(object["metadata"]["generateName"].text().to_owned())
@@ -146,7 +146,7 @@ impl Call {
         // A deletion carries its options in the body. In protobuf, `dryRun: [All]` is these bytes.
         let body_has = |needle: &[u8]| body.windows(needle.len()).any(|window| window == needle);
         let dry_run = query("dryRun").is_some()
-            || (verb == Verb::Delete && (body_has(b"\"All\"") || body_has(b"\x2a\x03All")));
+            || (verb == ApiVerb::Delete && (body_has(b"\"All\"") || body_has(b"\x2a\x03All")));
         Some(Self {
             verb,
             object: ObjectKey {
@@ -187,7 +187,7 @@ impl Call {
     }
 
     /// Whether a reset would miss the write, or cannot tell when the server has forgotten it.
-    pub(super) fn outlasts_reset(&self) -> bool {
+    pub fn outlasts_reset(&self) -> bool {
         let ObjectKey {
             group,
             resource,

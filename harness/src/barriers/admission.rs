@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::{PROBE_LABEL, sentinel_name, with_sentinels};
 use crate::{
     api::{ApiError, Request},
-    cluster::Access,
-    json::Json,
-    sync::Poll,
+    cluster::Cluster,
+    model::Json,
+    support::Poll,
 };
 
 pub(super) const GROUP: &str = "admissionregistration.k8s.io";
@@ -16,13 +16,13 @@ const BLOCKED_PROBES: usize = 20;
 
 /// An admission plugin, each with informers of its own.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Gate {
+pub(super) enum Plugin {
     Mutating,
     Validating,
     Policy,
 }
 
-impl Gate {
+impl Plugin {
     pub const ALL: [Self; 3] = [Self::Mutating, Self::Validating, Self::Policy];
 
     pub fn resource_prefix(self) -> &'static str {
@@ -68,10 +68,10 @@ impl Gate {
     }
 }
 
-pub(super) async fn settle(access: &Access, gate: Gate) -> Result<(), ApiError> {
+pub(super) async fn settle(cluster: &Cluster, plugin: Plugin) -> Result<(), ApiError> {
     let name = sentinel_name();
-    let sentinels = gate.sentinels(&name);
-    if gate == Gate::Policy && access.direct.look(&sentinels[0].0).await?.is_none() {
+    let sentinels = plugin.sentinels(&name);
+    if plugin == Plugin::Policy && cluster.direct.look(&sentinels[0].0).await?.is_none() {
         return Ok(());
     }
     let probe = json!({
@@ -83,7 +83,7 @@ pub(super) async fn settle(access: &Access, gate: Gate) -> Result<(), ApiError> 
         while blocked < BLOCKED_PROBES {
             let request = Request::post("/api/v1/namespaces/kube-system/podtemplates", &probe)
                 .query("dryRun", "All");
-            match access.direct.send(request).await?.status() {
+            match cluster.direct.send(request).await?.status() {
                 Some(status) if status["message"].text().contains(&name) => break,
                 Some(_) => blocked += 1,
                 None => {}
@@ -92,5 +92,5 @@ pub(super) async fn settle(access: &Access, gate: Gate) -> Result<(), ApiError> 
         }
         Ok(())
     };
-    with_sentinels(access, &sentinels, until_refused).await
+    with_sentinels(cluster, &sentinels, until_refused).await
 }

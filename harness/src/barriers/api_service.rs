@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::queues::Queues;
 use crate::{
-    api::{AGGREGATED_DISCOVERY, ApiError, Connection, Request, escape},
-    cluster::Access,
-    json::Json,
-    sync::Poll,
+    api::{ApiError, Connection, Request},
+    cluster::Cluster,
+    model::{AGGREGATED_DISCOVERY, Json, escape},
+    support::Poll,
 };
 
 const REGISTRATION: &str = "APIServiceRegistrationController";
@@ -15,16 +15,16 @@ const DISCOVERY: &str = "discovery-manager";
 
 /// `should_be_available` is what the caller knows about the backend, if anything.
 pub(super) async fn settle(
-    access: &Access,
+    cluster: &Cluster,
     name: &str,
     should_be_available: Option<bool>,
 ) -> Result<(), ApiError> {
-    let (direct, mut poll) = (&access.direct, Poll::new());
+    let (direct, mut poll) = (&cluster.direct, Poll::new());
     let path = format!(
         "/apis/apiregistration.k8s.io/v1/apiservices/{}",
         escape(name)
     );
-    nudge(access, name).await?;
+    nudge(cluster, name).await?;
     let is_available = loop {
         let Some(service) = direct.look(&path).await? else {
             if !is_listed(direct, name).await? {
@@ -43,7 +43,7 @@ pub(super) async fn settle(
         }
     };
     // Only now does the aggregator pass requests on, so only now can it fetch the new documents.
-    nudge(access, name).await?;
+    nudge(cluster, name).await?;
     // A backend that hangs keeps the queue busy for ever, but is soon marked stale.
     while !Queues::read(direct).await?.is_idle(DISCOVERY)
         && (is_available || !is_stale(direct, name).await?)
@@ -55,12 +55,12 @@ pub(super) async fn settle(
 
 /// Makes the aggregator look at the backend now instead of within the next minute, and returns once
 /// it has taken the APIService in. Storing the same bytes again changes nothing but the resourceVersion.
-async fn nudge(access: &Access, name: &str) -> Result<(), ApiError> {
+async fn nudge(cluster: &Cluster, name: &str) -> Result<(), ApiError> {
     let (before, mut poll) = (
-        Queues::read(&access.direct).await?.finished(REGISTRATION),
+        Queues::read(&cluster.direct).await?.finished(REGISTRATION),
         Poll::new(),
     );
-    if !access
+    if !cluster
         .etcd
         .touch(&format!(
             "/registry/apiregistration.k8s.io/apiservices/{name}"
@@ -70,7 +70,7 @@ async fn nudge(access: &Access, name: &str) -> Result<(), ApiError> {
         return Ok(());
     }
     loop {
-        let queues = Queues::read(&access.direct).await?;
+        let queues = Queues::read(&cluster.direct).await?;
         if queues.finished(REGISTRATION) > before && queues.is_idle(REGISTRATION) {
             return Ok(());
         }

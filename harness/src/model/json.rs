@@ -1,0 +1,75 @@
+//! Reading untyped objects, where a missing field and an empty one mean the same.
+
+use serde_json::{Map, Value};
+
+/// Its keys keep the order in which they were inserted.
+pub(crate) type JsonMap = Map<String, Value>;
+
+pub(crate) trait Json {
+    fn text(&self) -> &str;
+
+    fn items(&self) -> &[Value];
+
+    fn api_version(&self) -> &str;
+
+    fn kind(&self) -> &str;
+
+    fn name(&self) -> &str;
+
+    fn namespace(&self) -> Option<&str>;
+
+    fn uid(&self) -> &str;
+
+    fn resource_version(&self) -> &str;
+
+    fn is_being_deleted(&self) -> bool;
+
+    /// The entry of `.status.conditions` with this type, or null.
+    fn condition(&self, name: &str) -> &Value;
+}
+
+impl Json for Value {
+    fn text(&self) -> &str {
+        self.as_str().unwrap_or_default()
+    }
+
+    fn items(&self) -> &[Value] {
+        self.as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn api_version(&self) -> &str {
+        self["apiVersion"].text()
+    }
+
+    fn kind(&self) -> &str {
+        self["kind"].text()
+    }
+
+    fn name(&self) -> &str {
+        self["metadata"]["name"].text()
+    }
+
+    fn namespace(&self) -> Option<&str> {
+        self["metadata"]["namespace"].as_str()
+    }
+
+    fn uid(&self) -> &str {
+        self["metadata"]["uid"].text()
+    }
+
+    fn resource_version(&self) -> &str {
+        self["metadata"]["resourceVersion"].text()
+    }
+
+    fn is_being_deleted(&self) -> bool {
+        self["metadata"]["deletionTimestamp"].is_string()
+    }
+
+    fn condition(&self, name: &str) -> &Value {
+        let conditions = self["status"]["conditions"].items();
+        conditions
+            .iter()
+            .find(|condition| condition["type"] == name)
+            .unwrap_or(&Value::Null)
+    }
+}

@@ -1,0 +1,23 @@
+//! Kubernetes as data: versions, objects, requests and how objects differ. No I/O.
+
+mod call;
+mod clients;
+pub(crate) mod diff;
+mod field_path;
+mod json;
+pub(crate) mod owners;
+pub(crate) mod protobuf;
+mod resource;
+mod version;
+
+pub use self::version::{Minor, VersionError};
+pub(crate) use self::{
+    call::{ApiVerb, Call, ObjectKey, object_in},
+    clients::{ClientVersions, HelmMajor, Release},
+    field_path::{FieldPath, Segment},
+    json::{Json, JsonMap},
+    resource::{
+        AGGREGATED_DISCOVERY, CRDS, Resource, escape, group_version_path, split_api_version,
+    },
+    version::{Selection, VersionRange},
+};

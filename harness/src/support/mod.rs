@@ -1,0 +1,22 @@
+//! Plumbing that knows nothing of scenarios or clusters.
+
+mod blocking;
+mod errors;
+pub(crate) mod pki;
+mod port;
+pub(crate) mod scratch;
+pub(crate) mod serve;
+pub(crate) mod shell;
+mod supervised;
+mod sync;
+mod text;
+
+pub(crate) use self::{
+    blocking::blocking,
+    errors::causes,
+    port::Port,
+    scratch::Scratch,
+    supervised::{Group, Supervised},
+    sync::{Locked, Poll},
+    text::{pattern, shortened},
+};
