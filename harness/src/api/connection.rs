@@ -51,9 +51,9 @@ impl Connection {
         let connector = HttpsConnectorBuilder::new()
             .with_tls_config(tls)
             .https_only()
-            .enable_http1();
-        let service = Client::builder(TokioExecutor::new())
-            .build::<_, Body>(connector.wrap_connector(tcp_connector()));
+            .enable_http1()
+            .wrap_connector(tcp_connector());
+        let service = Client::builder(TokioExecutor::new()).build::<_, Body>(connector);
         let headers = vec![
             ("user-agent", "skewer".to_owned()),
             ("accept", "application/json".to_owned()),
@@ -79,7 +79,7 @@ impl Connection {
         copy
     }
 
-    /// Sends a request as it is, but for its host.
+    /// Sends a request to this server, changing only its scheme and host.
     pub async fn forward(
         &self,
         mut request: http::Request<Body>,
@@ -105,11 +105,11 @@ impl Connection {
             .method(request.method)
             .uri(request.path);
         for (name, value) in &self.headers {
-            if !request
+            let is_overridden = request
                 .headers
                 .iter()
-                .any(|(own, _)| own.eq_ignore_ascii_case(name))
-            {
+                .any(|(own, _)| own.eq_ignore_ascii_case(name));
+            if !is_overridden {
                 builder = builder.header(*name, value);
             }
         }
@@ -127,22 +127,30 @@ impl Connection {
     pub async fn demand(&self, request: Request) -> Result<Value, ApiError> {
         let asked = format!("{} {}", request.method, request.path);
         let reply = self.send(request).await?;
-        reply.json().filter(|_| reply.is_success()).ok_or_else(|| {
-            let message = reply
-                .status()
-                .and_then(|status| status["message"].as_str().map(str::to_owned));
-            ApiError::Probe {
-                request: asked,
-                code: reply.code,
-                message: message.unwrap_or_else(|| reply.text()),
-            }
+        if reply.is_success()
+            && let Some(body) = reply.json()
+        {
+            return Ok(body);
+        }
+        let status = reply.status().unwrap_or_default();
+        let message = match status["message"].as_str() {
+            Some(message) => message.to_owned(),
+            None => reply.text(),
+        };
+        Err(ApiError::Probe {
+            request: asked,
+            code: reply.code,
+            message,
         })
     }
 
     /// What is at `path`, or `None` if the server refuses for any reason.
     pub async fn look(&self, path: impl Into<String>) -> Result<Option<Value>, ApiError> {
         let reply = self.send(Request::get(path)).await?;
-        Ok(reply.json().filter(|_| reply.is_success()))
+        if !reply.is_success() {
+            return Ok(None);
+        }
+        Ok(reply.json())
     }
 }
 

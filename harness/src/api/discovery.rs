@@ -30,7 +30,8 @@ pub(crate) async fn find_resource(
         return Ok(resource(&spec["names"]["plural"], is_namespaced));
     }
     let group_document = direct.look(format!("/apis/{}", escape(group))).await?;
-    for other in group_document.unwrap_or_default()["versions"].items() {
+    let group_document = group_document.unwrap_or_default();
+    for other in group_document["versions"].items() {
         if let Some(entry) = discovered(direct, group, other["version"].text(), kind).await? {
             return Ok(resource(&entry["name"], entry["namespaced"] == true));
         }

@@ -15,6 +15,13 @@ use super::connection::tcp_connector;
 use crate::support::causes;
 
 const REGISTRY: &str = "/registry/";
+/// The first key after all that start with [`REGISTRY`], since `0` follows `/`.
+const REGISTRY_END: &str = "/registry0";
+/// A gRPC message follows a compression flag of one byte and a length of four.
+const FRAME_HEADER: usize = 5;
+
+/// A key without the `/registry/` in front, and its new value, or `None` to delete it.
+type Write<'a> = (&'a str, Option<Bytes>);
 
 #[derive(Debug, thiserror::Error)]
 #[error("etcd did not answer {method}: {cause}")]
@@ -94,6 +101,26 @@ struct Operation {
     delete: Option<Range>,
 }
 
+impl Operation {
+    fn of((key, value): &Write<'_>) -> Self {
+        let key = format!("{REGISTRY}{key}");
+        match value {
+            Some(value) => Self {
+                put: Some(Put {
+                    key,
+                    value: value.clone(),
+                    keeps_value: false,
+                }),
+                delete: None,
+            },
+            None => Self {
+                put: None,
+                delete: Some(Range::of(key)),
+            },
+        }
+    }
+}
+
 #[derive(Message)]
 struct Compaction {
     #[prost(int64, tag = "1")]
@@ -105,10 +132,11 @@ impl Etcd {
         let connector = HttpsConnectorBuilder::new()
             .with_tls_config(tls)
             .https_only()
-            .enable_http2();
+            .enable_http2()
+            .wrap_connector(tcp_connector());
         let client = Client::builder(TokioExecutor::new())
             .http2_only(true)
-            .build(connector.wrap_connector(tcp_connector()));
+            .build(connector);
         Self { client, address }
     }
 
@@ -123,17 +151,12 @@ impl Etcd {
 
     /// Gives a key a new revision and the same value. Says whether there is such a key.
     pub async fn touch(&self, key: &str) -> Result<bool, EtcdError> {
-        match self
-            .call(
-                "Put",
-                Put {
-                    key: key.to_owned(),
-                    value: Bytes::new(),
-                    keeps_value: true,
-                },
-            )
-            .await
-        {
+        let put = Put {
+            key: key.to_owned(),
+            value: Bytes::new(),
+            keeps_value: true,
+        };
+        match self.call("Put", put).await {
             Err(error) if error.cause.contains("key not found") => Ok(false),
             result => result.map(|()| true),
         }
@@ -141,55 +164,23 @@ impl Etcd {
 
     /// Every Kubernetes object, by its key without the `/registry/` in front.
     pub async fn registry(&self) -> Result<BTreeMap<String, Bytes>, EtcdError> {
-        let all: RangeResponse = self
-            .call(
-                "Range",
-                Range {
-                    key: REGISTRY.to_owned(),
-                    end: "/registry0".to_owned(),
-                },
-            )
-            .await?;
-        let name = |key: &[u8]| String::from_utf8_lossy(&key[REGISTRY.len()..]).into_owned();
-        Ok(all
-            .entries
-            .into_iter()
-            .map(|entry| (name(&entry.key), entry.value))
-            .collect())
+        let range = Range {
+            key: REGISTRY.to_owned(),
+            end: REGISTRY_END.to_owned(),
+        };
+        let response: RangeResponse = self.call("Range", range).await?;
+        let mut objects = BTreeMap::new();
+        for entry in response.entries {
+            let key = String::from_utf8_lossy(&entry.key[REGISTRY.len()..]);
+            objects.insert(key.into_owned(), entry.value);
+        }
+        Ok(objects)
     }
 
-    /// Sets such keys, or with `None` deletes them.
-    pub async fn write_registry(&self, writes: &[(&str, Option<Bytes>)]) -> Result<(), EtcdError> {
-        let operation = |(key, value): &(&str, Option<Bytes>)| match (
-            format!("{REGISTRY}{key}"),
-            value.clone(),
-        ) {
-            (key, Some(value)) => Operation {
-                put: Some(Put {
-                    key,
-                    value,
-                    keeps_value: false,
-                }),
-                delete: None,
-            },
-            (key, None) => Operation {
-                put: None,
-                delete: Some(Range::of(key)),
-            },
-        };
-        // etcd limits a transaction to 128 operations and 1.5 MiB, so each value goes by itself.
-        for batch in writes
-            .chunk_by(|a, b| a.1.is_none() && b.1.is_none())
-            .flat_map(|run| run.chunks(128))
-            .collect::<Vec<_>>()
-        {
-            self.call::<()>(
-                "Txn",
-                Transaction {
-                    operations: batch.iter().map(operation).collect(),
-                },
-            )
-            .await?;
+    /// Sets or deletes keys, named as [`Self::registry`] names them.
+    pub async fn write_registry(&self, writes: &[Write<'_>]) -> Result<(), EtcdError> {
+        for transaction in transactions(writes) {
+            self.call::<()>("Txn", transaction).await?;
         }
         Ok(())
     }
@@ -197,15 +188,8 @@ impl Etcd {
     /// Discards all history before now.
     pub async fn compact(&self) -> Result<(), EtcdError> {
         let now: RangeResponse = self.call("Range", Range::of("/")).await?;
-        match self
-            .call(
-                "Compact",
-                Compaction {
-                    revision: now.header.unwrap_or_default().revision,
-                },
-            )
-            .await
-        {
+        let revision = now.header.unwrap_or_default().revision;
+        match self.call("Compact", Compaction { revision }).await {
             Err(error) if error.cause.contains("has been compacted") => Ok(()),
             result => result,
         }
@@ -220,21 +204,18 @@ impl Etcd {
             method,
             cause: causes(error),
         };
-        // A gRPC message follows a compression flag and its length.
-        let length = (message.encoded_len() as u32).to_be_bytes();
-        let frame = [&[0][..], &length, &message.encode_to_vec()].concat();
-        let request =
-            http::Request::post(format!("https://{}/etcdserverpb.KV/{method}", self.address))
-                .header("content-type", "application/grpc")
-                .header("te", "trailers")
-                .body(Full::from(frame))
-                .map_err(|error| failed(&error))?;
-        let (head, body) = self
+        let url = format!("https://{}/etcdserverpb.KV/{method}", self.address);
+        let request = http::Request::post(url)
+            .header("content-type", "application/grpc")
+            .header("te", "trailers")
+            .body(Full::from(framed(&message)))
+            .map_err(|error| failed(&error))?;
+        let response = self
             .client
             .request(request)
             .await
-            .map_err(|error| failed(&error))?
-            .into_parts();
+            .map_err(|error| failed(&error))?;
+        let (head, body) = response.into_parts();
         let body = body.collect().await.map_err(|error| failed(&error))?;
         let status = body.trailers().unwrap_or(&head.headers);
         if status.get("grpc-status").is_none_or(|code| code != "0") {
@@ -247,6 +228,27 @@ impl Etcd {
             });
         }
         let frame = body.to_bytes();
-        T::decode(frame.slice(frame.len().min(5)..)).map_err(|error| failed(&error))
+        let message = frame.slice(frame.len().min(FRAME_HEADER)..);
+        T::decode(message).map_err(|error| failed(&error))
     }
+}
+
+/// A message in an uncompressed gRPC frame.
+fn framed(message: &impl Message) -> Vec<u8> {
+    let mut frame = vec![0];
+    frame.extend((message.encoded_len() as u32).to_be_bytes());
+    frame.extend(message.encode_to_vec());
+    frame
+}
+
+/// etcd limits a transaction to 128 operations and 1.5 MiB, so only deletions share one.
+fn transactions(writes: &[Write<'_>]) -> Vec<Transaction> {
+    let both_delete = |(_, first): &Write, (_, second): &Write| first.is_none() && second.is_none();
+    writes
+        .chunk_by(both_delete)
+        .flat_map(|run| run.chunks(128))
+        .map(|batch| Transaction {
+            operations: batch.iter().map(Operation::of).collect(),
+        })
+        .collect()
 }

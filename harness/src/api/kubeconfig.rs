@@ -17,14 +17,18 @@ pub(crate) fn kubeconfig(
     if let Some(name) = acting_as {
         user["as"] = name.into();
     }
-    let cluster = json!({"server": format!("https://{server}"), "certificate-authority-data": BASE64_STANDARD.encode(authority.pem())});
+    let cluster = json!({
+        "server": format!("https://{server}"),
+        "certificate-authority-data": BASE64_STANDARD.encode(authority.pem()),
+    });
+    let context = json!({"cluster": "skewer", "user": "skewer", "namespace": "default"});
     let config = json!({
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": "skewer",
         "clusters": [{"name": "skewer", "cluster": cluster}],
         "users": [{"name": "skewer", "user": user}],
-        "contexts": [{"name": "skewer", "context": {"cluster": "skewer", "user": "skewer", "namespace": "default"}}],
+        "contexts": [{"name": "skewer", "context": context}],
     });
     format!("{config:#}\n")
 }

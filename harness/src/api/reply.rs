@@ -1,10 +1,10 @@
 //! A server's whole answer.
 
 use bytes::Bytes;
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::Value;
 
-use crate::model::protobuf;
+use crate::model::{Json, protobuf};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Reply {
@@ -33,21 +33,20 @@ impl Reply {
     /// The Status in an answer that is a failure.
     pub fn status(&self) -> Option<Value> {
         self.json()
-            .filter(|body| body["kind"] == "Status")
+            .filter(|body| body.kind() == "Status")
             .or_else(|| protobuf::status(&self.body))
     }
 
-    /// The texts of the Warning headers, which read `299 - "text"`.
+    /// The texts of the Warning headers.
     pub fn warnings(&self) -> Vec<String> {
-        let text_of = |header: &http::HeaderValue| {
-            let header = String::from_utf8_lossy(header.as_bytes());
-            let quoted = header.splitn(3, ' ').nth(2).unwrap_or(&header);
-            serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned())
-        };
-        self.headers
-            .get_all("warning")
-            .iter()
-            .map(text_of)
-            .collect()
+        let headers = self.headers.get_all("warning");
+        headers.iter().map(warning_text).collect()
     }
+}
+
+/// The text in a header that reads `299 - "text"`.
+fn warning_text(header: &HeaderValue) -> String {
+    let header = String::from_utf8_lossy(header.as_bytes());
+    let quoted = header.splitn(3, ' ').nth(2).unwrap_or(&header);
+    serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned())
 }

@@ -1,7 +1,6 @@
-//! A request, before it has a server to go to.
+//! A request that any connection can send.
 
 use http::Method;
-
 use serde_json::Value;
 
 use crate::model::escape;

@@ -28,7 +28,7 @@ pub(crate) struct Authority {
     certificate: rcgen::Certificate,
 }
 
-/// A certificate and its key, good for both ends of a connection.
+/// A certificate and its key, valid for both server and client authentication.
 pub(crate) struct Identity {
     certificate: rcgen::Certificate,
     key: KeyPair,
@@ -36,7 +36,7 @@ pub(crate) struct Identity {
 
 #[expect(
     deprecated,
-    reason = "ring has no post-quantum algorithms, but it is what kube and testcontainers build with"
+    reason = "ring has no post-quantum algorithms, but kube and testcontainers build with it"
 )]
 pub(crate) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
@@ -60,9 +60,9 @@ impl Authority {
 
     /// A certificate for `name` that is valid for loopback and for `hosts`.
     pub fn issue(&self, name: &str, hosts: &[String]) -> Result<Identity, PkiError> {
-        let mut params = CertificateParams::new(
-            [&["localhost".to_owned(), "127.0.0.1".to_owned()], hosts].concat(),
-        )?;
+        let mut names = vec!["localhost".to_owned(), "127.0.0.1".to_owned()];
+        names.extend_from_slice(hosts);
+        let mut params = CertificateParams::new(names)?;
         params.distinguished_name.push(DnType::CommonName, name);
         params.use_authority_key_identifier_extension = true;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
@@ -90,8 +90,8 @@ impl Authority {
         let mut roots = RootCertStore::empty();
         roots.add(self.certificate.der().clone())?;
         let builder = ClientConfig::builder_with_provider(provider())
-            .with_safe_default_protocol_versions()?;
-        let builder = builder.with_root_certificates(roots);
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots);
         Ok(match identity {
             Some(identity) => {
                 builder.with_client_auth_cert(identity.chain(), identity.private_key())?

@@ -1,4 +1,4 @@
-//! Ports that stay with their server while it is down.
+//! Ports that stay reserved for a server while it is down.
 
 use std::{
     io,
@@ -9,12 +9,13 @@ use tokio::net::{TcpListener, TcpSocket};
 
 /// Below the range that systems give to outgoing connections.
 const CANDIDATES: std::ops::Range<u16> = 10_000..32_000;
+const ATTEMPTS: usize = 100;
 
 /// An address that refuses connections until a server with `SO_REUSEADDR` listens there.
 pub(crate) struct Port {
     pub address: SocketAddr,
-    /// Bound but not listening, so that no other run reserves it. Only on Linux: macOS would let no
-    /// server in, and would ignore connections instead of refusing them.
+    /// Bound but not listening, so that no other run reserves the port. Only on Linux: on macOS it
+    /// would keep our own server from binding, and connections would hang instead of being refused.
     _claim: Option<TcpSocket>,
 }
 
@@ -28,20 +29,20 @@ fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
 
 impl Port {
     pub fn reserve(host: IpAddr) -> io::Result<Self> {
-        let mut addresses =
-            std::iter::repeat_with(|| SocketAddr::new(host, fastrand::u16(CANDIDATES))).take(100);
-        let is_taken = |port: &io::Result<Self>| {
-            port.as_ref()
-                .is_err_and(|it| it.kind() == io::ErrorKind::AddrInUse)
-        };
-        let found =
-            addresses.find_map(|address| Some(Self::claim(address)).filter(|port| !is_taken(port)));
-        found.unwrap_or_else(|| Err(io::Error::other(format!("no port of {host} is free"))))
+        for _ in 0..ATTEMPTS {
+            let address = SocketAddr::new(host, fastrand::u16(CANDIDATES));
+            match Self::claim(address) {
+                Err(error) if error.kind() == io::ErrorKind::AddrInUse => continue,
+                result => return result,
+            }
+        }
+        Err(io::Error::other(format!("no port of {host} is free")))
     }
 
     fn claim(address: SocketAddr) -> io::Result<Self> {
         let socket = socket_for(address)?;
-        // In this order, the bind fails on another's claim and yet admits our server.
+        // Binding without `SO_REUSEADDR` fails if another run has claimed the port. Setting it
+        // afterwards lets our own server bind there.
         socket.bind(address)?;
         socket.set_reuseaddr(true)?;
         Ok(Self {

@@ -1,7 +1,7 @@
 //! Private temporary folders, and the sweeping of those that a killed run left behind.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::{self, DirEntry, File, Permissions},
     io,
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
@@ -12,7 +12,7 @@ use tempfile::TempDir;
 const PREFIX: &str = "skewer-";
 const LOCK: &str = "skewer.lock";
 
-/// A folder that only this user can enter. It is locked while its owner lives, and removed on drop.
+/// A folder that only this user can enter. It is locked while in use, and removed on drop.
 #[derive(Debug)]
 pub(crate) struct Scratch {
     folder: TempDir,
@@ -21,11 +21,12 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     pub fn new() -> io::Result<Self> {
-        let folder = (tempfile::Builder::new()
+        let parent = std::env::temp_dir().canonicalize()?;
+        let folder = tempfile::Builder::new()
             .prefix(PREFIX)
-            .permissions(Permissions::from_mode(0o700)))
-        .tempdir_in(std::env::temp_dir().canonicalize()?)?;
-        // The lock takes its name only once it is held, so a sweep never sees it free.
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(parent)?;
+        // The file is locked before it gets its name, or a sweep could take it for a leftover.
         let lock = tempfile::NamedTempFile::new_in(&folder)?;
         lock.as_file().lock()?;
         let lock = lock.persist(folder.path().join(LOCK))?;
@@ -56,20 +57,28 @@ fn is_abandoned(folder: &Path) -> bool {
     File::open(folder.join(LOCK)).is_ok_and(|lock| lock.try_lock_shared().is_ok())
 }
 
-/// Removes this user's folders whose owners are gone, and says how many there were.
+/// Removes the folders that this user's killed runs left, and says how many there were.
 pub(crate) fn sweep() -> usize {
+    let Ok(entries) = fs::read_dir(std::env::temp_dir()) else {
+        return 0;
+    };
+    let mut removed = 0;
+    for entry in entries.flatten() {
+        let path = entry.path();
+        if is_own_scratch(&entry) && is_abandoned(&path) && fs::remove_dir_all(&path).is_ok() {
+            removed += 1;
+        }
+    }
+    removed
+}
+
+/// Whether this is a scratch folder of this user's.
+fn is_own_scratch(entry: &DirEntry) -> bool {
+    if !entry.file_name().to_string_lossy().starts_with(PREFIX) {
+        return false;
+    }
     let user = rustix::process::getuid().as_raw();
-    let entries = fs::read_dir(std::env::temp_dir())
-        .into_iter()
-        .flatten()
-        .flatten();
-    entries
-        .filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
-        .filter(|entry| {
-            entry
-                .metadata()
-                .is_ok_and(|metadata| metadata.is_dir() && metadata.uid() == user)
-        })
-        .filter(|entry| is_abandoned(&entry.path()) && fs::remove_dir_all(entry.path()).is_ok())
-        .count()
+    entry
+        .metadata()
+        .is_ok_and(|metadata| metadata.is_dir() && metadata.uid() == user)
 }

@@ -8,9 +8,14 @@ use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    task::JoinSet,
+};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::AbortOnDropHandle;
+
+use crate::support::Poll;
 
 /// Closes the connection instead of answering.
 #[derive(Debug, thiserror::Error)]
@@ -29,12 +34,9 @@ pub(crate) fn whole(bytes: impl Into<Bytes>) -> Body {
 pub(crate) fn typed_response(code: StatusCode, content_type: &str, body: String) -> Response<Body> {
     let mut response = Response::new(whole(body));
     *response.status_mut() = code;
-    response.headers_mut().extend(
-        content_type
-            .parse()
-            .ok()
-            .map(|value| (header::CONTENT_TYPE, value)),
-    );
+    if let Ok(value) = content_type.parse() {
+        response.headers_mut().insert(header::CONTENT_TYPE, value);
+    }
     response
 }
 
@@ -42,7 +44,7 @@ pub(crate) fn json_response(code: StatusCode, body: &Value) -> Response<Body> {
     typed_response(code, "application/json", body.to_string())
 }
 
-/// A failure as Kubernetes words it. Like an error from etcd, a bare 500 has no reason.
+/// A failure as a Kubernetes Status. By default a 500 has no reason, like an error from etcd.
 pub(crate) fn status_object(code: StatusCode, reason: Option<&str>, message: &str) -> Value {
     let usual = match code.as_u16() {
         410 => "Expired".to_owned(),
@@ -52,7 +54,14 @@ pub(crate) fn status_object(code: StatusCode, reason: Option<&str>, message: &st
         _ => code.canonical_reason().unwrap_or_default().replace(' ', ""),
     };
     let reason = reason.unwrap_or(&usual);
-    json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "message": message, "reason": reason, "code": code.as_u16()})
+    json!({
+        "kind": "Status",
+        "apiVersion": "v1",
+        "status": "Failure",
+        "message": message,
+        "reason": reason,
+        "code": code.as_u16(),
+    })
 }
 
 /// Whether a connection may carry more than one request.
@@ -82,28 +91,12 @@ impl Server {
     {
         let acceptor = TlsAcceptor::from(Arc::new(tls));
         let listener = Arc::new(listener);
-        let incoming = listener.clone();
-        let task = tokio::spawn(async move {
-            let mut connections = JoinSet::new();
-            loop {
-                let Ok((stream, _)) = incoming.accept().await else {
-                    // Out of file descriptors, most likely: let some connections end.
-                    crate::support::Poll::new().pause().await;
-                    continue;
-                };
-                while connections.try_join_next().is_some() {}
-                let (acceptor, handler) = (acceptor.clone(), handler.clone());
-                connections.spawn(async move {
-                    stream.set_nodelay(true).ok();
-                    if let Ok(stream) = acceptor.accept(stream).await {
-                        let connection = http1::Builder::new()
-                            .keep_alive(reuse == Reuse::KeepAlive)
-                            .serve_connection(TokioIo::new(stream), service_fn(handler));
-                        connection.with_upgrades().await.ok();
-                    }
-                });
-            }
-        });
+        let task = tokio::spawn(accept_connections(
+            listener.clone(),
+            acceptor,
+            reuse,
+            handler,
+        ));
         Self {
             task: AbortOnDropHandle::new(task),
             listener,
@@ -114,9 +107,53 @@ impl Server {
     pub async fn stop(self) {
         self.task.abort();
         self.task.await.ok();
-        // Closing is not enough: a child of another thread has a copy of the socket until its exec.
+        // Closing is not enough: a process that another thread has forked holds a copy of the
+        // socket until its exec.
         socket2::SockRef::from(&*self.listener)
             .shutdown(Shutdown::Read)
             .ok();
     }
+}
+
+/// Never returns. Dropping it closes every connection.
+async fn accept_connections<H, F>(
+    listener: Arc<TcpListener>,
+    acceptor: TlsAcceptor,
+    reuse: Reuse,
+    handler: H,
+) where
+    H: Fn(Request<Incoming>) -> F + Clone + Send + 'static,
+    F: Future<Output = Answer> + Send + 'static,
+{
+    let mut connections = JoinSet::new();
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Out of file descriptors, most likely: let some connections end.
+            Poll::new().pause().await;
+            continue;
+        };
+        // The set keeps a finished task until it is joined.
+        while connections.try_join_next().is_some() {}
+        connections.spawn(serve_connection(
+            stream,
+            acceptor.clone(),
+            reuse,
+            handler.clone(),
+        ));
+    }
+}
+
+async fn serve_connection<H, F>(stream: TcpStream, acceptor: TlsAcceptor, reuse: Reuse, handler: H)
+where
+    H: Fn(Request<Incoming>) -> F + Send + 'static,
+    F: Future<Output = Answer> + Send + 'static,
+{
+    stream.set_nodelay(true).ok();
+    let Ok(stream) = acceptor.accept(stream).await else {
+        return;
+    };
+    let connection = http1::Builder::new()
+        .keep_alive(reuse == Reuse::KeepAlive)
+        .serve_connection(TokioIo::new(stream), service_fn(handler));
+    connection.with_upgrades().await.ok();
 }

@@ -26,7 +26,7 @@ pub(crate) struct Supervised {
     pub group: Group,
 }
 
-/// A way to signal a program and all that it started. It does nothing once the program is dropped.
+/// Signals a program and all that it started. It does nothing once the program is dropped.
 #[derive(Clone)]
 pub(crate) struct Group(Arc<Mutex<Option<Pid>>>);
 
@@ -58,7 +58,7 @@ impl Supervised {
         Ok(Self {
             program,
             _supervisor: supervisor,
-            group: Group(Arc::new(Some(group).into())),
+            group: Group(Arc::new(Mutex::new(Some(group)))),
         })
     }
 
@@ -73,16 +73,13 @@ impl Supervised {
 
     /// Stops or continues the program alone: a stopped supervisor could not see the pipe close.
     pub fn pause(&self, is_paused: bool) {
+        let signal = if is_paused {
+            Signal::STOP
+        } else {
+            Signal::CONT
+        };
         if let Some(program) = pid_of(&self.program) {
-            kill_process(
-                program,
-                if is_paused {
-                    Signal::STOP
-                } else {
-                    Signal::CONT
-                },
-            )
-            .ok();
+            kill_process(program, signal).ok();
         }
     }
 

@@ -1,4 +1,4 @@
-//! Locks that outlive a panic, and polling.
+//! Locks that ignore poisoning, and polling.
 
 use std::{
     sync::{Mutex, MutexGuard, PoisonError},
@@ -16,7 +16,7 @@ impl<T> Locked<T> for Mutex<T> {
     }
 }
 
-/// The pause between two looks at a condition: short at first, since most hold within moments.
+/// The pause between two checks of a condition. It starts short, since most are soon met.
 pub(crate) struct Poll(Duration);
 
 impl Poll {
