@@ -2,15 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{PROBE_LABEL, sentinel_name, with_sentinels};
+use super::{PROBE_LABEL, Sentinel, sentinel_name, with_sentinels};
 use crate::{
-    api::{ApiError, Request},
+    api::{ApiError, Connection, Request},
     cluster::Cluster,
     model::Json,
     support::Poll,
 };
 
 pub(super) const GROUP: &str = "admissionregistration.k8s.io";
+const POLICIES: &str = "validatingadmissionpolicies";
 /// How often another webhook may refuse the probe before skewer concludes that it always will.
 const BLOCKED_PROBES: usize = 20;
 
@@ -29,68 +30,104 @@ impl Plugin {
         match self {
             Self::Mutating => "mutatingwebhookconfigurations",
             Self::Validating => "validatingwebhookconfigurations",
+            // Both the policies and their bindings.
             Self::Policy => "validatingadmissionpolic",
         }
     }
 
     /// Objects that make this plugin refuse a probe labelled `name`, and nothing else.
-    fn sentinels(self, name: &str) -> Vec<(String, Value)> {
-        let collection = |resource: &str| format!("/apis/{GROUP}/v1/{resource}");
-        let selector = json!({"matchLabels": {PROBE_LABEL: name}});
-        let rules = json!([{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["podtemplates"]}]);
-        if self == Self::Policy {
-            let policy = json!({"matchConstraints": {"resourceRules": rules, "objectSelector": selector}, "validations": [{"expression": "false"}]});
-            let binding = json!({"policyName": name, "validationActions": ["Deny"]});
-            return vec![
-                (
-                    collection("validatingadmissionpolicies"),
-                    json!({"metadata": {"name": name}, "spec": policy}),
-                ),
-                (
-                    collection("validatingadmissionpolicybindings"),
-                    json!({"metadata": {"name": name}, "spec": binding}),
-                ),
-            ];
+    fn sentinels(self, name: &str) -> Vec<Sentinel> {
+        match self {
+            Self::Mutating | Self::Validating => {
+                vec![webhook_sentinel(self.resource_prefix(), name)]
+            }
+            Self::Policy => policy_sentinels(name),
         }
-        let webhook = json!({
-            "name": format!("{name}.skewer.invalid"),
-            // With no usable certificate the call fails before any connection is made.
-            "clientConfig": {"url": "https://127.0.0.1:1", "caBundle": "Cg=="},
-            "rules": rules,
-            "objectSelector": selector,
-            "sideEffects": "None",
-            "admissionReviewVersions": ["v1"],
-        });
-        vec![(
-            collection(self.resource_prefix()),
-            json!({"metadata": {"name": name}, "webhooks": [webhook]}),
-        )]
     }
 }
 
 pub(super) async fn settle(cluster: &Cluster, plugin: Plugin) -> Result<(), ApiError> {
+    let direct = &cluster.direct;
     let name = sentinel_name();
     let sentinels = plugin.sentinels(&name);
-    if plugin == Plugin::Policy && cluster.direct.look(&sentinels[0].0).await?.is_none() {
+    // Older servers do not serve policies at v1.
+    if plugin == Plugin::Policy && direct.look(collection(POLICIES)).await?.is_none() {
         return Ok(());
     }
+    with_sentinels(cluster, &sentinels, until_refused(direct, &name)).await
+}
+
+/// Dry-runs the probe until the sentinel `name` refuses it, or others have refused it too often.
+async fn until_refused(direct: &Connection, name: &str) -> Result<(), ApiError> {
     let probe = json!({
         "metadata": {"name": "probe", "labels": {PROBE_LABEL: name}},
         "template": {"spec": {"containers": [{"name": "probe", "image": "probe"}]}},
     });
-    let until_refused = async {
-        let (mut poll, mut blocked) = (Poll::new(), 0);
-        while blocked < BLOCKED_PROBES {
-            let request = Request::post("/api/v1/namespaces/kube-system/podtemplates", &probe)
-                .query("dryRun", "All");
-            match cluster.direct.send(request).await?.status() {
-                Some(status) if status["message"].text().contains(&name) => break,
-                Some(_) => blocked += 1,
-                None => {}
-            }
-            poll.pause().await;
+    let request =
+        Request::post("/api/v1/namespaces/kube-system/podtemplates", &probe).query("dryRun", "All");
+    let mut poll = Poll::new();
+    let mut blocked = 0;
+    while blocked < BLOCKED_PROBES {
+        match direct.send(request.clone()).await?.status() {
+            Some(status) if status["message"].text().contains(name) => break,
+            Some(_) => blocked += 1,
+            None => {}
         }
-        Ok(())
-    };
-    with_sentinels(cluster, &sentinels, until_refused).await
+        poll.pause().await;
+    }
+    Ok(())
+}
+
+fn webhook_sentinel(resource: &str, name: &str) -> Sentinel {
+    let webhook = json!({
+        "name": format!("{name}.skewer.invalid"),
+        // With no usable certificate the call fails before any connection is made.
+        "clientConfig": {"url": "https://127.0.0.1:1", "caBundle": "Cg=="},
+        "rules": probe_rules(),
+        "objectSelector": probe_selector(name),
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    });
+    Sentinel {
+        collection: collection(resource),
+        object: json!({"metadata": {"name": name}, "webhooks": [webhook]}),
+    }
+}
+
+fn policy_sentinels(name: &str) -> Vec<Sentinel> {
+    let policy = json!({
+        "matchConstraints": {
+            "resourceRules": probe_rules(),
+            "objectSelector": probe_selector(name),
+        },
+        "validations": [{"expression": "false"}],
+    });
+    let binding = json!({"policyName": name, "validationActions": ["Deny"]});
+    vec![
+        Sentinel {
+            collection: collection(POLICIES),
+            object: json!({"metadata": {"name": name}, "spec": policy}),
+        },
+        Sentinel {
+            collection: collection("validatingadmissionpolicybindings"),
+            object: json!({"metadata": {"name": name}, "spec": binding}),
+        },
+    ]
+}
+
+fn probe_rules() -> Value {
+    json!([{
+        "apiGroups": [""],
+        "apiVersions": ["v1"],
+        "operations": ["CREATE"],
+        "resources": ["podtemplates"],
+    }])
+}
+
+fn probe_selector(name: &str) -> Value {
+    json!({"matchLabels": {PROBE_LABEL: name}})
+}
+
+fn collection(resource: &str) -> String {
+    format!("/apis/{GROUP}/v1/{resource}")
 }

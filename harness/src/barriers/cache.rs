@@ -4,57 +4,59 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::timed;
 use crate::{
     api::{ApiError, Connection, Request},
     model::Json,
     support::Poll,
 };
 
-/// From 1.31 a watch gets 429 while the resource's cache, which starts on first use, is filling.
+/// Waits until the resource's watch cache is ready, or cannot become so.
+///
+/// The cache starts on first use, and from 1.31 a watch gets 429 while it is filling.
 pub(crate) async fn warm_cache(direct: &Connection, collection: &str) -> Result<(), ApiError> {
-    let mut poll = Poll::new();
-    while direct
-        .send(Request::get(collection).query("resourceVersion", "0"))
-        .await?
-        .code
-        == 429
-    {
-        // A cache never fills with objects that cannot be read.
-        if !direct
-            .send(Request::get(collection).query("limit", "500"))
-            .await?
-            .is_success()
-        {
-            break;
-        }
-        poll.pause().await;
-    }
-    Ok(())
+    timed("warm_cache", until_warm(direct, collection)).await
 }
 
 /// Waits until the cache has every write so far, and says whether the objects can be read at all.
 pub(crate) async fn fresh_cache(direct: &Connection, collection: &str) -> Result<bool, ApiError> {
-    let versions = |list: Value| -> BTreeSet<String> {
-        list["items"]
-            .items()
-            .iter()
-            .map(|item| item["metadata"]["resourceVersion"].text().to_owned())
-            .collect()
-    };
+    timed("fresh_cache", until_fresh(direct, collection)).await
+}
+
+async fn until_warm(direct: &Connection, collection: &str) -> Result<(), ApiError> {
+    let mut poll = Poll::new();
+    loop {
+        let from_cache = Request::get(collection).query("resourceVersion", "0");
+        if direct.send(from_cache).await?.code != 429 {
+            return Ok(());
+        }
+        // If the stored objects cannot be read, the cache will never fill.
+        let from_storage = Request::get(collection).query("limit", "500");
+        if !direct.send(from_storage).await?.is_success() {
+            return Ok(());
+        }
+        poll.pause().await;
+    }
+}
+
+async fn until_fresh(direct: &Connection, collection: &str) -> Result<bool, ApiError> {
+    let from_cache = format!("{collection}?resourceVersion=0");
     let mut poll = Poll::new();
     loop {
         let Some(stored) = direct.look(collection).await? else {
             return Ok(false);
         };
-        let Some(cached) = direct
-            .look(format!("{collection}?resourceVersion=0"))
-            .await?
-        else {
+        let Some(cached) = direct.look(&from_cache).await? else {
             return Ok(false);
         };
-        if versions(stored) == versions(cached) {
+        if resource_versions(&stored) == resource_versions(&cached) {
             return Ok(true);
         }
         poll.pause().await;
     }
+}
+
+fn resource_versions(list: &Value) -> BTreeSet<&str> {
+    let objects = list["items"].items();
+    objects.iter().map(Json::resource_version).collect()
 }

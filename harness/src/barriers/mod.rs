@@ -9,6 +9,7 @@ mod admission;
 mod api_service;
 mod cache;
 mod crd;
+mod crd_discovery;
 mod openapi;
 mod queues;
 mod rbac;
@@ -16,6 +17,7 @@ mod rbac;
 use std::{
     collections::BTreeSet,
     sync::atomic::{AtomicBool, AtomicU64, Ordering},
+    time::Instant,
 };
 
 use http::Method;
@@ -26,6 +28,7 @@ pub(crate) use self::cache::{fresh_cache, warm_cache};
 use crate::{
     api::{ApiError, Request},
     cluster::Cluster,
+    model::Json,
 };
 
 /// The label on the objects that barriers dry-run.
@@ -41,7 +44,8 @@ pub(crate) struct Written {
 
 #[derive(Default)]
 pub(crate) struct Barriers {
-    /// OpenAPI is slow to follow and seldom read, so it is waited for only before a step that may read it.
+    /// OpenAPI is slow to follow a write and is seldom read, so skewer waits for it only before a
+    /// step that may read it.
     openapi_lags: AtomicBool,
 }
 
@@ -51,31 +55,24 @@ impl Barriers {
         cluster: &Cluster,
         written: &BTreeSet<Written>,
     ) -> Result<(), ApiError> {
-        let names = |group: &str, resource: &str| -> Vec<&str> {
-            let of_resource = written
-                .iter()
-                .filter(|object| object.group == group && object.resource.starts_with(resource));
-            of_resource.map(|object| object.name.as_str()).collect()
-        };
-        let crds = names("apiextensions.k8s.io", "customresourcedefinitions");
+        let crds = names_in(written, "apiextensions.k8s.io", "customresourcedefinitions");
         if !crds.is_empty() {
             self.openapi_lags.store(true, Ordering::Relaxed);
-            crd::settle(cluster, &crds).await?;
+            timed("crd", crd::settle(cluster, &crds)).await?;
         }
-        for name in names("apiregistration.k8s.io", "apiservices")
-            .into_iter()
-            .filter(|name| !name.is_empty())
-        {
-            self.openapi_lags.store(true, Ordering::Relaxed);
-            api_service::settle(cluster, name, None).await?;
-        }
-        for plugin in admission::Plugin::ALL {
-            if !names(admission::GROUP, plugin.resource_prefix()).is_empty() {
-                admission::settle(cluster, plugin).await?;
+        for name in names_in(written, "apiregistration.k8s.io", "apiservices") {
+            if !name.is_empty() {
+                self.openapi_lags.store(true, Ordering::Relaxed);
+                timed("api_service", api_service::settle(cluster, name, None)).await?;
             }
         }
-        if !names(rbac::GROUP, "").is_empty() {
-            rbac::settle(cluster).await?;
+        for plugin in admission::Plugin::ALL {
+            if !names_in(written, admission::GROUP, plugin.resource_prefix()).is_empty() {
+                timed("admission", admission::settle(cluster, plugin)).await?;
+            }
+        }
+        if written.iter().any(|object| object.group == rbac::GROUP) {
+            timed("rbac", rbac::settle(cluster)).await?;
         }
         Ok(())
     }
@@ -88,22 +85,47 @@ impl Barriers {
         is_available: bool,
     ) -> Result<(), ApiError> {
         self.openapi_lags.store(true, Ordering::Relaxed);
-        api_service::settle(cluster, api_service, Some(is_available)).await
+        let settle = api_service::settle(cluster, api_service, Some(is_available));
+        timed("api_service", settle).await
     }
 
     /// A new API server is ready before it has published the CRDs that it found in etcd.
     pub async fn after_restart(&self, cluster: &Cluster) -> Result<(), ApiError> {
         self.openapi_lags.store(true, Ordering::Relaxed);
-        crd::settle(cluster, &[]).await
+        timed("crd", crd::settle(cluster, &[])).await
     }
 
     pub async fn before_openapi(&self, cluster: &Cluster) -> Result<(), ApiError> {
         if self.openapi_lags.load(Ordering::Relaxed) {
-            openapi::settle(cluster).await?;
+            timed("openapi", openapi::settle(cluster)).await?;
             self.openapi_lags.store(false, Ordering::Relaxed);
         }
         Ok(())
     }
+}
+
+/// The names of the written objects in `group` whose resource starts with `resource_prefix`.
+fn names_in<'a>(
+    written: &'a BTreeSet<Written>,
+    group: &str,
+    resource_prefix: &str,
+) -> Vec<&'a str> {
+    written
+        .iter()
+        .filter(|object| object.group == group && object.resource.starts_with(resource_prefix))
+        .map(|object| object.name.as_str())
+        .collect()
+}
+
+/// Runs a barrier, and logs how long it took.
+async fn timed<T>(
+    barrier: &'static str,
+    wait: impl Future<Output = Result<T, ApiError>>,
+) -> Result<T, ApiError> {
+    let started = Instant::now();
+    let result = wait.await;
+    tracing::debug!(barrier, ok = result.is_ok(), elapsed = ?started.elapsed(), "waited");
+    result
 }
 
 /// A name that no earlier sentinel had. It sorts first, so that a sentinel webhook is called first.
@@ -112,32 +134,31 @@ fn sentinel_name() -> String {
     format!("0-skewer-{}", SERIAL.fetch_add(1, Ordering::Relaxed))
 }
 
-/// Creates each object in its collection, runs `wait`, and deletes them again.
+/// An object that a barrier creates, and deletes once it has taken effect.
+struct Sentinel {
+    /// The path to POST it to.
+    collection: String,
+    object: Value,
+}
+
+/// Creates the sentinels, runs `wait`, and deletes those that were created, even after an error.
 async fn with_sentinels(
     cluster: &Cluster,
-    sentinels: &[(String, Value)],
+    sentinels: &[Sentinel],
     wait: impl Future<Output = Result<(), ApiError>>,
 ) -> Result<(), ApiError> {
+    let direct = &cluster.direct;
     let mut paths = Vec::new();
     let create_and_wait = async {
-        for (collection, object) in sentinels {
-            let created = cluster
-                .direct
-                .demand(Request::post(collection, object))
-                .await?;
-            paths.push(format!(
-                "{collection}/{}",
-                crate::model::Json::text(&created["metadata"]["name"])
-            ));
+        for Sentinel { collection, object } in sentinels {
+            let created = direct.demand(Request::post(collection, object)).await?;
+            paths.push(format!("{collection}/{}", created.name()));
         }
         wait.await
     };
     let waited = create_and_wait.await;
     for path in paths {
-        cluster
-            .direct
-            .demand(Request::new(Method::DELETE, path))
-            .await?;
+        direct.demand(Request::new(Method::DELETE, path)).await?;
     }
     waited
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::{crd::served_versions, queues::Queues};
 use crate::{
     api::{ApiError, Connection, Request},
@@ -10,12 +12,15 @@ use crate::{
     support::Poll,
 };
 
-/// Until this minor, the aggregator copies the v2 document of its three local servers once a second.
+/// Before this minor, the aggregator copies its three local servers' v2 documents once a second.
 const LIVE_V2_SINCE: Minor = Minor::new(28);
 const LOCAL_SERVERS: u64 = 3;
+const V2_QUEUE: &str = "open_api_aggregation_controller";
+const V3_QUEUE: &str = "open_api_v3_aggregation_controller";
 
 pub(super) async fn settle(cluster: &Cluster) -> Result<(), ApiError> {
-    let (direct, mut poll) = (&cluster.direct, Poll::new());
+    let direct = &cluster.direct;
+    let mut poll = Poll::new();
     // The aggregator refreshes its v3 index once a second.
     while !is_index_current(direct).await? {
         poll.pause().await;
@@ -30,12 +35,8 @@ pub(super) async fn settle(cluster: &Cluster) -> Result<(), ApiError> {
     };
     if cluster.minor() < LIVE_V2_SINCE {
         // One more than a round, since a copy may be under way.
-        let enough = queues.finished("open_api_aggregation_controller") + LOCAL_SERVERS + 1;
-        while Queues::read(direct)
-            .await?
-            .finished("open_api_aggregation_controller")
-            < enough
-        {
+        let enough = queues.finished(V2_QUEUE) + LOCAL_SERVERS + 1;
+        while Queues::read(direct).await?.finished(V2_QUEUE) < enough {
             poll.pause().await;
         }
     }
@@ -47,66 +48,84 @@ async fn is_index_current(direct: &Connection) -> Result<bool, ApiError> {
     let Some(index) = direct.look("/openapi/v3").await? else {
         return Ok(true);
     };
-    let paths = index["paths"]
-        .as_object()
-        .into_iter()
-        .flat_map(|paths| paths.keys());
-    let listed: BTreeSet<&str> = paths
+    let indexed = indexed_versions(&index);
+    let crds = direct.demand(Request::get(CRDS)).await?;
+    let crds = crds["items"].items();
+    let groups = direct.demand(Request::get("/apis")).await?;
+    let discovered = discovered_versions(&groups);
+
+    let has_all_served = crds.iter().all(|crd| is_indexed(crd, &indexed));
+    // The server goes on publishing a version that a CRD stopped serving, until the CRD is deleted.
+    let has_crd = |group_version: &str| {
+        let group = group_version.split('/').next();
+        crds.iter()
+            .any(|crd| crd["spec"]["group"].as_str() == group)
+    };
+    let mut undiscovered = indexed.difference(&discovered).copied();
+    Ok(has_all_served && undiscovered.all(has_crd))
+}
+
+/// Each `GROUP/VERSION` in the v3 index.
+fn indexed_versions(index: &Value) -> BTreeSet<&str> {
+    let Some(paths) = index["paths"].as_object() else {
+        return BTreeSet::new();
+    };
+    paths
+        .keys()
         .filter_map(|path| path.strip_prefix("apis/"))
         .filter(|path| path.contains('/'))
-        .collect();
-    let crds = direct.demand(Request::get(CRDS)).await?;
-    let has_all = crds["items"].items().iter().all(|crd| {
-        served_versions(crd).all(|version| {
-            listed.contains(format!("{}/{version}", crd["spec"]["group"].text()).as_str())
-        })
-    });
-    let groups = direct.demand(Request::get("/apis")).await?;
-    let versions = groups["groups"]
+        .collect()
+}
+
+/// Each `GROUP/VERSION` in legacy discovery.
+fn discovered_versions(groups: &Value) -> BTreeSet<&str> {
+    groups["groups"]
         .items()
         .iter()
-        .flat_map(|group| group["versions"].items());
-    let discovered: BTreeSet<&str> = versions
+        .flat_map(|group| group["versions"].items())
         .map(|version| version["groupVersion"].text())
-        .collect();
-    // The server goes on publishing a version that a CRD stopped serving, until the CRD is deleted.
-    let is_kept = |path: &str| {
-        crds["items"]
-            .items()
-            .iter()
-            .any(|crd| path.split('/').next() == crd["spec"]["group"].as_str())
-    };
-    Ok(has_all && listed.difference(&discovered).all(|path| is_kept(path)))
+        .collect()
+}
+
+fn is_indexed(crd: &Value, indexed: &BTreeSet<&str>) -> bool {
+    let group = crd["spec"]["group"].text();
+    served_versions(crd)
+        .iter()
+        .all(|version| indexed.contains(format!("{group}/{version}").as_str()))
 }
 
 /// The aggregator fetches a backend's v3 index a second after it hears of it. One that is broken
 /// never shows, so the wait also ends after two rounds of the queue that would have fetched it.
 async fn await_aggregated(direct: &Connection) -> Result<(), ApiError> {
-    const QUEUE: &str = "open_api_v3_aggregation_controller";
-    let services = direct
-        .demand(Request::get("/apis/apiregistration.k8s.io/v1/apiservices"))
-        .await?;
-    let remote = services["items"].items().iter().filter(|it| {
-        it["spec"]["service"].is_object() && it.condition("Available")["status"] == "True"
-    });
-    let wanted: Vec<_> = remote
-        .map(|it| {
-            format!(
-                "apis/{}/{}",
-                it["spec"]["group"].text(),
-                it["spec"]["version"].text()
-            )
-        })
-        .collect();
-    let (mut enough, mut poll) = (None, Poll::new());
-    while let Some(index) = direct.look("/openapi/v3").await?
-        && !wanted.iter().all(|path| index["paths"].get(path).is_some())
-    {
-        let finished = Queues::read(direct).await?.finished(QUEUE);
-        if finished >= *enough.get_or_insert(finished + 2 * LOCAL_SERVERS + 1) {
+    let wanted = aggregated_paths(direct).await?;
+    let mut limit = None;
+    let mut poll = Poll::new();
+    while let Some(index) = direct.look("/openapi/v3").await? {
+        if wanted.iter().all(|path| index["paths"].get(path).is_some()) {
+            break;
+        }
+        let finished = Queues::read(direct).await?.finished(V3_QUEUE);
+        let enough = *limit.get_or_insert(finished + 2 * LOCAL_SERVERS + 1);
+        if finished >= enough {
             break;
         }
         poll.pause().await;
     }
     Ok(())
+}
+
+/// The path in the v3 index of each available APIService that has a backend.
+async fn aggregated_paths(direct: &Connection) -> Result<Vec<String>, ApiError> {
+    let request = Request::get("/apis/apiregistration.k8s.io/v1/apiservices");
+    let services = direct.demand(request).await?;
+    let mut paths = Vec::new();
+    for service in services["items"].items() {
+        let spec = &service["spec"];
+        if spec["service"].is_object() && service.condition("Available")["status"] == "True" {
+            let group = spec["group"].text();
+            let version = spec["version"].text();
+            paths.push(format!("apis/{group}/{version}"));
+        }
+    }
+    Ok(paths)
 }

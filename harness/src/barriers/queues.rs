@@ -6,22 +6,19 @@ pub(super) struct Queues(String);
 
 impl Queues {
     pub async fn read(direct: &Connection) -> Result<Self, ApiError> {
-        Ok(Self(
-            direct
-                .send(Request::get("/metrics").header("accept", "text/plain"))
-                .await?
-                .text(),
-        ))
+        let request = Request::get("/metrics").header("accept", "text/plain");
+        let reply = direct.send(request).await?;
+        Ok(Self(reply.text()))
     }
 
+    /// Zero if the server does not report the metric for this queue.
     fn count(&self, metric: &str, queue: &str) -> u64 {
-        let value = self
-            .0
-            .split_once(&format!("\n{metric}{{name=\"{queue}\"}} "))
-            .and_then(|(_, rest)| rest.lines().next());
-        value
-            .and_then(|value| value.parse::<f64>().ok())
-            .unwrap_or_default() as u64
+        let label = format!("\n{metric}{{name=\"{queue}\"}} ");
+        let Some((_, rest)) = self.0.split_once(&label) else {
+            return 0;
+        };
+        let value = rest.lines().next().unwrap_or_default();
+        value.parse::<f64>().unwrap_or_default() as u64
     }
 
     pub fn finished(&self, queue: &str) -> u64 {
