@@ -20,13 +20,11 @@ pub(super) fn unpack(archive: File, url: &str, binaries: &[&str], folder: &Path)
         }
         Err(io::Error::other("it has no pkg-*.tar.zst"))
     } else if url.ends_with(".tar.bz2") {
-        unpack_tar(
-            bzip2::bufread::MultiBzDecoder::new(archive),
-            binaries,
-            folder,
-        )
+        let tar = bzip2::bufread::MultiBzDecoder::new(archive);
+        unpack_tar(tar, binaries, folder)
     } else {
-        unpack_tar(flate2::bufread::GzDecoder::new(archive), binaries, folder)
+        let tar = flate2::bufread::GzDecoder::new(archive);
+        unpack_tar(tar, binaries, folder)
     }
 }
 
@@ -35,27 +33,31 @@ fn unpack_tar(tar: impl Read, binaries: &[&str], folder: &Path) -> io::Result<()
     for entry in tar::Archive::new(tar).entries()? {
         let mut entry = entry?;
         let path = entry.path()?.into_owned();
-        let in_place = path
-            .parent()
-            .is_some_and(|parent| parent.ends_with("bin") || parent.ends_with("envtest"));
-        let wanted = missing.iter().position(|name| path.ends_with(name));
-        if let Some(index) = wanted.filter(|_| in_place && entry.header().entry_type().is_file()) {
-            let path = folder.join(missing.swap_remove(index));
-            io::copy(
-                &mut entry,
-                &mut OpenOptions::new()
-                    .write(true)
-                    .create_new(true)
-                    .mode(0o755)
-                    .open(path)?,
-            )?;
+        if entry.header().entry_type().is_file()
+            && is_in_binary_folder(&path)
+            && let Some(index) = missing.iter().position(|name| path.ends_with(name))
+        {
+            let name = missing.swap_remove(index);
+            let mut binary = create_executable(&folder.join(name))?;
+            io::copy(&mut entry, &mut binary)?;
         }
         if missing.is_empty() {
             return Ok(());
         }
     }
-    Err(io::Error::other(format!(
-        "it has no {}",
-        missing.join(" or ")
-    )))
+    let missing = missing.join(" or ");
+    Err(io::Error::other(format!("it has no {missing}")))
+}
+
+fn is_in_binary_folder(path: &Path) -> bool {
+    path.parent()
+        .is_some_and(|parent| parent.ends_with("bin") || parent.ends_with("envtest"))
+}
+
+fn create_executable(path: &Path) -> io::Result<File> {
+    OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o755)
+        .open(path)
 }

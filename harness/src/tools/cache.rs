@@ -4,19 +4,17 @@ use std::{
     fs::{self, File},
     io,
     path::{Path, PathBuf},
-    time::SystemTime,
+    time::Instant,
 };
 
 use etcetera::BaseStrategy;
-use serde::{Deserialize, Serialize};
 
 use super::{
     FetchEvent, ToolError, archive,
     download::{Checksum, Listener, download},
+    receipt,
 };
-use crate::support::Poll;
-
-const RECEIPT: &str = "receipt.json";
+use crate::support::{Poll, blocking};
 
 /// An archive, and what to keep of it.
 #[derive(Clone, Debug)]
@@ -26,15 +24,6 @@ pub(super) struct Package {
     pub url: String,
     pub checksum: Checksum,
     pub binaries: &'static [&'static str],
-}
-
-/// What a binary was when it was unpacked, to notice later damage.
-#[derive(Serialize, Deserialize)]
-struct Receipt {
-    name: String,
-    size: u64,
-    modified: SystemTime,
-    crc32: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -51,15 +40,16 @@ impl Cache {
 
     /// `SKEWER_CACHE_DIR`, or `skewer` in the user's cache folder.
     pub fn of_user() -> Self {
-        let chosen = std::env::var_os("SKEWER_CACHE_DIR")
-            .filter(|path| !path.is_empty())
-            .map(PathBuf::from);
-        let usual = || {
-            etcetera::choose_base_strategy()
-                .map_or(".cache".into(), |base| base.cache_dir())
-                .join("skewer")
+        if let Some(chosen) = std::env::var_os("SKEWER_CACHE_DIR")
+            && !chosen.is_empty()
+        {
+            return Self::at(Path::new(&chosen));
+        }
+        let user_cache = match etcetera::choose_base_strategy() {
+            Ok(base) => base.cache_dir(),
+            Err(_) => PathBuf::from(".cache"),
         };
-        Self::at(&chosen.unwrap_or_else(usual))
+        Self::at(&user_cache.join("skewer"))
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -67,81 +57,69 @@ impl Cache {
     }
 
     /// The names of the entries that are there, whole or not.
-    pub fn entries(&self) -> Vec<String> {
-        let entries = fs::read_dir(self.folder()).into_iter().flatten().flatten();
-        let mut names: Vec<_> = entries
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .collect();
-        names.retain(|name| !name.starts_with('.'));
-        names.sort();
-        names
+    pub async fn entries(&self) -> Vec<String> {
+        let folder = self.folder();
+        blocking(move || visible_names(&folder)).await
     }
 
     /// The entry's folder, if its binaries are as they were unpacked.
-    pub(super) fn intact(&self, name: &str) -> Option<PathBuf> {
+    pub(super) async fn intact(&self, name: &str) -> Option<PathBuf> {
         let folder = self.folder().join(name);
-        let receipts: Vec<Receipt> =
-            serde_json::from_slice(&fs::read(folder.join(RECEIPT)).ok()?).ok()?;
-        receipts
-            .iter()
-            .all(|receipt| receipt.holds(&folder).unwrap_or(false))
-            .then_some(folder)
+        blocking(move || receipt::is_intact(&folder).then_some(folder)).await
     }
 
+    /// Returns the package's folder, after fetching it if it is missing or damaged.
     pub(super) async fn install(
         &self,
         package: &Package,
         listener: &Listener,
     ) -> Result<PathBuf, ToolError> {
-        if let Some(folder) = self.intact(&package.name) {
+        let name = &package.name;
+        if let Some(folder) = self.intact(name).await {
             return Ok(folder);
         }
-        let unusable = |source| ToolError::Cache {
-            path: self.root.clone(),
-            source,
-        };
-        let _lock = self.lock(&package.name).await.map_err(unusable)?;
-        if let Some(folder) = self.intact(&package.name) {
+        let lock = self
+            .lock(name)
+            .await
+            .map_err(|source| self.unusable(source))?;
+        // Another run may have installed it while this one waited for the lock.
+        if let Some(folder) = self.intact(name).await {
             return Ok(folder);
         }
-        let folder = self.folder().join(&package.name);
+        let folder = self.folder().join(name);
         if folder.exists() {
-            listener(FetchEvent::Notice(format!(
-                "{} in the cache is damaged; fetching it again",
-                package.name
-            )));
+            let notice = format!("{name} in the cache is damaged; fetching it again");
+            listener(FetchEvent::Notice(notice));
         }
-        // Under the lock, a staging folder can only be what a killed run left.
-        let staging = self.folder().join(format!(".{}.partial", package.name));
-        fs::remove_dir_all(&staging).ok();
-        fs::create_dir(&staging).map_err(unusable)?;
+        let partial = self.folder().join(format!(".{name}.partial"));
+        let staging = blocking(move || Staging::create(partial, lock))
+            .await
+            .map_err(|source| self.unusable(source))?;
 
-        listener(FetchEvent::Started {
-            name: package.name.clone(),
-        });
-        let filled = self.fill(&staging, package, listener).await;
-        listener(FetchEvent::Finished {
-            name: package.name.clone(),
-        });
-        let installed = filled.and_then(|()| {
-            fs::remove_dir_all(&folder).ok();
-            fs::rename(&staging, &folder).map_err(unusable)
-        });
-        installed
-            .map(|()| folder)
-            .inspect_err(|_| drop(fs::remove_dir_all(&staging)))
+        listener(FetchEvent::Started { name: name.clone() });
+        let filled = self.fill(staging, package, listener).await;
+        listener(FetchEvent::Finished { name: name.clone() });
+
+        let staging = filled?;
+        blocking(move || staging.move_to(&folder).map(|()| folder))
+            .await
+            .map_err(|source| self.unusable(source))
     }
 
+    /// Downloads the package and unpacks it into `staging`.
     async fn fill(
         &self,
-        staging: &Path,
+        staging: Staging,
         package: &Package,
         listener: &Listener,
-    ) -> Result<(), ToolError> {
-        let mut file = tempfile::tempfile_in(staging).map_err(|source| ToolError::Cache {
-            path: self.root.clone(),
-            source,
-        })?;
+    ) -> Result<Staging, ToolError> {
+        let (staging, file) = blocking(move || {
+            let file = tempfile::tempfile_in(&staging.folder)?;
+            Ok((staging, file))
+        })
+        .await
+        .map_err(|source| self.unusable(source))?;
+
         let progress = |bytes, total| {
             listener(FetchEvent::Progress {
                 name: package.name.clone(),
@@ -149,16 +127,18 @@ impl Cache {
                 total,
             })
         };
-        download(&package.url, Some(&package.checksum), &mut file, progress).await?;
-        let (staging, url, binaries) = (staging.to_owned(), package.url.clone(), package.binaries);
+        let started = Instant::now();
+        let file = download(&package.url, Some(&package.checksum), file, progress).await?;
+        tracing::info!(package = %package.name, elapsed = ?started.elapsed(), "downloaded");
+
+        let url = package.url.clone();
+        let binaries = package.binaries;
         let unpack = move || {
-            archive::unpack(file, &url, binaries, &staging)?;
-            let receipts: Vec<_> = binaries
-                .iter()
-                .map(|name| Receipt::of(&staging, name))
-                .collect::<io::Result<_>>()?;
-            fs::write(staging.join(RECEIPT), serde_json::to_vec(&receipts)?)
+            archive::unpack(file, &url, binaries, &staging.folder)?;
+            receipt::write(&staging.folder, binaries)?;
+            Ok(staging)
         };
+        // Not `blocking`, so that a panic in a decoder is reported as an error.
         let unpacked = tokio::task::spawn_blocking(unpack)
             .await
             .unwrap_or_else(|panic| Err(panic.into()));
@@ -168,9 +148,11 @@ impl Cache {
         })
     }
 
+    /// Waits until no other run is installing this entry. Closing the file releases the lock.
     async fn lock(&self, name: &str) -> io::Result<File> {
-        fs::create_dir_all(self.folder())?;
-        let file = File::create(self.folder().join(format!(".{name}.lock")))?;
+        tokio::fs::create_dir_all(self.folder()).await?;
+        let path = self.folder().join(format!(".{name}.lock"));
+        let file = blocking(move || File::create(path)).await?;
         let mut poll = Poll::new();
         loop {
             match file.try_lock() {
@@ -180,27 +162,58 @@ impl Cache {
             }
         }
     }
+
+    fn unusable(&self, source: io::Error) -> ToolError {
+        ToolError::Cache {
+            path: self.root.clone(),
+            source,
+        }
+    }
 }
 
-impl Receipt {
-    fn of(folder: &Path, name: &str) -> io::Result<Self> {
-        let file = File::open(folder.join(name))?;
-        let metadata = file.metadata()?;
-        let mut reader = flate2::CrcReader::new(file);
-        io::copy(&mut reader, &mut io::sink())?;
+/// The sorted names in `folder`, without locks and staging folders, which start with a dot.
+fn visible_names(folder: &Path) -> Vec<String> {
+    let Ok(entries) = fs::read_dir(folder) else {
+        return Vec::new();
+    };
+    let mut names: Vec<_> = entries
+        .flatten()
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .filter(|name| !name.starts_with('.'))
+        .collect();
+    names.sort();
+    names
+}
+
+/// The folder in which an entry is put together. Dropping it removes the folder.
+///
+/// It holds the entry's lock and is moved into each piece of blocking work. So if an install is
+/// interrupted, the lock is held until that work has ended and the folder is gone.
+struct Staging {
+    folder: PathBuf,
+    _lock: File,
+}
+
+impl Staging {
+    fn create(folder: PathBuf, lock: File) -> io::Result<Self> {
+        // Under the lock, an existing folder can only be what a killed run left.
+        fs::remove_dir_all(&folder).ok();
+        fs::create_dir(&folder)?;
         Ok(Self {
-            name: name.to_owned(),
-            size: metadata.len(),
-            modified: metadata.modified()?,
-            crc32: reader.crc().sum(),
+            folder,
+            _lock: lock,
         })
     }
 
-    /// Reads the file only if it was touched, as restoring a CI cache does.
-    fn holds(&self, folder: &Path) -> io::Result<bool> {
-        let metadata = fs::metadata(folder.join(&self.name))?;
-        Ok(metadata.len() == self.size
-            && (metadata.modified()? == self.modified
-                || Self::of(folder, &self.name)?.crc32 == self.crc32))
+    /// Replaces whatever is at `entry`.
+    fn move_to(self, entry: &Path) -> io::Result<()> {
+        fs::remove_dir_all(entry).ok();
+        fs::rename(&self.folder, entry)
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        fs::remove_dir_all(&self.folder).ok();
     }
 }

@@ -1,16 +1,12 @@
-//! HTTP downloads, checked against a digest and retried when the failure may pass.
+//! HTTP downloads, checked against a digest and retried after a transient failure.
 
-use std::{
-    fs::File,
-    io::{self, Seek, Write},
-    sync::Arc,
-    time::Duration,
-};
+use std::{fs::File, io, sync::Arc, time::Duration};
 
 use ring::digest;
+use tokio::io::{AsyncSeekExt, AsyncWriteExt};
 
 use super::ToolError;
-use crate::support::causes;
+use crate::support::{blocking, causes, pki};
 
 const ATTEMPTS: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
@@ -47,10 +43,10 @@ enum Failure {
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
-        let is_final = error.is_builder()
-            || error.status().is_some_and(|status| {
-                status.is_client_error() && !matches!(status.as_u16(), 408 | 429)
-            });
+        let is_refused = error.status().is_some_and(|status| {
+            status.is_client_error() && !matches!(status.as_u16(), 408 | 429)
+        });
+        let is_final = error.is_builder() || is_refused;
         let cause = causes(&error.without_url());
         if is_final {
             Self::Final(cause)
@@ -66,21 +62,22 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// Downloads `url` into `file` and rewinds it.
+/// Downloads `url` into `file`, and returns the file rewound.
 pub(super) async fn download(
     url: &str,
     checksum: Option<&Checksum>,
-    file: &mut File,
+    file: File,
     progress: impl Fn(u64, Option<u64>),
-) -> Result<(), ToolError> {
+) -> Result<File, ToolError> {
     let (algorithm, expected) = match checksum {
         Some(Checksum::Sha512(expected)) => (&digest::SHA512, Some(expected)),
         Some(Checksum::Sha256(expected)) => (&digest::SHA256, Some(expected)),
         None => (&digest::SHA256, None),
     };
+    let mut file = tokio::fs::File::from_std(file);
     let mut attempts = 1;
     let actual = loop {
-        match attempt(url, algorithm, file, &progress).await {
+        match attempt(url, algorithm, &mut file, &progress).await {
             Ok(digest) => break hex::encode(digest),
             Err(Failure::Transient(_)) if attempts < ATTEMPTS => {
                 tokio::time::sleep(FIRST_BACKOFF * 2u32.pow(attempts - 1)).await;
@@ -94,14 +91,16 @@ pub(super) async fn download(
             }
         }
     };
-    match expected {
-        Some(expected) if !expected.eq_ignore_ascii_case(&actual) => Err(ToolError::Verify {
+    if let Some(expected) = expected
+        && !expected.eq_ignore_ascii_case(&actual)
+    {
+        return Err(ToolError::Verify {
             url: without_password(url),
             expected: expected.clone(),
             actual,
-        }),
-        _ => Ok(()),
+        });
     }
+    Ok(file.into_std().await)
 }
 
 /// A mirror's URL may carry a password, and errors end up in CI logs.
@@ -113,35 +112,38 @@ fn without_password(url: &str) -> String {
     url.into()
 }
 
-async fn attempt(
-    url: &str,
-    algorithm: &'static digest::Algorithm,
-    file: &mut File,
-    progress: &impl Fn(u64, Option<u64>),
-) -> Result<digest::Digest, Failure> {
-    // reqwest takes the process's TLS provider; one that is already installed serves as well.
-    Arc::unwrap_or_clone(crate::support::pki::provider())
-        .install_default()
-        .ok();
-    let client = reqwest::Client::builder()
+/// Reads the system's certificate store, so it blocks.
+fn new_client() -> reqwest::Result<reqwest::Client> {
+    // reqwest uses the process's default TLS provider. If one is already installed, it will do.
+    Arc::unwrap_or_clone(pki::provider()).install_default().ok();
+    reqwest::Client::builder()
         .user_agent(concat!("skewer/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(10))
         .read_timeout(Duration::from_secs(60))
-        .build()?;
+        .build()
+}
+
+async fn attempt(
+    url: &str,
+    algorithm: &'static digest::Algorithm,
+    file: &mut tokio::fs::File,
+    progress: &impl Fn(u64, Option<u64>),
+) -> Result<digest::Digest, Failure> {
+    let client = blocking(new_client).await?;
     let mut response = client.get(url).send().await?.error_for_status()?;
-    file.set_len(0)?;
-    file.rewind()?;
-    let (total, mut bytes, mut digest) = (
-        response.content_length(),
-        0,
-        digest::Context::new(algorithm),
-    );
+    file.set_len(0).await?;
+    file.rewind().await?;
+    let total = response.content_length();
+    let mut bytes = 0;
+    let mut digest = digest::Context::new(algorithm);
     while let Some(chunk) = response.chunk().await? {
-        file.write_all(&chunk)?;
+        file.write_all(&chunk).await?;
         digest.update(&chunk);
         bytes += chunk.len() as u64;
         progress(bytes, total);
     }
-    file.rewind()?;
+    // tokio writes in the background, and only a flush reports that the last write failed.
+    file.flush().await?;
+    file.rewind().await?;
     Ok(digest.finish())
 }

@@ -9,7 +9,7 @@ use super::{
     cache::Package,
     download::{Checksum, download},
 };
-use crate::model::Release;
+use crate::{model::Release, support::blocking};
 
 pub(super) const INDEX_URL: &str =
     "https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/HEAD/envtest-releases.yaml";
@@ -47,29 +47,34 @@ impl Index {
             url: url.to_owned(),
             cause,
         };
-        let mut file = tempfile::tempfile().map_err(|error| failed(error.to_string()))?;
-        download(url, None, &mut file, |_, _| ()).await?;
-        serde_yaml::from_reader(file)
+        let file = blocking(tempfile::tempfile)
+            .await
+            .map_err(|error| failed(error.to_string()))?;
+        let file = download(url, None, file, |_, _| ()).await?;
+        blocking(move || serde_yaml::from_reader(file))
+            .await
             .map_err(|error| failed(format!("it is not an envtest index: {error}")))
     }
 
     /// The archives for `platform`, oldest first. Alphas and betas are left out.
     pub fn packages(&self, platform: &str) -> BTreeMap<Release, Package> {
-        let package = |(version, archives): (&String, &BTreeMap<String, Archive>)| {
-            let release = version.parse().ok()?;
+        let mut packages = BTreeMap::new();
+        for (version, archives) in &self.releases {
+            let Ok(release) = version.parse() else {
+                continue;
+            };
             let name = entry_name(release, platform);
-            let archive = archives.get(&format!("{name}.tar.gz"))?;
-            let checksum = Checksum::Sha512(archive.hash.clone());
-            Some((
-                release,
-                Package {
-                    name,
-                    url: archive.self_link.clone(),
-                    checksum,
-                    binaries: BINARIES,
-                },
-            ))
-        };
-        self.releases.iter().filter_map(package).collect()
+            let Some(archive) = archives.get(&format!("{name}.tar.gz")) else {
+                continue;
+            };
+            let package = Package {
+                name,
+                url: archive.self_link.clone(),
+                checksum: Checksum::Sha512(archive.hash.clone()),
+                binaries: BINARIES,
+            };
+            packages.insert(release, package);
+        }
+        packages
     }
 }

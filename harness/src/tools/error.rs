@@ -1,4 +1,4 @@
-//! Why a tool could not be had.
+//! Why a tool could not be found or fetched.
 
 use std::{io, path::PathBuf};
 
@@ -22,6 +22,9 @@ pub(crate) enum ToolError {
     },
     #[error("cannot unpack {name}: {source}")]
     Unpack { name: String, source: io::Error },
-    #[error("cannot use the cache at {}: {source}\nSKEWER_CACHE_DIR names another folder", path.display())]
+    #[error(
+        "cannot use the cache at {}: {source}\nSKEWER_CACHE_DIR names another folder",
+        path.display()
+    )]
     Cache { path: PathBuf, source: io::Error },
 }

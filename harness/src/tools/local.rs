@@ -1,15 +1,18 @@
 //! Binaries that the user already has: in a folder they name, or on the PATH.
 
 use std::{
+    ffi::OsStr,
     path::{Path, PathBuf},
     process::Stdio,
     time::Duration,
 };
 
-use tokio::process::Command;
+use tokio::{process::Command, time::timeout};
 
 use super::{Component, Need};
-use crate::model::Release;
+use crate::{model::Release, support::blocking};
+
+const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Asks a binary for its version.
 pub(super) async fn release_of(binary: &Path) -> Option<Release> {
@@ -24,10 +27,9 @@ pub(super) async fn release_of(binary: &Path) -> Option<Release> {
         .env("KUBECONFIG", "/dev/null")
         .stdin(Stdio::null())
         .kill_on_drop(true);
-    let output = tokio::time::timeout(Duration::from_secs(30), command.output())
-        .await
-        .ok()?
-        .ok()?;
+    let Ok(Ok(output)) = timeout(VERSION_TIMEOUT, command.output()).await else {
+        return None;
+    };
     let text = String::from_utf8_lossy(&output.stdout);
     let words = text.split(|c: char| !(c.is_ascii_alphanumeric() || c == '.'));
     words
@@ -37,14 +39,16 @@ pub(super) async fn release_of(binary: &Path) -> Option<Release> {
 
 /// The binary in `folder`, if it is there and of the minor needed.
 pub(super) async fn in_folder(need: Need, folder: &Path) -> Option<PathBuf> {
-    let binary = std::path::absolute(folder.join(need.binary()))
-        .ok()
-        .filter(|path| path.is_file())?;
+    let binary = std::path::absolute(folder.join(need.binary())).ok()?;
+    if !binary.is_file() {
+        return None;
+    }
     let fits = match need {
-        // etcd has its own numbering, and belongs with the API server beside it.
-        Need::Server(Component::Etcd, _) => need
-            .release()
-            .same_minor(release_of(&folder.join("kube-apiserver")).await?),
+        // etcd has its own version numbers, so the API server beside it decides.
+        Need::Server(Component::Etcd, _) => {
+            let api_server = release_of(&folder.join("kube-apiserver")).await?;
+            need.release().same_minor(api_server)
+        }
         Need::Helm(wanted) => wanted.major == release_of(&binary).await?.major,
         _ => need.release().same_minor(release_of(&binary).await?),
     };
@@ -52,14 +56,11 @@ pub(super) async fn in_folder(need: Need, folder: &Path) -> Option<PathBuf> {
 }
 
 /// A client on `path` that can stand in for the one needed.
-pub(super) async fn on_path(need: Need, path: &std::ffi::OsStr) -> Option<(PathBuf, Release)> {
+pub(super) async fn on_path(need: Need, path: &OsStr) -> Option<(PathBuf, Release)> {
     if matches!(need, Need::Server(..)) {
         return None;
     }
-    for binary in which::which_in_all(need.binary(), Some(path), ".")
-        .ok()?
-        .collect::<Vec<_>>()
-    {
+    for binary in which_all(need.binary(), path).await {
         let Some(found) = release_of(&binary).await else {
             continue;
         };
@@ -75,4 +76,14 @@ pub(super) async fn on_path(need: Need, path: &std::ffi::OsStr) -> Option<(PathB
         }
     }
     None
+}
+
+/// Every executable of this name on `path`, in order.
+async fn which_all(name: &'static str, path: &OsStr) -> Vec<PathBuf> {
+    let path = path.to_owned();
+    blocking(move || match which::which_in_all(name, Some(path), ".") {
+        Ok(binaries) => binaries.collect(),
+        Err(_) => Vec::new(),
+    })
+    .await
 }

@@ -8,6 +8,7 @@ mod error;
 mod local;
 mod need;
 mod pins;
+mod receipt;
 mod resolve;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-//! What can be asked for.
+//! The binaries that a run can need, each with its version.
 
 use std::fmt;
 
@@ -13,11 +13,10 @@ impl ClientVersions {
     }
 
     pub fn helm(&self, major: HelmMajor) -> Need {
-        Need::Helm(if major == HelmMajor::Three {
-            self.helm3
-        } else {
-            self.helm4
-        })
+        match major {
+            HelmMajor::Three => Need::Helm(self.helm3),
+            HelmMajor::Four => Need::Helm(self.helm4),
+        }
     }
 }
 

@@ -67,24 +67,25 @@ pub(super) fn package(need: Need, mirror: Option<&str>) -> Option<Package> {
     let (name, binaries) = home_of(need);
     let pin = match need {
         // One etcd serves every pinned server.
-        Need::Server(Component::Etcd, minor) => pins(name)
-            .next()
-            .filter(|_| pinned_minors().contains(&minor)),
-        _ => pins(name).find(|pin| need.release().admits(pin.release)),
-    }?;
-    let conda_forge = || {
-        let config = ChannelConfig::default_with_root_dir(PathBuf::from("/"));
-        Channel::from_name("conda-forge", &config)
-            .base_url
-            .to_string()
+        Need::Server(Component::Etcd, minor) if pinned_minors().contains(&minor) => {
+            pins(name).next()?
+        }
+        Need::Server(Component::Etcd, _) => return None,
+        _ => pins(name).find(|pin| need.release().admits(pin.release))?,
     };
-    let channel = mirror.map_or_else(conda_forge, str::to_owned);
+    let channel = mirror.map_or_else(conda_forge_url, str::to_owned);
     Some(Package {
         name: format!("{}-{}", binaries[0], pin.release),
         url: format!("{}/linux-64/{}", channel.trim_end_matches('/'), pin.file),
         checksum: Checksum::Sha256(pin.sha256.to_owned()),
         binaries,
     })
+}
+
+fn conda_forge_url() -> String {
+    let config = ChannelConfig::default_with_root_dir(PathBuf::from("/"));
+    let channel = Channel::from_name("conda-forge", &config);
+    channel.base_url.to_string()
 }
 
 #[cfg(test)]
@@ -102,11 +103,9 @@ mod tests {
             clients.helm(HelmMajor::Four),
         ];
         for minor in pinned_minors() {
-            needs.extend(
-                Component::value_variants()
-                    .iter()
-                    .map(|&part| Need::Server(part, minor)),
-            );
+            for &part in Component::value_variants() {
+                needs.push(Need::Server(part, minor));
+            }
         }
         assert_eq!(needs.len(), 3 + 8 * 8);
         for need in needs {

@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     env,
     ffi::OsString,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
@@ -12,6 +12,7 @@ use tokio::sync::OnceCell;
 
 use super::{
     Cache, FetchEvent, Need, ToolError,
+    cache::Package,
     download::Listener,
     envtest::{self, Index},
     local, pins,
@@ -31,7 +32,7 @@ pub(crate) struct ToolSettings {
     /// From `KUBEBUILDER_ASSETS`.
     pub assets: Option<PathBuf>,
     pub clients: ClientVersions,
-    /// In Go's words, such as `darwin-arm64`.
+    /// As Go names it, such as `darwin-arm64`.
     pub platform: String,
     pub mirror: Option<String>,
     pub index_url: String,
@@ -92,30 +93,11 @@ impl Tools {
             .clone()
     }
 
-    /// A `--bin-dir` that could serve nothing. Passing over it would test the pinned binaries instead.
+    /// Fails on a `--bin-dir` that has no usable binary. Ignoring it would silently test the
+    /// pinned binaries instead of the user's.
     pub async fn check_folders(&self) -> Result<(), String> {
         for folder in &self.settings.folders {
-            let binaries = [
-                "kube-apiserver",
-                "kube-controller-manager",
-                "kubectl",
-                "helm",
-            ]
-            .map(|name| folder.join(name));
-            if !binaries.iter().any(|binary| binary.exists()) {
-                return Err(format!(
-                    "{} has no kube-apiserver, kube-controller-manager, kubectl or helm",
-                    folder.display()
-                ));
-            }
-            for binary in binaries.iter().filter(|binary| binary.exists()) {
-                local::release_of(binary).await.ok_or_else(|| {
-                    format!(
-                        "{} does not run here, or prints no version",
-                        binary.display()
-                    )
-                })?;
-            }
+            check_folder(folder).await?;
         }
         Ok(())
     }
@@ -147,98 +129,140 @@ impl Tools {
         let entry = match self.pinned(need) {
             Some(package) => package.name,
             None => {
-                let cached = cache
-                    .entries()
-                    .into_iter()
-                    .filter_map(|entry| envtest::release_of(&entry, platform));
+                let entries = cache.entries().await;
+                let cached = entries
+                    .iter()
+                    .filter_map(|entry| envtest::release_of(entry, platform));
                 envtest::entry_name(best_of(need, cached)?, platform)
             }
         };
-        Some(cache.intact(&entry)?.join(need.binary())).filter(|binary| binary.is_file())
+        let binary = cache.intact(&entry).await?.join(need.binary());
+        binary.is_file().then_some(binary)
     }
 
-    fn pinned(&self, need: Need) -> Option<super::cache::Package> {
+    fn pinned(&self, need: Need) -> Option<Package> {
+        if self.settings.platform != PINNED_PLATFORM {
+            return None;
+        }
         pins::package(need, self.settings.mirror.as_deref())
-            .filter(|_| self.settings.platform == PINNED_PLATFORM)
     }
 
     async fn resolve(&self, need: Need) -> Result<PathBuf, ToolError> {
-        if let Some(binary) = self.at_hand(need).await {
-            return Ok(binary);
-        }
+        let binary = match self.at_hand(need).await {
+            Some(binary) => binary,
+            None => self.fetch_or_find_on_path(need).await?,
+        };
+        tracing::debug!(%need, binary = %binary.display(), "resolved");
+        Ok(binary)
+    }
+
+    async fn fetch_or_find_on_path(&self, need: Need) -> Result<PathBuf, ToolError> {
         let error = match self.fetch(need).await {
             Ok(folder) => return Ok(folder.join(need.binary())),
             Err(error @ (ToolError::Resolve { .. } | ToolError::Download { .. })) => error,
             Err(error) => return Err(error),
         };
-        let (binary, release) = local::on_path(need, &self.settings.path)
-            .await
-            .ok_or(error)?;
+        let Some((binary, release)) = local::on_path(need, &self.settings.path).await else {
+            return Err(error);
+        };
         let notice = format!(
             "{need} cannot be fetched; using {} ({release}), whose output may differ",
             binary.display()
         );
-        (self.listener)(FetchEvent::Notice(notice));
+        self.announce(FetchEvent::Notice(notice));
         Ok(binary)
     }
 
+    /// Installs the package that has the tool, and returns its folder.
     async fn fetch(&self, need: Need) -> Result<PathBuf, ToolError> {
-        let ToolSettings {
-            cache,
-            platform,
-            index_url,
-            ..
-        } = &self.settings;
+        let package = self.find_package(need).await?;
+        self.settings.cache.install(&package, &self.listener).await
+    }
+
+    async fn find_package(&self, need: Need) -> Result<Package, ToolError> {
         if let Some(package) = self.pinned(need) {
-            return cache.install(&package, &self.listener).await;
+            return Ok(package);
         }
+        let platform = &self.settings.platform;
         let mut alternatives = Vec::new();
         if platform == PINNED_PLATFORM {
             alternatives.push(format!("pinned: {}", listed(pins::releases(need))));
         }
         if envtest::BINARIES.contains(&need.binary()) {
-            match Index::fetch(index_url)
-                .await
-                .map(|index| index.packages(platform))
-            {
-                Ok(packages) => match best_of(need, packages.keys().copied()) {
-                    Some(release) => {
-                        return cache.install(&packages[&release], &self.listener).await;
-                    }
-                    None => {
-                        let minors = packages.keys().map(|&release| Release {
-                            patch: None,
-                            ..release
-                        });
-                        alternatives.push(format!(
-                            "in the envtest index: {}",
-                            listed(minors.collect())
-                        ));
-                    }
-                },
-                Err(error) => {
-                    alternatives.push(format!("the envtest index may have it, but skewer {error}"))
-                }
+            match self.find_in_index(need).await {
+                Ok(package) => return Ok(package),
+                Err(alternative) => alternatives.push(alternative),
             }
         }
-        let or_path = if matches!(need, Need::Server(..)) {
-            ""
-        } else {
-            ", or put it on the PATH"
-        };
-        alternatives.push(format!(
-            "to use your own {}, name its folder with --bin-dir{or_path}",
-            need.binary()
-        ));
+        alternatives.push(how_to_use_own(need));
         Err(ToolError::Resolve {
             need,
             platform: platform.clone(),
             alternatives: alternatives.join("\n"),
         })
     }
+
+    /// The error is a line for the user: what the index has instead, or why it cannot be read.
+    async fn find_in_index(&self, need: Need) -> Result<Package, String> {
+        let index = Index::fetch(&self.settings.index_url)
+            .await
+            .map_err(|error| format!("the envtest index may have it, but skewer {error}"))?;
+        let packages = index.packages(&self.settings.platform);
+        if let Some(release) = best_of(need, packages.keys().copied()) {
+            return Ok(packages[&release].clone());
+        }
+        let minors = packages
+            .keys()
+            .map(|&release| Release {
+                patch: None,
+                ..release
+            })
+            .collect();
+        Err(format!("in the envtest index: {}", listed(minors)))
+    }
 }
 
-/// The very release asked for, or else the newest of its minor.
+async fn check_folder(folder: &Path) -> Result<(), String> {
+    let names = [
+        "kube-apiserver",
+        "kube-controller-manager",
+        "kubectl",
+        "helm",
+    ];
+    let mut binaries = Vec::new();
+    for name in names {
+        let binary = folder.join(name);
+        if binary.exists() {
+            binaries.push(binary);
+        }
+    }
+    if binaries.is_empty() {
+        return Err(format!(
+            "{} has no kube-apiserver, kube-controller-manager, kubectl or helm",
+            folder.display()
+        ));
+    }
+    for binary in binaries {
+        if local::release_of(&binary).await.is_none() {
+            return Err(format!(
+                "{} does not run here, or prints no version",
+                binary.display()
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn how_to_use_own(need: Need) -> String {
+    let binary = need.binary();
+    let or_path = match need {
+        Need::Server(..) => "",
+        _ => ", or put it on the PATH",
+    };
+    format!("to use your own {binary}, name its folder with --bin-dir{or_path}")
+}
+
+/// The exact release asked for, or else the newest of its minor.
 fn best_of(need: Need, releases: impl Iterator<Item = Release>) -> Option<Release> {
     let wanted = need.release();
     releases

@@ -3,13 +3,14 @@
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     os::unix::fs::PermissionsExt,
     path::Path,
     sync::{Arc, Mutex},
 };
 
 use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
 
 use super::*;
 use crate::model::{ClientVersions, HelmMajor, Minor};
@@ -41,50 +42,53 @@ fn archive() -> Vec<u8> {
     tar.into_inner().unwrap().finish().unwrap()
 }
 
+fn index(url: &str, archive: &[u8]) -> String {
+    let hash = hex::encode(ring::digest::digest(&ring::digest::SHA512, archive));
+    let mut index = "releases:\n".to_owned();
+    for version in ["v1.35.10", "v1.35.2", "v1.36.0-alpha.1", "v1.28.0"] {
+        let file = format!("envtest-{version}-darwin-arm64.tar.gz");
+        index += &format!("  {version}:\n    {file}:\n");
+        index += &format!("      hash: {hash}\n      selfLink: {url}/{file}\n");
+    }
+    index
+}
+
+/// Reads a request's head, and returns its path.
+fn requested_path(stream: &TcpStream) -> String {
+    let head: Vec<_> = BufReader::new(stream)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    head[0].split(' ').nth(1).unwrap().to_owned()
+}
+
+fn answer_with(body: &[u8]) -> Vec<u8> {
+    let head = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", body.len());
+    [head.as_bytes(), body].concat()
+}
+
 impl Releases {
     /// `tamper` gets the number of the download, from 0, and may spoil its answer.
     fn start(tamper: fn(usize, &mut Vec<u8>)) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, archive) = (
-            format!("http://{}", listener.local_addr().unwrap()),
-            archive(),
-        );
-        let hash = hex::encode(ring::digest::digest(&ring::digest::SHA512, &archive));
-        let entry = |version: &str| {
-            let file = format!("envtest-{version}-darwin-arm64.tar.gz");
-            format!("  {version}:\n    {file}:\n      hash: {hash}\n      selfLink: {url}/{file}\n")
-        };
-        let index = format!(
-            "releases:\n{}",
-            ["v1.35.10", "v1.35.2", "v1.36.0-alpha.1", "v1.28.0"]
-                .map(entry)
-                .concat()
-        );
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let archive = archive();
+        let index = index(&url, &archive);
         let requests = Arc::new(Mutex::new(Vec::<String>::new()));
         let seen = requests.clone();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let head: Vec<_> = BufReader::new(&stream)
-                    .lines()
-                    .map_while(Result::ok)
-                    .take_while(|line| !line.is_empty())
-                    .collect();
-                let path = head[0].split(' ').nth(1).unwrap().to_owned();
-                let body = if path == "/index" {
-                    index.as_bytes()
+                let path = requested_path(&stream);
+                let answer = if path == "/index" {
+                    answer_with(index.as_bytes())
                 } else {
-                    &archive
-                };
-                let mut answer = [
-                    format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", body.len()).as_bytes(),
-                    body,
-                ]
-                .concat();
-                if path != "/index" {
+                    let mut answer = answer_with(&archive);
                     let mut seen = seen.lock().unwrap();
                     tamper(seen.len(), &mut answer);
                     seen.push(path);
-                }
+                    answer
+                };
                 stream.write_all(&answer).unwrap();
             }
         });
@@ -124,15 +128,13 @@ async fn get(settings: ToolSettings, need: Need) -> Result<std::path::PathBuf, S
 fn fake_binary(folder: &Path, name: &str, prints: &str) {
     let path = folder.join(name);
     let write = ["-c", r#"printf '#!/bin/sh\necho %s\n' "$1" > "$0""#];
-    assert!(
-        std::process::Command::new("sh")
-            .args(write)
-            .arg(&path)
-            .arg(prints)
-            .status()
-            .unwrap()
-            .success()
-    );
+    let status = std::process::Command::new("sh")
+        .args(write)
+        .arg(&path)
+        .arg(prints)
+        .status()
+        .unwrap();
+    assert!(status.success());
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
@@ -168,22 +170,36 @@ async fn transient_errors_are_retried() {
 #[tokio::test]
 async fn a_file_that_is_not_the_pinned_one_leaves_nothing_in_the_cache() {
     let releases = Releases::start(|_, answer| *answer.last_mut().unwrap() ^= 1);
-    let pinned = (
-        ToolSettings {
-            platform: "linux-amd64".to_owned(),
-            ..releases.settings()
-        },
-        ClientVersions::default().kubectl(None),
-    );
-    for (settings, need) in [pinned, (releases.settings(), SERVER_35)] {
-        assert!(
-            get(settings, need)
-                .await
-                .unwrap_err()
-                .contains("is not the file that was pinned")
-        );
+    let on_linux = ToolSettings {
+        platform: "linux-amd64".to_owned(),
+        ..releases.settings()
+    };
+    let kubectl = ClientVersions::default().kubectl(None);
+    for (settings, need) in [(on_linux, kubectl), (releases.settings(), SERVER_35)] {
+        let error = get(settings, need).await.unwrap_err();
+        assert!(error.contains("is not the file that was pinned"));
     }
-    assert!(releases.settings().cache.entries().is_empty());
+    assert!(releases.settings().cache.entries().await.is_empty());
+}
+
+#[tokio::test]
+async fn an_interrupted_download_leaves_only_its_lock() {
+    let releases = Releases::start(|_, answer| answer.truncate(answer.len() - 20));
+    let interrupt = CancellationToken::new();
+    let on_progress = interrupt.clone();
+    let tools = Tools::new(releases.settings(), move |event| {
+        if matches!(event, FetchEvent::Progress { .. }) {
+            on_progress.cancel();
+        }
+    });
+    let result = interrupt.run_until_cancelled(tools.get(SERVER_35)).await;
+    assert!(result.is_none());
+
+    let left: Vec<_> = fs::read_dir(tools.settings.cache.folder())
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name())
+        .collect();
+    assert_eq!(left, [".envtest-v1.35.10-darwin-arm64.lock"]);
 }
 
 #[tokio::test]
@@ -197,13 +213,8 @@ async fn a_damaged_binary_is_fetched_again_but_a_touched_one_is_not() {
             .set_modified(std::time::UNIX_EPOCH)
             .unwrap();
         get(releases.settings(), SERVER_35).await.unwrap();
-        assert_eq!(
-            (
-                fs::read_to_string(&path).unwrap().as_str(),
-                releases.downloads().len()
-            ),
-            ("kube-apiserver", downloads)
-        );
+        assert_eq!(fs::read_to_string(&path).unwrap(), "kube-apiserver");
+        assert_eq!(releases.downloads().len(), downloads);
     }
 }
 
@@ -211,69 +222,45 @@ async fn a_damaged_binary_is_fetched_again_but_a_touched_one_is_not() {
 async fn a_version_that_cannot_be_had_names_those_that_can() {
     let releases = Releases::start(|_, _| ());
     let need = Need::Server(Component::KubeApiserver, Minor::new(36));
-    assert!(
-        get(releases.settings(), need)
-            .await
-            .unwrap_err()
-            .contains("in the envtest index: 1.28, 1.35\n")
-    );
+    let error = get(releases.settings(), need).await.unwrap_err();
+    assert!(error.contains("in the envtest index: 1.28, 1.35\n"));
     let on_linux = ToolSettings {
         platform: "linux-amd64".to_owned(),
         ..releases.settings()
     };
-    assert!(
-        get(on_linux, need)
-            .await
-            .unwrap_err()
-            .contains("pinned: 1.24, 1.25, 1.29")
-    );
+    let error = get(on_linux, need).await.unwrap_err();
+    assert!(error.contains("pinned: 1.24, 1.25, 1.29"));
 }
 
 #[tokio::test]
 async fn the_users_assets_serve_only_their_own_minor() {
-    let (releases, assets) = (Releases::start(|_, _| ()), TempDir::new().unwrap());
+    let releases = Releases::start(|_, _| ());
+    let assets = TempDir::new().unwrap();
     fake_binary(assets.path(), "kube-apiserver", "Kubernetes v1.37.1");
     fake_binary(assets.path(), "etcd", "etcd Version: 3.6.4");
     let settings = ToolSettings {
         assets: Some(assets.path().to_owned()),
         ..releases.settings()
     };
-    assert_eq!(
-        get(
-            settings.clone(),
-            Need::Server(Component::Etcd, Minor::new(37))
-        )
-        .await
-        .unwrap(),
-        assets.path().join("etcd")
-    );
-    assert!(
-        get(settings, SERVER_35)
-            .await
-            .unwrap()
-            .starts_with(releases.cache.path())
-    );
+    let etcd_37 = Need::Server(Component::Etcd, Minor::new(37));
+    let etcd = get(settings.clone(), etcd_37).await.unwrap();
+    assert_eq!(etcd, assets.path().join("etcd"));
+    let server = get(settings, SERVER_35).await.unwrap();
+    assert!(server.starts_with(releases.cache.path()));
 }
 
 #[tokio::test]
 async fn a_client_falls_back_to_the_path_if_its_major_fits() {
-    let (releases, folder) = (Releases::start(|_, _| ()), TempDir::new().unwrap());
+    let releases = Releases::start(|_, _| ());
+    let folder = TempDir::new().unwrap();
     fake_binary(folder.path(), "helm", "v3.17.1+gabc");
     let settings = ToolSettings {
         path: folder.path().into(),
         ..releases.settings()
     };
     let clients = settings.clients;
-    assert_eq!(
-        get(settings.clone(), clients.helm(HelmMajor::Three))
-            .await
-            .unwrap(),
-        folder.path().join("helm")
-    );
-    assert!(
-        get(settings, clients.helm(HelmMajor::Four))
-            .await
-            .unwrap_err()
-            .contains("put it on the PATH")
-    );
+    let helm3 = get(settings.clone(), clients.helm(HelmMajor::Three)).await;
+    assert_eq!(helm3.unwrap(), folder.path().join("helm"));
+    let helm4 = get(settings, clients.helm(HelmMajor::Four)).await;
+    assert!(helm4.unwrap_err().contains("put it on the PATH"));
 }
