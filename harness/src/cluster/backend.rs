@@ -1,6 +1,6 @@
 //! The choice of back end.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
 use tokio_util::sync::CancellationToken;
 
@@ -15,7 +15,7 @@ use crate::{
     tools::{Need, Tools},
 };
 
-/// What clusters are made of.
+/// How clusters are run.
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Backend {
     /// etcd and kube-apiserver as child processes.
@@ -31,8 +31,10 @@ impl Backend {
 
     /// Why this back end cannot give such a cluster.
     pub fn refusal(&self, spec: &ClusterSpec) -> Option<&'static str> {
-        (spec.node && matches!(self, Self::Process))
-            .then_some("it has `node: true`, which needs --backend kind")
+        match self {
+            Self::Process if spec.node => Some("it has `node: true`, which needs --backend kind"),
+            _ => None,
+        }
     }
 
     /// The binaries that a cluster needs at this minor.
@@ -43,7 +45,7 @@ impl Backend {
         }
     }
 
-    /// Gets what else it needs for these minors, so that no step has to wait for it.
+    /// Pulls any node images for these minors, so that no step has to wait for one.
     pub async fn prepare(
         &self,
         minors: &BTreeSet<Minor>,
@@ -57,7 +59,8 @@ impl Backend {
         Ok(())
     }
 
-    /// Takes the token rather than being dropped on interrupt, since Docker is cleaned asynchronously.
+    /// To interrupt a boot, cancel the token and await the result. Dropping the future would skip
+    /// the clean-up in Docker, which is asynchronous.
     pub async fn boot(
         &self,
         spec: &ClusterSpec,
@@ -65,17 +68,26 @@ impl Backend {
         tools: &Arc<Tools>,
         interrupt: &CancellationToken,
     ) -> Result<Cluster, ClusterError> {
-        Ok(match self {
+        let started = Instant::now();
+        let cluster = match self {
             Self::Process => {
-                let booted = interrupt
-                    .run_until_cancelled(ProcessControlPlane::boot(spec, minor, tools))
-                    .await;
-                Cluster::new(booted.ok_or(ClusterError::Interrupted)??, minor)
+                let control_plane =
+                    ProcessControlPlane::boot(spec, minor, tools, interrupt).await?;
+                Cluster::new(control_plane, minor)
             }
-            Self::Kind(images) => Cluster::new(
-                KindControlPlane::boot(spec, minor, images, interrupt).await?,
-                minor,
-            ),
-        })
+            Self::Kind(images) => {
+                let control_plane = KindControlPlane::boot(spec, minor, images, interrupt).await?;
+                Cluster::new(control_plane, minor)
+            }
+        };
+        tracing::info!(backend = self.name(), %minor, elapsed = ?started.elapsed(), "booted");
+        Ok(cluster)
+    }
+
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Process => "process",
+            Self::Kind(_) => "kind",
+        }
     }
 }

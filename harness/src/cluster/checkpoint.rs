@@ -1,4 +1,4 @@
-//! All that etcd holds at one moment, and the way back to it.
+//! A copy of the objects in etcd, to which a cluster can be restored.
 
 use std::collections::BTreeMap;
 
@@ -6,9 +6,9 @@ use bytes::Bytes;
 
 use crate::api::{Etcd, EtcdError};
 
-/// What the control plane keeps up by itself, at moments of its own. A checkpoint leaves these
-/// alone, so a cluster on which a scenario has written one of them is not used again. Each is a key, or
-/// ends in `/` and stands for all below it.
+/// Objects that the control plane rewrites by itself, at any time. A checkpoint leaves these alone,
+/// so a cluster on which a scenario has written one of them is not used again. Each is a key, or
+/// ends in `/` and stands for all keys below it.
 const HOUSEKEEPING: [&str; 10] = [
     "configmaps/kube-system/extension-apiserver-authentication",
     "configmaps/kube-system/kube-apiserver-legacy-service-account-token-tracking",
@@ -36,7 +36,8 @@ fn is_housekeeping(key: &str) -> bool {
     })
 }
 
-/// The server adds and removes these as CRDs come and go, and would fight over them.
+/// Whether this is the APIService for a CRD's version. The server adds and removes these as CRDs
+/// come and go, so a restore that also wrote them would race with it.
 fn is_registered_for_crd(key: &str, value: &[u8]) -> bool {
     key.starts_with("apiregistration.k8s.io/")
         && String::from_utf8_lossy(value).contains(r#"automanaged":"true""#)
@@ -46,27 +47,32 @@ impl Checkpoint {
     pub async fn take(etcd: &Etcd) -> Result<Self, EtcdError> {
         let mut all = etcd.registry().await?;
         all.retain(|key, _| !is_housekeeping(key));
-        // Only their presence counts: one that was made again has a new uid.
-        all.iter_mut()
-            .filter(|(key, value)| is_registered_for_crd(key, value))
-            .for_each(|(_, value)| value.clear());
+        for (key, value) in &mut all {
+            // Only its presence is compared, since one that was made again has a new uid. The empty
+            // value also tells `restore` to leave it to the server.
+            if is_registered_for_crd(key, value) {
+                value.clear();
+            }
+        }
         Ok(Self(all))
     }
 
-    /// Puts etcd back as it was, and returns the keys that this changed, each with whether it is now gone.
+    /// Puts etcd back as it was. Returns each key that this changed, with whether it is now gone.
     pub async fn restore(&self, etcd: &Etcd) -> Result<Vec<(String, bool)>, EtcdError> {
         let now = Self::take(etcd).await?.0;
-        let added = now
-            .iter()
-            .filter(|(key, value)| !self.0.contains_key(*key) && !value.is_empty())
-            .map(|(key, _)| (key.as_str(), None));
-        let changed = self
-            .0
-            .iter()
-            .filter(|(key, value)| now.get(*key) != Some(value) && !value.is_empty());
-        let writes: Vec<_> = added
-            .chain(changed.map(|(key, value)| (key.as_str(), Some(value.clone()))))
-            .collect();
+        let mut writes = Vec::new();
+        for (key, value) in &now {
+            let was_added = !self.0.contains_key(key);
+            if was_added && !value.is_empty() {
+                writes.push((key.as_str(), None));
+            }
+        }
+        for (key, value) in &self.0 {
+            let has_changed = now.get(key) != Some(value);
+            if has_changed && !value.is_empty() {
+                writes.push((key.as_str(), Some(value.clone())));
+            }
+        }
         etcd.write_registry(&writes).await?;
         Ok(writes
             .into_iter()

@@ -13,7 +13,7 @@ use crate::{
 /// Made before the cluster boots, and handed to it.
 pub(crate) struct Credentials {
     pub authority: Authority,
-    /// etcd lets in whatever its authority signed, so that must not be the cluster's.
+    /// Separate from the cluster's, since etcd admits any certificate that its authority signed.
     pub etcd_authority: Authority,
     /// The bearer token of the user `skewer`, an administrator.
     pub token: String,
@@ -37,7 +37,6 @@ impl Credentials {
 #[derive(Clone)]
 pub(super) struct Connections {
     pub credentials: Arc<Credentials>,
-
     pub direct: Connection,
     pub etcd: Etcd,
     pub host: Host,
@@ -64,28 +63,25 @@ impl Host {
 
 impl Connections {
     pub fn new(
-        credentials: Credentials,
+        credentials: Arc<Credentials>,
         api_server: SocketAddr,
         etcd: SocketAddr,
         host: Host,
     ) -> Result<Self, PkiError> {
-        let Credentials {
-            authority,
-            etcd_authority,
-            token,
-        } = &credentials;
+        let api_server_tls = credentials.authority.client_config(None)?;
+        let etcd_identity = credentials.etcd_authority.issue("skewer", &[])?;
+        let etcd_tls = credentials
+            .etcd_authority
+            .client_config(Some(&etcd_identity))?;
         Ok(Self {
-            direct: Connection::new(api_server, authority.client_config(None)?).with_token(token),
-            etcd: Etcd::new(
-                etcd,
-                etcd_authority.client_config(Some(&etcd_authority.issue("skewer", &[])?))?,
-            ),
-            credentials: Arc::new(credentials),
+            direct: Connection::new(api_server, api_server_tls).with_token(&credentials.token),
+            etcd: Etcd::new(etcd, etcd_tls),
+            credentials,
             host,
         })
     }
 
-    /// `/readyz` can come before the objects that every cluster is born with.
+    /// `/readyz` can succeed before the server has created the objects that every cluster has.
     pub(super) async fn is_ready(&self) -> bool {
         for path in [
             "/readyz",
@@ -95,15 +91,16 @@ impl Connections {
             "/api/v1/namespaces/kube-node-lease",
             "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication",
         ] {
-            if !self
-                .direct
-                .send(Request::get(path))
-                .await
-                .is_ok_and(|reply| reply.is_success())
-            {
+            if !answers_ok(&self.direct, path).await {
                 return false;
             }
         }
         true
     }
+}
+
+/// Whether the server answers a GET of `path` with success.
+pub(super) async fn answers_ok(server: &Connection, path: &str) -> bool {
+    let reply = server.send(Request::get(path)).await;
+    reply.is_ok_and(|reply| reply.is_success())
 }

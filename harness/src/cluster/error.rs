@@ -1,4 +1,4 @@
-//! Why a cluster could not be had, and the log lines that say so.
+//! Why a cluster failed, and the log lines that explain it.
 
 use std::{io, sync::Arc};
 
@@ -31,30 +31,42 @@ pub(crate) enum ClusterError {
 
 /// The lines of a log that are most likely to say what went wrong.
 pub(super) fn explanation(log: &str) -> String {
-    const SHOWN: usize = 8;
-    let is_fatal = |line: &&str| {
-        ["Error", "error", "panic", "fatal", "F0", "F1"]
-            .iter()
-            .any(|start| line.starts_with(start))
-            || ["command failed", " C | ", "\"level\":\"fatal\""]
-                .iter()
-                .any(|mark| line.contains(mark))
-    };
-    let is_error = |line: &&str| line.starts_with("E0") || line.starts_with("E1");
-    let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
-    let choices = [
-        lines.iter().copied().filter(is_fatal).collect(),
-        lines.iter().copied().filter(is_error).collect(),
-        lines,
-    ];
-    let chosen: Vec<&str> = choices
-        .into_iter()
-        .find(|lines: &Vec<&str>| !lines.is_empty())
-        .unwrap_or(vec!["(its log is empty)"]);
-    let last = chosen[chosen.len().saturating_sub(SHOWN)..].iter();
-    last.map(|line| format!("  | {}", &line[..line.floor_char_boundary(500)]))
-        .collect::<Vec<_>>()
-        .join("\n")
+    const MAX_LINES: usize = 8;
+    const MAX_LINE_BYTES: usize = 500;
+    let lines = most_severe_lines(log);
+    let last = &lines[lines.len().saturating_sub(MAX_LINES)..];
+    let quoted: Vec<_> = last
+        .iter()
+        .map(|line| format!("  | {}", &line[..line.floor_char_boundary(MAX_LINE_BYTES)]))
+        .collect();
+    quoted.join("\n")
+}
+
+/// The fatal lines, or else the errors, or else every line that is not blank.
+fn most_severe_lines(log: &str) -> Vec<&str> {
+    for is_wanted in [is_fatal, is_error, has_text] {
+        let lines: Vec<&str> = log.lines().filter(|line| is_wanted(line)).collect();
+        if !lines.is_empty() {
+            return lines;
+        }
+    }
+    vec!["(its log is empty)"]
+}
+
+fn is_fatal(line: &str) -> bool {
+    const STARTS: [&str; 6] = ["Error", "error", "panic", "fatal", "F0", "F1"];
+    const MARKS: [&str; 3] = ["command failed", " C | ", "\"level\":\"fatal\""];
+    STARTS.iter().any(|start| line.starts_with(start))
+        || MARKS.iter().any(|mark| line.contains(mark))
+}
+
+/// klog starts a line with its severity and the month.
+fn is_error(line: &str) -> bool {
+    line.starts_with("E0") || line.starts_with("E1")
+}
+
+fn has_text(line: &str) -> bool {
+    !line.trim().is_empty()
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ pub(super) fn flags<const N: usize>(pairs: [(&str, &str); N]) -> Flags {
 }
 
 pub(super) fn etcd() -> Flags {
-    // It elects itself after one timeout, which by default would take up to a second.
+    // A lone member becomes leader after one election timeout: by default, up to a second.
     flags([
         ("unsafe-no-fsync", "true"),
         ("heartbeat-interval", "10"),
@@ -47,11 +47,20 @@ pub(super) fn controller_manager(spec: &ClusterSpec) -> Flags {
     all
 }
 
-pub(super) fn feature_gates(spec: &ClusterSpec) -> Option<(String, String)> {
+pub(super) fn scheduler(spec: &ClusterSpec) -> Flags {
+    let mut all = flags([("leader-elect", "false")]);
+    all.extend(feature_gates(spec));
+    all
+}
+
+fn feature_gates(spec: &ClusterSpec) -> Flags {
+    if spec.feature_gates.is_empty() {
+        return Flags::new();
+    }
     let gates: Vec<_> = spec
         .feature_gates
         .iter()
         .map(|(gate, on)| format!("{gate}={on}"))
         .collect();
-    (!gates.is_empty()).then(|| ("feature-gates".to_owned(), gates.join(",")))
+    flags([("feature-gates", &gates.join(","))])
 }

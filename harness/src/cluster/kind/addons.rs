@@ -1,16 +1,19 @@
 //! What `node: true` adds: a pod network, storage and the user's images.
 
 use super::{
-    DockerError, images,
+    DockerError,
+    container::{API_SERVER_PORT, NODE_NAME},
+    images,
     kubeadm::POD_RANGE,
-    node::{API_SERVER_PORT, NODE_NAME, Node},
+    node::Node,
 };
 use crate::{
     cluster::{ClusterError, connections::Connections},
     model::Json,
 };
 
-/// The official image brings manifests for both, and leaves two values in the first for kind to fill in.
+/// The official image has manifests for the pod network and for storage. It leaves two values in
+/// the network's for kind to fill in: the pod range and the API server's address.
 const INSTALL: &str = r#"
 cd /kind/manifests 2>/dev/null || exit 0
 sed "s|{{ *.PodSubnet *}}|$1|" default-cni.yaml | kubectl create -f -
@@ -20,49 +23,48 @@ fi
 test ! -f default-storage.yaml || kubectl apply -f default-storage.yaml
 "#;
 
+const IMPORT_IMAGE: &str = "ctr -n k8s.io images import --no-unpack -";
+
 pub(super) async fn install(node: &Node, address: &str) -> Result<(), ClusterError> {
-    node.run(
-        "kubectl",
-        INSTALL,
-        &[POD_RANGE, &format!("{address}:{API_SERVER_PORT}")],
-    )
-    .await
-    .map(drop)
+    let endpoint = format!("{address}:{API_SERVER_PORT}");
+    node.run("kubectl", INSTALL, &[POD_RANGE, &endpoint])
+        .await?;
+    Ok(())
 }
 
 pub(super) async fn load_images(node: &Node, names: &[String]) -> Result<(), ClusterError> {
     for image in names {
         if !images::exists(&node.docker, image).await? {
-            return Err(DockerError::FindImage {
+            let error = DockerError::FindImage {
                 image: image.clone(),
                 remedy: "build or pull it first".to_owned(),
-            }
-            .into());
+            };
+            return Err(error.into());
         }
-        node.feed(
-            "ctr",
-            "ctr -n k8s.io images import --no-unpack -",
-            &[],
-            node.docker.export_image(image),
-        )
-        .await?;
+        let archive = node.docker.export_image(image);
+        node.feed("ctr", IMPORT_IMAGE, &[], archive).await?;
     }
     Ok(())
 }
 
 /// Whether a pod could be created and scheduled now.
 pub(super) async fn takes_pods(connections: &Connections) -> bool {
-    let look = async |path: String| connections.direct.look(path).await.ok().flatten();
-    let is_ready = |node: serde_json::Value| {
-        node.condition("Ready")["status"] == "True" && node["spec"]["taints"].items().is_empty()
+    let direct = &connections.direct;
+    let Ok(Some(node)) = direct.look(format!("/api/v1/nodes/{NODE_NAME}")).await else {
+        return false;
     };
-    look(format!("/api/v1/nodes/{NODE_NAME}"))
-        .await
-        .is_some_and(is_ready)
-        && look("/api/v1/namespaces/default/serviceaccounts/default".to_owned())
-            .await
-            .is_some()
-        && look("/api/v1/namespaces/default/configmaps/kube-root-ca.crt".to_owned())
-            .await
-            .is_some()
+    let is_ready = node.condition("Ready")["status"] == "True";
+    let is_tainted = !node["spec"]["taints"].items().is_empty();
+    if !is_ready || is_tainted {
+        return false;
+    }
+    for path in [
+        "/api/v1/namespaces/default/serviceaccounts/default",
+        "/api/v1/namespaces/default/configmaps/kube-root-ca.crt",
+    ] {
+        if !matches!(direct.look(path).await, Ok(Some(_))) {
+            return false;
+        }
+    }
+    true
 }

@@ -1,6 +1,6 @@
 //! The control plane on a node: kubeadm's static pods, started, swapped and stopped.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use testcontainers::{ImageExt, bollard::Docker, core::Mount, runners::AsyncRunner};
@@ -34,9 +34,39 @@ pub(in crate::cluster) struct KindControlPlane {
     images: Images,
     spec: ClusterSpec,
     minor: Minor,
+    /// The node's IP address in its own network.
     address: String,
-    /// The kubelet deletes a pod's log with the pod.
+    /// What earlier API servers logged, kept since the kubelet deletes a pod's log with the pod.
     earlier_log: String,
+}
+
+/// A node whose container runs, but which kubeadm has not set up yet.
+struct StartedNode {
+    node: Node,
+    connections: Connections,
+    address: String,
+}
+
+async fn start_node(
+    docker: &Docker,
+    owner: &Owner,
+    images: &Images,
+    minor: Minor,
+) -> Result<StartedNode, ClusterError> {
+    let node = Node::start(docker, owner, &images.name(minor)?).await?;
+    node.check_running().await?;
+    let addresses = node.addresses().await?;
+    let connections = Connections::new(
+        Arc::new(Credentials::new()?),
+        addresses.api_server,
+        addresses.etcd,
+        addresses.host,
+    )?;
+    Ok(StartedNode {
+        node,
+        connections,
+        address: addresses.node,
+    })
 }
 
 impl KindControlPlane {
@@ -49,51 +79,37 @@ impl KindControlPlane {
         if interrupt.is_cancelled() {
             return Err(ClusterError::Interrupted);
         }
-        let (docker, owner) = (docker::connect().await?, Owner::new()?);
-        // This part is not interrupted: Docker could finish a creation after the clean-up had looked for it.
-        let start = async {
-            let node = Node::start(&docker, &owner, &images.name(minor)?).await?;
-            node.check_running().await?;
-            let addresses = node.addresses().await?;
-            let connections = Connections::new(
-                Credentials::new()?,
-                addresses.api_server,
-                addresses.etcd,
-                addresses.host,
-            )?;
-            Ok::<_, ClusterError>((Some(node), connections, addresses.node))
-        };
-        let (node, connections, address) = match start.await {
+        let docker = docker::connect().await?;
+        let owner = Owner::new().await?;
+        // Not interrupted, or Docker could finish creating something after the clean-up had
+        // looked for it.
+        let started = match start_node(&docker, &owner, images, minor).await {
             Ok(started) => started,
             Err(error) => {
-                return owner
-                    .remove_all(&docker)
-                    .await
-                    .map_err(Into::into)
-                    .and(Err(error));
+                owner.remove_all(&docker).await?;
+                return Err(error);
             }
         };
-        let (images, spec) = (images.clone(), spec.clone());
-        let cluster = Self {
-            node,
+        let control_plane = Self {
+            node: Some(started.node),
             docker,
             owner,
-            connections,
-            images,
-            spec,
+            connections: started.connections,
+            images: images.clone(),
+            spec: spec.clone(),
             minor,
-            address,
+            address: started.address,
             earlier_log: String::new(),
         };
-        match interrupt
-            .run_until_cancelled(cluster.supervise(cluster.provision()))
+        let provisioned = interrupt
+            .run_until_cancelled(control_plane.supervise(control_plane.provision()))
             .await
-        {
-            Some(Ok(())) => Ok(cluster),
-            failed => Box::new(cluster).shut_down().await.and(Err(failed
-                .and_then(Result::err)
-                .unwrap_or(ClusterError::Interrupted))),
+            .unwrap_or(Err(ClusterError::Interrupted));
+        if let Err(error) = provisioned {
+            Box::new(control_plane).shut_down().await?;
+            return Err(error);
         }
+        Ok(control_plane)
     }
 
     fn node(&self) -> Result<&Node, DockerError> {
@@ -102,53 +118,50 @@ impl KindControlPlane {
 
     /// kubeadm's names for the static pods that this cluster runs beside etcd.
     fn components(&self) -> &'static [&'static str] {
-        match (self.spec.node, self.spec.controllers.is_empty()) {
-            (true, _) => &["apiserver", "controller-manager", "scheduler"],
-            (false, false) => &["apiserver", "controller-manager"],
-            (false, true) => &["apiserver"],
+        if self.spec.node {
+            &["apiserver", "controller-manager", "scheduler"]
+        } else if self.spec.controllers.is_empty() {
+            &["apiserver"]
+        } else {
+            &["apiserver", "controller-manager"]
         }
     }
 
     async fn provision(&self) -> Result<(), ClusterError> {
-        let (node, credentials) = (self.node()?, &self.connections.credentials);
+        let node = self.node()?;
         node.until_systemd_is_up().await?;
-        // kubeadm signs with the authorities that it finds, so skewer's credentials work here too.
-        let files = [
-            ("/etc/kubernetes/pki/ca.crt", credentials.authority.pem()),
-            (
-                "/etc/kubernetes/pki/ca.key",
-                credentials.authority.key_pem(),
-            ),
-            (
-                "/etc/kubernetes/pki/etcd/ca.crt",
-                credentials.etcd_authority.pem(),
-            ),
-            (
-                "/etc/kubernetes/pki/etcd/ca.key",
-                credentials.etcd_authority.key_pem(),
-            ),
-            (TOKEN_FILE, credentials.token_file()),
-            (scripts::CONFIG, self.kubeadm_config().await?),
-        ];
-        node.write(&files).await?;
+        self.write_kubeadm_files().await?;
+        tracing::debug!(components = ?self.components(), "starting the control plane");
         if self.spec.node {
             addons::load_images(node, &self.spec.images).await?;
             node.run("kubeadm", scripts::INIT_FULL, &[]).await?;
             addons::install(node, &self.address).await?;
         } else {
-            node.run(
-                "kubeadm",
-                &[scripts::INIT_BARE, scripts::START].concat(),
-                self.components(),
-            )
-            .await?;
+            let script = [scripts::INIT_BARE, scripts::START].concat();
+            node.run("kubeadm", &script, self.components()).await?;
         }
         self.until_ready().await
     }
 
+    /// kubeadm signs with the authorities that it finds, so skewer's credentials work here too.
+    async fn write_kubeadm_files(&self) -> Result<(), ClusterError> {
+        let credentials = &self.connections.credentials;
+        let authority = &credentials.authority;
+        let etcd_authority = &credentials.etcd_authority;
+        let files = [
+            ("/etc/kubernetes/pki/ca.crt", authority.pem()),
+            ("/etc/kubernetes/pki/ca.key", authority.key_pem()),
+            ("/etc/kubernetes/pki/etcd/ca.crt", etcd_authority.pem()),
+            ("/etc/kubernetes/pki/etcd/ca.key", etcd_authority.key_pem()),
+            (TOKEN_FILE, credentials.token_file()),
+            (scripts::CONFIG, self.kubeadm_config().await?),
+        ];
+        self.node()?.write(&files).await
+    }
+
     async fn kubeadm_config(&self) -> Result<String, ClusterError> {
-        let printed = self
-            .node()?
+        let node = self.node()?;
+        let printed = node
             .run("reading /kind/version", scripts::IMAGE_FACTS, &[])
             .await?;
         let mut words = printed.split_whitespace().map(str::to_owned);
@@ -157,12 +170,12 @@ impl KindControlPlane {
             etcd_tag: words.next(),
         };
         if !facts.version.starts_with(&format!("v{}.", self.minor)) {
-            return Err(DockerError::MatchVersion {
+            let error = DockerError::MatchVersion {
                 image: self.images.name(self.minor)?,
                 found: facts.version,
                 wanted: self.minor,
-            }
-            .into());
+            };
+            return Err(error.into());
         }
         Ok(kubeadm::config(
             &self.spec,
@@ -172,45 +185,49 @@ impl KindControlPlane {
         ))
     }
 
+    async fn is_ready(&self) -> bool {
+        if !self.connections.is_ready().await {
+            return false;
+        }
+        !self.spec.node || addons::takes_pods(&self.connections).await
+    }
+
     async fn until_ready(&self) -> Result<(), ClusterError> {
         let mut poll = Poll::new();
-        while !(self.connections.is_ready().await
-            && (!self.spec.node || addons::takes_pods(&self.connections).await))
-        {
+        while !self.is_ready().await {
             poll.pause().await;
         }
-        if self.components().len() > 1 {
+        if self.components().contains(&"controller-manager") {
+            let script = scripts::AWAIT_CONTROLLER_MANAGER;
             self.node()?
-                .run(
-                    "kube-controller-manager",
-                    scripts::AWAIT_CONTROLLER_MANAGER,
-                    &[],
-                )
+                .run("kube-controller-manager", script, &[])
                 .await?;
         }
         Ok(())
     }
 
-    /// Runs `work`, unless a static pod crashes or time runs out first. The kubelet would retry for ever.
+    /// Runs `work`, but fails if a static pod crashes or time runs out first. Left alone, the
+    /// kubelet would restart a crashed pod for ever.
     async fn supervise(
         &self,
         work: impl Future<Output = Result<(), ClusterError>>,
     ) -> Result<(), ClusterError> {
-        let (deadline, mut work) = (Instant::now() + BOOT_LIMIT, std::pin::pin!(work));
+        let node = self.node()?;
+        let deadline = Instant::now() + BOOT_LIMIT;
+        let mut work = std::pin::pin!(work);
         let mut is_systemd_up = false;
         while Instant::now() < deadline {
             if let Ok(result) = timeout(CRASH_CHECK_INTERVAL, &mut work).await {
                 return result;
             }
-            is_systemd_up = is_systemd_up || self.node()?.is_systemd_up().await?;
+            if !is_systemd_up {
+                is_systemd_up = node.is_systemd_up().await?;
+            }
             if is_systemd_up {
                 self.check_no_crash().await?;
             }
         }
-        let log = self
-            .node()?
-            .run("journalctl", scripts::KUBELET_LOG, &[])
-            .await?;
+        let log = node.run("journalctl", scripts::KUBELET_LOG, &[]).await?;
         Err(ClusterError::Boot {
             program: "the node",
             fate: format!("was not ready after {}s", BOOT_LIMIT.as_secs()),
@@ -219,8 +236,8 @@ impl KindControlPlane {
     }
 
     async fn check_no_crash(&self) -> Result<(), ClusterError> {
-        let printed = self
-            .node()?
+        let node = self.node()?;
+        let printed = node
             .run("reading the pods' logs", scripts::CRASHED, &[])
             .await?;
         match printed.split_once('\n') {
@@ -235,18 +252,7 @@ impl KindControlPlane {
 
     /// Brings the control plane's images and kubeadm over from the node image of `self.minor`.
     async fn take_images(&self) -> Result<(), ClusterError> {
-        let donor = generic(&self.images.name(self.minor)?)
-            .with_entrypoint("sleep")
-            .with_cmd(["infinity"])
-            .with_labels(self.owner.labels())
-            .with_mount(Mount::volume_mount(self.owner.name(), "/node-var"))
-            .with_host_config_modifier(|config| {
-                (config.network_mode, config.publish_all_ports) = (Some("none".into()), Some(false))
-            });
-        let donor = Node::of(
-            &self.docker,
-            donor.start().await.map_err(DockerError::from)?,
-        );
+        let donor = self.start_donor().await?;
         let donated = donor
             .run("exporting the images", scripts::DONATE, &[])
             .await;
@@ -255,8 +261,24 @@ impl KindControlPlane {
         let node = self.node()?;
         node.run("importing the images", scripts::RECEIVE, &[])
             .await?;
-        node.write(&[(scripts::CONFIG, self.kubeadm_config().await?)])
-            .await
+        let config = self.kubeadm_config().await?;
+        node.write(&[(scripts::CONFIG, config)]).await
+    }
+
+    /// An idle container of the node image of `self.minor`, which shares the node's volume.
+    async fn start_donor(&self) -> Result<Node, DockerError> {
+        let container = generic(&self.images.name(self.minor)?)
+            .with_entrypoint("sleep")
+            .with_cmd(["infinity"])
+            .with_labels(self.owner.labels())
+            .with_mount(Mount::volume_mount(self.owner.name(), "/node-var"))
+            .with_host_config_modifier(|config| {
+                config.network_mode = Some("none".into());
+                config.publish_all_ports = Some(false);
+            })
+            .start()
+            .await?;
+        Ok(Node::of(&self.docker, container))
     }
 }
 
@@ -267,33 +289,31 @@ impl ControlPlane for KindControlPlane {
     }
 
     async fn restart(&mut self, minor: Minor) -> Result<(), ClusterError> {
-        if std::mem::replace(&mut self.minor, minor) != minor {
+        if self.minor != minor {
+            self.minor = minor;
             self.take_images().await?;
         }
         self.kill().await?;
-        self.node()?
-            .run("kubeadm", scripts::START, self.components())
+        tracing::debug!(components = ?self.components(), "starting the control plane");
+        let node = self.node()?;
+        node.run("kubeadm", scripts::START, self.components())
             .await?;
         self.supervise(self.until_ready()).await
     }
 
     async fn kill(&mut self) -> Result<(), ClusterError> {
         self.earlier_log = self.log().await?;
-        self.node()?
-            .run("stopping the control plane", scripts::STOP, &[])
-            .await
-            .map(drop)
+        let node = self.node()?;
+        node.run("stopping the control plane", scripts::STOP, &[])
+            .await?;
+        Ok(())
     }
 
     async fn pause_etcd(&mut self, is_paused: bool) -> Result<(), ClusterError> {
-        self.node()?
-            .run(
-                "pkill",
-                r#"pkill "$1" -x etcd"#,
-                &[if is_paused { "-STOP" } else { "-CONT" }],
-            )
-            .await
-            .map(drop)
+        let signal = if is_paused { "-STOP" } else { "-CONT" };
+        let node = self.node()?;
+        node.run("pkill", scripts::SIGNAL_ETCD, &[signal]).await?;
+        Ok(())
     }
 
     async fn check_alive(&mut self) -> Result<(), ClusterError> {
@@ -302,8 +322,8 @@ impl ControlPlane for KindControlPlane {
     }
 
     async fn log(&self) -> Result<String, ClusterError> {
-        let log = self
-            .node()?
+        let node = self.node()?;
+        let log = node
             .run("reading the API server's log", scripts::LOG, &[])
             .await?;
         Ok(self.earlier_log.clone() + &scripts::messages(&log))

@@ -13,7 +13,9 @@ use crate::{model::Minor, support::causes};
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum DockerError {
     #[error(
-        "Docker does not answer: {0}\nthe kind back end needs a running Docker that this user may use; DOCKER_HOST says where it is"
+        "Docker does not answer: {0}\n\
+         the kind back end needs a running Docker that this user may use; \
+         DOCKER_HOST says where it is"
     )]
     Connect(String),
     #[error("there is no local image {image}\n{remedy}")]
@@ -21,7 +23,8 @@ pub(crate) enum DockerError {
     #[error("no kindest/node image is known for Kubernetes {0}\nname one with --node-image")]
     ChooseImage(Minor),
     #[error(
-        "{image} has Kubernetes {found}, not {wanted}\nwrite `{{minor}}` in --node-image where the version stands"
+        "{image} has Kubernetes {found}, not {wanted}\n\
+         write `{{minor}}` in --node-image where the version stands"
     )]
     MatchVersion {
         image: String,

@@ -5,6 +5,7 @@ use testcontainers::{GenericImage, bollard::Docker, runners::AsyncRunner};
 use super::docker::{self, DockerError};
 use crate::{
     model::Minor,
+    support::causes,
     tools::{FetchEvent, Tools},
 };
 
@@ -22,27 +23,28 @@ pub(crate) struct Images {
 
 /// An image for testcontainers, which wants the name and the tag apart.
 pub(super) fn generic(image: &str) -> GenericImage {
-    let (name, tag) = image
-        .rsplit_once(':')
-        .filter(|(_, tag)| !tag.contains('/'))
-        .unwrap_or((image, "latest"));
-    GenericImage::new(name, tag)
+    match image.rsplit_once(':') {
+        // A colon before a slash belongs to a registry's port.
+        Some((name, tag)) if !tag.contains('/') => GenericImage::new(name, tag),
+        _ => GenericImage::new(image, "latest"),
+    }
 }
 
 pub(super) async fn exists(docker: &Docker, image: &str) -> Result<bool, DockerError> {
-    // The client puts the name into a URL as it is.
-    if image.is_empty()
-        || image.contains("..")
-        || !image
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c))
-    {
+    if !is_safe_in_url(image) {
         return Ok(false);
     }
     match docker.inspect_image(image).await {
+        Ok(_) => Ok(true),
         Err(error) if docker::is_missing(&error) => Ok(false),
-        result => Ok(result.map(|_| true)?),
+        Err(error) => Err(error.into()),
     }
+}
+
+/// The Docker client puts an image's name into a URL without escaping it.
+fn is_safe_in_url(image: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
+    !image.is_empty() && !image.contains("..") && image.chars().all(is_allowed)
 }
 
 impl Images {
@@ -56,16 +58,17 @@ impl Images {
         if let Some(pattern) = &self.pattern {
             return Ok(pattern.replace("{minor}", &minor.to_string()));
         }
-        let tag = OFFICIAL
-            .iter()
-            .find(|tag| tag.starts_with(&format!("v{minor}.")));
-        tag.map(|tag| format!("kindest/node:{tag}"))
-            .ok_or(DockerError::ChooseImage(minor))
+        let prefix = format!("v{minor}.");
+        match OFFICIAL.iter().find(|tag| tag.starts_with(&prefix)) {
+            Some(tag) => Ok(format!("kindest/node:{tag}")),
+            None => Err(DockerError::ChooseImage(minor)),
+        }
     }
 
     /// The image's name, and whether it has yet to be pulled.
     async fn find(&self, minor: Minor) -> Result<(String, bool), DockerError> {
-        let (docker, image) = (docker::connect().await?, self.name(minor)?);
+        let docker = docker::connect().await?;
+        let image = self.name(minor)?;
         let is_missing = !exists(&docker, &image).await?;
         if is_missing && self.pattern.is_some() {
             let remedy =
@@ -77,9 +80,10 @@ impl Images {
     }
 
     pub async fn obtain(&self, minor: Minor, tools: &Tools) -> Result<(), DockerError> {
-        let (image, true) = self.find(minor).await? else {
+        let (image, is_missing) = self.find(minor).await?;
+        if !is_missing {
             return Ok(());
-        };
+        }
         tools.announce(FetchEvent::Started {
             name: image.clone(),
         });
@@ -87,26 +91,26 @@ impl Images {
         tools.announce(FetchEvent::Finished {
             name: image.clone(),
         });
-        pulled.map(drop).map_err(|error| {
-            let remedy = format!(
-                "pulling it failed: {}\nwithout a registry, see --node-image",
-                crate::support::causes(&error)
-            );
-            DockerError::FindImage { image, remedy }
-        })
+        if let Err(error) = pulled {
+            let cause = causes(&error);
+            let remedy =
+                format!("pulling it failed: {cause}\nwithout a registry, see --node-image");
+            return Err(DockerError::FindImage { image, remedy });
+        }
+        tracing::info!(%image, "pulled");
+        Ok(())
     }
 
     /// For `doctor`, which pulls nothing.
     pub async fn describe(&self, minor: Minor) -> Result<String, DockerError> {
         let (image, is_missing) = self.find(minor).await?;
-        Ok(format!(
-            "Docker answers, and {} {image}",
-            if is_missing {
-                "the first run will pull"
-            } else {
-                "has"
-            }
-        ))
+        if is_missing {
+            Ok(format!(
+                "Docker answers, and the first run will pull {image}"
+            ))
+        } else {
+            Ok(format!("Docker answers, and has {image}"))
+        }
     }
 }
 
@@ -134,9 +138,7 @@ mod tests {
     #[test]
     fn a_registrys_port_is_not_a_tag() {
         let image = generic("localhost:5000/node");
-        assert_eq!(
-            (image.name(), image.tag()),
-            ("localhost:5000/node", "latest")
-        );
+        assert_eq!(image.name(), "localhost:5000/node");
+        assert_eq!(image.tag(), "latest");
     }
 }

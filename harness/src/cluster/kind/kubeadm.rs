@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::node::{API_SERVER_PORT, NODE_NAME};
+use super::container::{API_SERVER_PORT, NODE_NAME};
 use crate::{
     cluster::flags::{self, Flags, SERVICE_RANGE, flags},
     model::Minor,
@@ -17,8 +17,43 @@ pub(super) const TOKEN_FILE: &str = "/etc/kubernetes/pki/tokens.csv";
 pub(super) struct ImageFacts {
     /// Such as `v1.34.3`.
     pub version: String,
-    /// Only skewer's own image has this, with patches for that etcd, and neither CoreDNS nor kindnet.
+    /// Set only in skewer's own image, which has patches for that etcd, and no CoreDNS or kindnet.
     pub etcd_tag: Option<String>,
+}
+
+/// The version of kubeadm's configuration format.
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    V1beta3,
+    V1beta4,
+}
+
+impl Format {
+    /// v1beta4 is there from 1.31. It can ask for ECDSA keys, which saves seconds over RSA.
+    fn of(minor: Minor) -> Self {
+        if minor >= Minor::new(31) {
+            Self::V1beta4
+        } else {
+            Self::V1beta3
+        }
+    }
+
+    fn api_version(self) -> &'static str {
+        match self {
+            Self::V1beta3 => "kubeadm.k8s.io/v1beta3",
+            Self::V1beta4 => "kubeadm.k8s.io/v1beta4",
+        }
+    }
+
+    fn extra_args(self, flags: Flags) -> Value {
+        match self {
+            Self::V1beta3 => json!(flags),
+            Self::V1beta4 => flags
+                .into_iter()
+                .map(|(name, value)| json!({"name": name, "value": value}))
+                .collect(),
+        }
+    }
 }
 
 pub(super) fn config(
@@ -27,26 +62,25 @@ pub(super) fn config(
     image: &ImageFacts,
     address: &str,
 ) -> String {
-    // v1beta4 is there from 1.31. It can ask for ECDSA keys, which saves seconds over RSA.
-    let is_v1beta4 = minor >= Minor::new(31);
-    let api_version = if is_v1beta4 {
-        "kubeadm.k8s.io/v1beta4"
-    } else {
-        "kubeadm.k8s.io/v1beta3"
-    };
-    let arguments = |flags: Flags| -> Value {
-        if is_v1beta4 {
-            flags
-                .into_iter()
-                .map(|(name, value)| json!({"name": name, "value": value}))
-                .collect()
-        } else {
-            json!(flags)
-        }
-    };
+    let format = Format::of(minor);
+    let documents = [
+        init_config(format, image, address),
+        cluster_config(format, spec, image),
+        kubelet_config(format, spec),
+        proxy_config(),
+    ];
+    documents
+        .map(|document| format!("{document:#}\n"))
+        .join("---\n")
+}
 
-    let mut init = json!({
-        "apiVersion": api_version,
+fn init_config(format: Format, image: &ImageFacts, address: &str) -> Value {
+    let mut skipped_phases = vec!["preflight"];
+    if image.etcd_tag.is_some() {
+        skipped_phases.push("addon/coredns");
+    }
+    json!({
+        "apiVersion": format.api_version(),
         "kind": "InitConfiguration",
         "localAPIEndpoint": {"advertiseAddress": address, "bindPort": API_SERVER_PORT},
         "nodeRegistration": {
@@ -54,59 +88,72 @@ pub(super) fn config(
             "criSocket": "unix:///run/containerd/containerd.sock",
             "imagePullPolicy": "Never",
             "taints": [],
-            "kubeletExtraArgs": arguments(flags([("node-ip", address)])),
+            "kubeletExtraArgs": format.extra_args(flags([("node-ip", address)])),
         },
-        "skipPhases": ["preflight"],
+        "skipPhases": skipped_phases,
         "patches": {"directory": "/kind/patches"},
-    });
-    let api_server = flags([("token-auth-file", TOKEN_FILE)])
-        .into_iter()
-        .chain(flags::api_server(spec))
-        .collect();
-    let mut cluster = json!({
-        "apiVersion": api_version,
+    })
+}
+
+fn cluster_config(format: Format, spec: &ClusterSpec, image: &ImageFacts) -> Value {
+    let mut api_server_flags = flags([("token-auth-file", TOKEN_FILE)]);
+    api_server_flags.extend(flags::api_server(spec));
+    let mut config = json!({
+        "apiVersion": format.api_version(),
         "kind": "ClusterConfiguration",
         "kubernetesVersion": image.version,
         "networking": {"podSubnet": POD_RANGE, "serviceSubnet": SERVICE_RANGE},
-        "etcd": {"local": {"extraArgs": arguments(flags::etcd())}},
-        "apiServer": {"certSANs": ["localhost", "127.0.0.1"], "extraArgs": arguments(api_server)},
-        "controllerManager": {"extraArgs": arguments(flags::controller_manager(spec))},
-        "scheduler": {"extraArgs": arguments(flags([("leader-elect", "false")]).into_iter().chain(flags::feature_gates(spec)).collect())},
+        "etcd": {"local": {"extraArgs": format.extra_args(flags::etcd())}},
+        "apiServer": {
+            "certSANs": ["localhost", "127.0.0.1"],
+            "extraArgs": format.extra_args(api_server_flags),
+        },
+        "controllerManager": {"extraArgs": format.extra_args(flags::controller_manager(spec))},
+        "scheduler": {"extraArgs": format.extra_args(flags::scheduler(spec))},
     });
-    let mut kubelet = json!({
+    if format == Format::V1beta4 {
+        config["encryptionAlgorithm"] = json!("ECDSA-P256");
+    }
+    if let Some(tag) = &image.etcd_tag {
+        config["etcd"]["local"]["imageTag"] = json!(tag);
+    }
+    config
+}
+
+fn kubelet_config(format: Format, spec: &ClusterSpec) -> Value {
+    let mut config = json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
         "cgroupDriver": "systemd",
         "cgroupRoot": "/kubelet",
         "failSwapOn": false,
         "imageGCHighThresholdPercent": 100,
-        "evictionHard": {"nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%"},
+        "evictionHard": {
+            "nodefs.available": "0%",
+            "nodefs.inodesFree": "0%",
+            "imagefs.available": "0%",
+        },
         // A rotated log would lose lines for `logs`.
         "containerLogMaxSize": "10Gi",
         // Without `node: true` the kubelet only runs the control plane: no Node, no mirror pods.
         "registerNode": spec.node,
     });
-    let proxy = json!({
+    if spec.node {
+        config["featureGates"] = json!(spec.feature_gates);
+    }
+    if format == Format::V1beta4 {
+        config["failCgroupV1"] = json!(false);
+    }
+    config
+}
+
+fn proxy_config() -> Value {
+    json!({
         "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
         "kind": "KubeProxyConfiguration",
         // Otherwise kube-proxy resizes the host's connection table.
         "conntrack": {"maxPerCore": 0},
-    });
-
-    if spec.node {
-        kubelet["featureGates"] = json!(spec.feature_gates);
-    }
-    if is_v1beta4 {
-        cluster["encryptionAlgorithm"] = json!("ECDSA-P256");
-        kubelet["failCgroupV1"] = json!(false);
-    }
-    if let Some(tag) = &image.etcd_tag {
-        cluster["etcd"]["local"]["imageTag"] = json!(tag);
-        init["skipPhases"] = json!(["preflight", "addon/coredns"]);
-    }
-    [init, cluster, kubelet, proxy]
-        .map(|document| format!("{document:#}\n"))
-        .join("---\n")
+    })
 }
 
 #[cfg(test)]
@@ -147,12 +194,7 @@ mod tests {
     #[test]
     fn the_official_image_keeps_its_etcd_and_coredns() {
         let documents = documents(34);
-        assert_eq!(
-            (
-                &documents[0]["skipPhases"],
-                documents[1]["etcd"]["local"].get("imageTag")
-            ),
-            (&json!(["preflight"]), None)
-        );
+        assert_eq!(documents[0]["skipPhases"], json!(["preflight"]));
+        assert_eq!(documents[1]["etcd"]["local"].get("imageTag"), None);
     }
 }

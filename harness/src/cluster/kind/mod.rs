@@ -1,6 +1,8 @@
 //! The kind back end: a node container, started by testcontainers and set up by kubeadm.
 
 mod addons;
+mod addresses;
+mod container;
 mod control_plane;
 mod docker;
 mod images;

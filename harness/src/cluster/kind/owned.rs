@@ -6,6 +6,7 @@ use std::{collections::HashMap, io, path::Path};
 
 use testcontainers::bollard::{
     Docker,
+    errors::Error,
     query_parameters::{
         ListContainersOptionsBuilder, ListNetworksOptionsBuilder, ListVolumesOptionsBuilder,
         RemoveContainerOptionsBuilder, RemoveVolumeOptions,
@@ -13,74 +14,67 @@ use testcontainers::bollard::{
 };
 
 use super::docker::{self, DockerError};
-use crate::support::{Scratch, scratch};
+use crate::support::{Scratch, blocking, scratch};
 
-/// The machine and the user. Another machine's runs may share the engine, and their locks cannot be seen from here.
+/// The user and the machine. Runs on other machines may share the engine, and must not be swept,
+/// since their locks cannot be seen from here.
 const USER: &str = "skewer.user";
-/// The scratch folder whose lock says that the run is alive.
+/// The scratch folder that is locked while the run is in progress.
 const FOLDER: &str = "skewer.folder";
 
 type Labels = HashMap<String, String>;
 
 fn this_user() -> String {
-    format!(
-        "{}@{}",
-        rustix::process::getuid().as_raw(),
-        rustix::system::uname().nodename().to_string_lossy()
-    )
+    let uid = rustix::process::getuid().as_raw();
+    let system = rustix::system::uname();
+    format!("{uid}@{}", system.nodename().to_string_lossy())
 }
 
-/// One cluster's claim on its containers, network and volume.
+/// Marks containers, a network and a volume as one cluster's.
 pub(super) struct Owner(Scratch);
 
 impl Owner {
-    pub fn new() -> io::Result<Self> {
-        Scratch::new().map(Self)
+    pub async fn new() -> io::Result<Self> {
+        blocking(Scratch::new).await.map(Self)
     }
 
     /// A name that no other cluster has.
     pub fn name(&self) -> String {
-        self.0
-            .path()
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+        let name = self.0.path().file_name().unwrap_or_default();
+        name.to_string_lossy().into_owned()
     }
 
     pub fn labels(&self) -> Labels {
-        [
-            (USER.to_owned(), this_user()),
-            (
-                FOLDER.to_owned(),
-                self.0.path().to_string_lossy().into_owned(),
-            ),
-        ]
-        .into()
+        let folder = self.0.path().to_string_lossy().into_owned();
+        Labels::from([(USER.to_owned(), this_user()), (FOLDER.to_owned(), folder)])
     }
 
     pub async fn remove_containers(&self, docker: &Docker) -> Result<(), DockerError> {
-        remove_containers(docker, &|folder| folder == self.0.path())
-            .await
-            .map(drop)
+        remove_containers(docker, &|folder| folder == self.0.path()).await?;
+        Ok(())
     }
 
-    pub async fn remove_all(&self, docker: &Docker) -> Result<(), DockerError> {
-        remove_all(docker, &|folder| folder == self.0.path())
-            .await
-            .map(drop)
+    /// Removes all that the cluster has in Docker, and then its scratch folder.
+    pub async fn remove_all(self, docker: &Docker) -> Result<(), DockerError> {
+        let removed = remove_all(docker, &|folder| folder == self.0.path()).await;
+        blocking(move || drop(self)).await;
+        removed?;
+        Ok(())
     }
 }
 
-/// Removes what this user's dead runs left in Docker, and says how many things that was.
+/// Removes what this user's killed runs left in Docker, and says how many things that was.
 pub(crate) async fn sweep() -> Result<usize, DockerError> {
-    remove_all(&docker::connect().await?, &scratch::has_no_owner).await
+    let docker = docker::connect().await?;
+    remove_all(&docker, &scratch::has_no_owner).await
 }
 
+/// Says whether to remove a thing, given the folder in its [`FOLDER`] label.
 type Choice<'a> = &'a (dyn Fn(&Path) -> bool + Sync);
 
-fn filter() -> HashMap<&'static str, Vec<String>> {
-    [("label", vec![format!("{USER}={}", this_user())])].into()
+fn of_this_user() -> HashMap<&'static str, Vec<String>> {
+    let label = format!("{USER}={}", this_user());
+    HashMap::from([("label", vec![label])])
 }
 
 fn is_chosen(labels: Option<&Labels>, choose: Choice<'_>) -> bool {
@@ -89,79 +83,69 @@ fn is_chosen(labels: Option<&Labels>, choose: Choice<'_>) -> bool {
         .is_some_and(|folder| choose(Path::new(folder)))
 }
 
-/// Another run's sweep may get there first.
-fn removed(
-    result: Result<(), testcontainers::bollard::errors::Error>,
-) -> Result<usize, DockerError> {
+/// Counts a removal as 1, or as 0 if the thing was gone: another run's sweep may get there first.
+fn count_removal(result: Result<(), Error>) -> Result<usize, DockerError> {
     match result {
+        Ok(()) => Ok(1),
         Err(error) if docker::is_missing(&error) => Ok(0),
-        result => Ok(result.map(|()| 1)?),
+        Err(error) => Err(error.into()),
     }
 }
 
+async fn remove_all(docker: &Docker, choose: Choice<'_>) -> Result<usize, DockerError> {
+    let containers = remove_containers(docker, choose).await?;
+    let volumes = remove_volumes(docker, choose).await?;
+    let networks = remove_networks(docker, choose).await?;
+    Ok(containers + volumes + networks)
+}
+
 async fn remove_containers(docker: &Docker, choose: Choice<'_>) -> Result<usize, DockerError> {
+    let listing = ListContainersOptionsBuilder::new()
+        .all(true)
+        .filters(&of_this_user())
+        .build();
     let mut count = 0;
-    for container in docker
-        .list_containers(Some(
-            ListContainersOptionsBuilder::new()
-                .all(true)
-                .filters(&filter())
-                .build(),
-        ))
-        .await?
-    {
-        if let Some(id) = container
-            .id
-            .filter(|_| is_chosen(container.labels.as_ref(), choose))
+    for container in docker.list_containers(Some(listing)).await? {
+        if let Some(id) = &container.id
+            && is_chosen(container.labels.as_ref(), choose)
         {
-            count += removed(
-                docker
-                    .remove_container(
-                        &id,
-                        Some(
-                            RemoveContainerOptionsBuilder::new()
-                                .force(true)
-                                .v(true)
-                                .build(),
-                        ),
-                    )
-                    .await,
-            )?;
+            let removal = RemoveContainerOptionsBuilder::new()
+                .force(true)
+                .v(true)
+                .build();
+            count += count_removal(docker.remove_container(id, Some(removal)).await)?;
         }
     }
     Ok(count)
 }
 
-async fn remove_all(docker: &Docker, choose: Choice<'_>) -> Result<usize, DockerError> {
-    let mut count = remove_containers(docker, choose).await?;
-    let volumes = docker
-        .list_volumes(Some(
-            ListVolumesOptionsBuilder::new().filters(&filter()).build(),
-        ))
-        .await?
-        .volumes;
-    for volume in volumes
-        .into_iter()
-        .flatten()
-        .filter(|volume| is_chosen(Some(&volume.labels), choose))
-    {
-        count += removed(
-            docker
+async fn remove_volumes(docker: &Docker, choose: Choice<'_>) -> Result<usize, DockerError> {
+    let listing = ListVolumesOptionsBuilder::new()
+        .filters(&of_this_user())
+        .build();
+    let volumes = docker.list_volumes(Some(listing)).await?.volumes;
+    let mut count = 0;
+    for volume in volumes.unwrap_or_default() {
+        if is_chosen(Some(&volume.labels), choose) {
+            let result = docker
                 .remove_volume(&volume.name, None::<RemoveVolumeOptions>)
-                .await,
-        )?;
+                .await;
+            count += count_removal(result)?;
+        }
     }
-    for network in docker
-        .list_networks(Some(
-            ListNetworksOptionsBuilder::new().filters(&filter()).build(),
-        ))
-        .await?
-    {
-        if let Some(id) = network
-            .id
-            .filter(|_| is_chosen(network.labels.as_ref(), choose))
+    Ok(count)
+}
+
+async fn remove_networks(docker: &Docker, choose: Choice<'_>) -> Result<usize, DockerError> {
+    let listing = ListNetworksOptionsBuilder::new()
+        .filters(&of_this_user())
+        .build();
+    let mut count = 0;
+    for network in docker.list_networks(Some(listing)).await? {
+        if let Some(id) = &network.id
+            && is_chosen(network.labels.as_ref(), choose)
         {
-            count += removed(docker.remove_network(&id).await)?;
+            count += count_removal(docker.remove_network(id).await)?;
         }
     }
     Ok(count)

@@ -1,13 +1,17 @@
-//! The shell scripts that run in a node. They use only what both kindest/node and our own image have.
+//! The shell scripts that run in a node. They use only what both kindest/node and our own image
+//! have.
 
 pub(super) const CONFIG: &str = "/kind/kubeadm.conf";
 
-pub(super) const IMAGE_FACTS: &str = "mkdir -p /kind/patches; touch /kind/patches/label; cat /kind/version; echo; cat /kind/etcd-tag 2>/dev/null || true";
+/// Prints the Kubernetes version and any etcd tag. Also creates the file that [`CRASHED`] dates
+/// pods by.
+pub(super) const IMAGE_FACTS: &str = "mkdir -p /kind/patches; touch /kind/patches/label; \
+    cat /kind/version; echo; cat /kind/etcd-tag 2>/dev/null || true";
 
 pub(super) const AWAIT_CONTAINERD: &str =
     "until test -S /run/containerd/containerd.sock; do sleep 0.02; done";
 
-/// 2811 is its port, 10257, as the kernel lists a listening socket.
+/// Waits for a socket that listens (state 0A) on the controller manager's port, 10257 (hex 2811).
 pub(super) const AWAIT_CONTROLLER_MANAGER: &str =
     "until grep -q ':2811 0*:0000 0A' /proc/net/tcp; do sleep 0.05; done";
 
@@ -15,7 +19,7 @@ pub(super) const KUBELET_LOG: &str = "journalctl --unit kubelet --lines 50 --out
 
 pub(super) const INIT_FULL: &str = "kubeadm init --config /kind/kubeadm.conf --skip-token-print";
 
-/// The phases that an API server needs beneath it.
+/// Only the phases that must run before an API server can start.
 pub(super) const INIT_BARE: &str = "
 for phase in 'certs all' 'kubeconfig all' 'etcd local' kubelet-start; do
   kubeadm init phase $phase --config /kind/kubeadm.conf
@@ -23,7 +27,7 @@ done
 ";
 
 /// Starts the components in the arguments. Their manifests get a new label before the kubelet sees
-/// them, since a pod that it does not know is spared its crash back-off.
+/// them, so that it takes them for new pods and applies no crash back-off.
 pub(super) const START: &str = r#"
 printf 'metadata: {labels: {started: s%s}}' "$(date +%s%N)" >/kind/patches/label
 for component in "$@"; do
@@ -32,7 +36,8 @@ for component in "$@"; do
 done
 "#;
 
-/// The kubelet would stop them gently, which takes a minute while watches are open.
+/// Kills all of the control plane but etcd. The kubelet would stop it gracefully, which takes a
+/// minute while watches are open.
 pub(super) const STOP: &str = "
 rm -f /etc/kubernetes/manifests/kube-*.yaml
 pkill -KILL -x 'kube-apiserver|kube-controller|kube-scheduler' || true
@@ -40,7 +45,10 @@ while pgrep -x kube-apiserver >/dev/null; do sleep 0.02; done
 touch /kind/patches/label
 ";
 
-/// containerd copies the log from a pipe. A mark sent down the same pipe shows when it has caught up.
+pub(super) const SIGNAL_ETCD: &str = r#"pkill "$1" -x etcd"#;
+
+/// Prints the API server's log. containerd copies it from a pipe, so the script sends a mark down
+/// the same pipe, and waits until the mark is in the file.
 pub(super) const LOG: &str = r#"
 server=$(pgrep -x kube-apiserver) || exit 0
 mark=skewer-mark-$(date +%s%N)
@@ -64,7 +72,8 @@ for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do
 done
 ";
 
-/// Runs in a container of the target version's image, which has the node's `/var` at `/node-var`.
+/// Exports the control plane's images and kubeadm. Runs in a container of the target version's
+/// image, which has the node's `/var` at `/node-var`.
 pub(super) const DONATE: &str = r#"
 printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' >/tmp/containerd.toml
 containerd --config /tmp/containerd.toml >/dev/null 2>&1 &
@@ -74,6 +83,7 @@ ctr -n k8s.io images export /node-var/upgrade/images.tar $names
 cp /kind/version "$(command -v kubeadm)" /node-var/upgrade
 "#;
 
+/// Runs in the node, and installs what [`DONATE`] left in its `/var`.
 pub(super) const RECEIVE: &str = r#"
 ctr -n k8s.io images import --no-unpack /var/upgrade/images.tar
 mv /var/upgrade/kubeadm "$(command -v kubeadm)"
@@ -81,14 +91,19 @@ mv /var/upgrade/version /kind/version
 rm -r /var/upgrade
 "#;
 
-/// What a program wrote, from a container log whose lines read `TIME STREAM F|P TEXT`. `P` is part of a line.
+/// What a program wrote, from a container log whose lines read `TIME STREAM F|P TEXT`. `P` marks
+/// a part of a line, and `F` its end.
 pub(super) fn messages(log: &str) -> String {
-    let text_of = |line: &str| match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
-        [_, _, "P", part] => part.to_owned(),
-        [_, _, "F", end] => format!("{end}\n"),
-        _ => format!("{line}\n"),
-    };
-    log.lines().map(text_of).collect()
+    let mut text = String::new();
+    for line in log.lines() {
+        let fields: Vec<_> = line.splitn(4, ' ').collect();
+        match fields[..] {
+            [_, _, "P", part] => text += part,
+            [_, _, "F", end] => text += &format!("{end}\n"),
+            _ => text += &format!("{line}\n"),
+        }
+    }
+    text
 }
 
 #[cfg(test)]
@@ -119,7 +134,8 @@ mod tests {
         for count in logs {
             fs::write(folder.join(format!("{count}.log")), format!("{count}\n")).unwrap();
         }
-        let (now, minute) = (SystemTime::now(), Duration::from_secs(60));
+        let now = SystemTime::now();
+        let minute = Duration::from_secs(60);
         let started = if is_of_last_start {
             now - minute
         } else {

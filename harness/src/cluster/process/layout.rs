@@ -1,7 +1,8 @@
 //! The ports, files and flags of a control plane made of processes.
 
-use std::net::Ipv4Addr;
+use std::{fs::File, net::Ipv4Addr};
 
+use super::server::log_path;
 use crate::{
     api::kubeconfig,
     cluster::{
@@ -10,10 +11,12 @@ use crate::{
     },
     scenario::ClusterSpec,
     support::{Port, Scratch, pki::Authority},
+    tools::Need,
 };
 
-/// The API server opens a connection for each resource, and with TLS these took half of its boot. The socket
-/// is in the private folder. etcd insists on a port in its name.
+/// The API server opens a connection to etcd for each resource, and with TLS these took half of its
+/// boot. This socket needs no TLS, since it is in the private folder. etcd insists on a port in
+/// its name.
 const ETCD_SOCKET: &str = "unix://etcd.sock:0";
 
 pub(super) struct Layout {
@@ -25,7 +28,8 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn create(credentials: &Credentials) -> Result<Self, ClusterError> {
+    /// Reserves the ports, and writes the credentials and an empty log for each server. It blocks.
+    pub fn create(credentials: &Credentials, servers: &[Need]) -> Result<Self, ClusterError> {
         let port = || Port::reserve(Ipv4Addr::LOCALHOST.into());
         let layout = Self {
             folder: Scratch::new()?,
@@ -33,14 +37,20 @@ impl Layout {
             api_server: port()?,
             controller_manager: port()?,
         };
-        let (
-            folder,
-            Credentials {
-                authority,
-                etcd_authority,
-                token,
-            },
-        ) = (&layout.folder, credentials);
+        layout.write_credentials(credentials)?;
+        for server in servers {
+            File::create(log_path(layout.folder.path(), server.binary()))?;
+        }
+        Ok(layout)
+    }
+
+    fn write_credentials(&self, credentials: &Credentials) -> Result<(), ClusterError> {
+        let folder = &self.folder;
+        let Credentials {
+            authority,
+            etcd_authority,
+            token,
+        } = credentials;
         let front_proxy = Authority::new("front-proxy-ca")?;
         for (name, signer) in [
             ("apiserver", authority),
@@ -56,16 +66,14 @@ impl Layout {
         folder.write("sa.crt", signing.pem())?;
         folder.write("sa.key", signing.key_pem())?;
         folder.write("tokens.csv", credentials.token_file())?;
-        folder.write(
-            "kubeconfig",
-            kubeconfig(layout.api_server.address, authority, token, None),
-        )?;
-        Ok(layout)
+        let kubeconfig = kubeconfig(self.api_server.address, authority, token, None);
+        folder.write("kubeconfig", kubeconfig)?;
+        Ok(())
     }
 
     pub fn etcd_flags(&self) -> Flags {
         let clients = format!("https://{}", self.etcd.address);
-        // A lone member has no peers, but must listen for them: here on a socket in the private folder.
+        // A lone member has no peers but must listen for them. This is a socket in the folder.
         let peers = "unix://localhost:0";
         let mut all = flags([
             ("data-dir", "etcd"),
@@ -117,16 +125,14 @@ impl Layout {
     }
 
     pub fn controller_manager_flags(&self, spec: &ClusterSpec) -> Flags {
+        let port = self.controller_manager.address.port().to_string();
         let mut all = flags([
             ("kubeconfig", "kubeconfig"),
             ("authentication-kubeconfig", "kubeconfig"),
             ("authorization-kubeconfig", "kubeconfig"),
             ("authentication-skip-lookup", "true"),
             ("bind-address", "127.0.0.1"),
-            (
-                "secure-port",
-                &self.controller_manager.address.port().to_string(),
-            ),
+            ("secure-port", &port),
             ("tls-cert-file", "apiserver.crt"),
             ("tls-private-key-file", "apiserver.key"),
             ("root-ca-file", "apiserver-ca.crt"),

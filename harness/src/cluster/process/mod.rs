@@ -1,4 +1,5 @@
-//! The process back end: etcd, kube-apiserver and, if asked for, kube-controller-manager, on loopback.
+//! The process back end: etcd, kube-apiserver and an optional kube-controller-manager, all
+//! on loopback.
 
 mod control_plane;
 mod layout;

@@ -1,12 +1,14 @@
 //! One server process and its log file.
 
 use std::{
-    fs::{self, OpenOptions},
     path::{Path, PathBuf},
     process::Stdio,
 };
 
-use tokio::process::Command;
+use tokio::{
+    fs::{self, OpenOptions},
+    process::Command,
+};
 
 use crate::{
     cluster::{ClusterError, flags::Flags},
@@ -26,22 +28,24 @@ pub(super) fn log_path(folder: &Path, name: &str) -> PathBuf {
 }
 
 impl Server {
-    pub fn start(
+    pub async fn start(
         name: &'static str,
         binary: &Path,
         flags: &Flags,
         folder: &Path,
     ) -> Result<Self, ClusterError> {
         let log = log_path(folder, name);
-        let file = OpenOptions::new().create(true).append(true).open(&log)?;
-        let log_start = file.metadata()?.len() as usize;
+        // The layout has created the log. Creating it here, on another thread, could race with the
+        // folder's removal after an interrupt and leave the folder behind.
+        let file = OpenOptions::new().append(true).open(&log).await?;
+        let log_start = file.metadata().await?.len() as usize;
+        let file = file.into_std().await;
+        let arguments = flags
+            .iter()
+            .map(|(flag, value)| format!("--{flag}={value}"));
         let mut command = Command::new(binary);
         command
-            .args(
-                flags
-                    .iter()
-                    .map(|(name, value)| format!("--{name}={value}")),
-            )
+            .args(arguments)
             .current_dir(folder)
             // A proxy, ETCD_* or KUBE_* setting of the user's would change what the server does.
             .env_clear()
@@ -54,6 +58,7 @@ impl Server {
             program: binary.display().to_string(),
             source,
         })?;
+        tracing::debug!(server = name, log = %log.display(), "started");
         Ok(Self {
             name,
             process,
@@ -62,20 +67,21 @@ impl Server {
         })
     }
 
-    pub fn check_alive(&mut self) -> Result<(), ClusterError> {
-        self.process.exited().map_or(Ok(()), |status| {
-            Err(self.failure(format!("exited with status {status}")))
-        })
+    pub async fn check_alive(&mut self) -> Result<(), ClusterError> {
+        match self.process.exited() {
+            Some(status) => Err(self.failure(format!("exited with status {status}")).await),
+            None => Ok(()),
+        }
     }
 
-    pub fn failure(&self, fate: String) -> ClusterError {
-        let log = fs::read(&self.log).unwrap_or_default();
-        let log =
-            String::from_utf8_lossy(log.get(self.log_start..).unwrap_or_default()).into_owned();
+    /// An error that carries what this process has logged.
+    pub async fn failure(&self, fate: String) -> ClusterError {
+        let whole_log = fs::read(&self.log).await.unwrap_or_default();
+        let own_lines = whole_log.get(self.log_start..).unwrap_or_default();
         ClusterError::Boot {
             program: self.name,
             fate,
-            log,
+            log: String::from_utf8_lossy(own_lines).into_owned(),
         }
     }
 }
