@@ -1,10 +1,11 @@
-//! A CustomResourceDefinition, which may be invalid: the server is the judge of that.
+//! A CustomResourceDefinition. It may be invalid, since only the server validates it.
 
 use serde_json::{Value, json};
 
 use crate::model::Json;
 
-/// For a CRD that no object is stored under. The server has nothing to convert, so it never dials this.
+/// The conversion webhook of a CRD that no object is stored under. The server has nothing to
+/// convert, so it never dials this.
 pub(super) const NOWHERE: &str = "https://127.0.0.1:1";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,7 +13,7 @@ pub(crate) struct Crd(pub Value);
 
 impl Crd {
     pub fn name(&self) -> &str {
-        self.0["metadata"]["name"].text()
+        self.0.name()
     }
 
     pub fn group(&self) -> &str {
@@ -82,55 +83,58 @@ impl Crd {
         self.0["spec"]["conversion"]["strategy"] == "Webhook"
     }
 
-    fn with_entries(&self, entries: impl Iterator<Item = Value>) -> Self {
+    fn with_entries(&self, entries: Vec<Value>) -> Self {
         let mut copy = self.clone();
         if let Some(versions) = copy.0.pointer_mut("/spec/versions") {
-            *versions = entries.collect();
+            *versions = entries.into();
         }
         copy
     }
 
     /// The CRD as an earlier release may have had it, with `version` served and stored.
     pub fn storing(&self, version: &str) -> Self {
-        self.with_entries(
-            self.entries()
-                .filter(|entry| entry.is_object())
-                .cloned()
-                .map(|mut entry| {
-                    let is_chosen = entry["name"] == version;
-                    entry["storage"] = is_chosen.into();
-                    entry["served"] = (is_chosen || entry["served"] == true).into();
-                    entry
-                }),
-        )
+        let mut entries: Vec<Value> = self
+            .entries()
+            .filter(|entry| entry.is_object())
+            .cloned()
+            .collect();
+        for entry in &mut entries {
+            let is_chosen = entry["name"] == version;
+            entry["storage"] = is_chosen.into();
+            entry["served"] = (is_chosen || entry["served"] == true).into();
+        }
+        self.with_entries(entries)
     }
 
-    /// The CRD that a storage migration runs under: this one, still listing what it drops from `old`.
+    /// The CRD that a storage migration runs under: this one, still listing the versions that it
+    /// drops from `old`.
     pub fn keeping_versions_of(&self, old: &Self) -> Self {
-        let dropped = old
-            .entries()
-            .filter(|entry| entry.is_object() && !self.has(entry["name"].text()))
-            .cloned();
-        let mut both =
-            self.with_entries(self.entries().cloned().chain(dropped.map(|mut entry| {
-                (entry["served"], entry["storage"]) = (false.into(), false.into());
-                entry
-            })));
-        // A release with one version left has no more use for the webhook, but the migration has.
+        let mut entries: Vec<Value> = self.entries().cloned().collect();
+        for entry in old.entries() {
+            if entry.is_object() && !self.has(entry["name"].text()) {
+                let mut dropped = entry.clone();
+                dropped["served"] = false.into();
+                dropped["storage"] = false.into();
+                entries.push(dropped);
+            }
+        }
+        let mut both = self.with_entries(entries);
+        // A release with one version left may drop the webhook, but the migration still needs it.
         if old.has_webhook() && !self.has_webhook() && both.0["spec"].is_object() {
             both.0["spec"]["conversion"] = old.0["spec"]["conversion"].clone();
         }
         both
     }
 
-    /// The manifest, with any conversion webhook moved to `origin`. The server would dial the CRD's own.
+    /// The manifest, with any conversion webhook moved to `origin`. Otherwise the server would dial
+    /// the address in the CRD.
     pub fn pointed_at(&self, origin: &str, ca_bundle: Option<&str>) -> Value {
         let mut manifest = self.0.clone();
         if let Some(config) = manifest.pointer_mut("/spec/conversion/webhook/clientConfig") {
-            let in_url = reqwest::Url::parse(config["url"].text())
-                .ok()
-                .map(|url| url.path().to_owned());
-            let path = in_url.unwrap_or_else(|| config["service"]["path"].text().to_owned());
+            let path = match reqwest::Url::parse(config["url"].text()) {
+                Ok(url) => url.path().to_owned(),
+                Err(_) => config["service"]["path"].text().to_owned(),
+            };
             *config = json!({"url": format!("{origin}/{}", path.trim_start_matches('/'))});
             if let Some(bundle) = ca_bundle {
                 config["caBundle"] = bundle.into();
@@ -141,30 +145,31 @@ impl Crd {
 
     /// The CRD without its prose, which is most of its bulk.
     pub fn undescribed(&self) -> Self {
-        fn strip(value: &mut Value) {
-            match value {
-                Value::Object(map) => {
-                    map.retain(|key, inner| key != "description" || !inner.is_string());
-                    for (key, inner) in map
-                        .iter_mut()
-                        .filter(|(key, _)| !["default", "enum"].contains(&key.as_str()))
-                    {
-                        match inner.as_object_mut().filter(|_| key == "properties") {
-                            Some(properties) => properties.values_mut().for_each(strip),
-                            None => strip(inner),
-                        }
+        let mut copy = self.clone();
+        if let Some(versions) = copy.0.pointer_mut("/spec/versions") {
+            strip_descriptions(versions);
+        }
+        copy
+    }
+}
+
+fn strip_descriptions(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            map.retain(|key, inner| key != "description" || !inner.is_string());
+            for (key, inner) in map {
+                match (key.as_str(), inner) {
+                    // These hold data, in which `description` is a field like any other.
+                    ("default" | "enum", _) => {}
+                    ("properties", Value::Object(properties)) => {
+                        properties.values_mut().for_each(strip_descriptions);
                     }
+                    (_, inner) => strip_descriptions(inner),
                 }
-                Value::Array(items) => items.iter_mut().for_each(strip),
-                _ => {}
             }
         }
-        let mut copy = self.clone();
-        copy.0
-            .pointer_mut("/spec/versions")
-            .into_iter()
-            .for_each(strip);
-        copy
+        Value::Array(items) => items.iter_mut().for_each(strip_descriptions),
+        _ => {}
     }
 }
 
@@ -175,13 +180,18 @@ mod tests {
     use super::*;
 
     #[rstest]
-    #[case(json!({"service": {"name": "hook", "namespace": "x", "path": "/convert"}, "caBundle": "Cg=="}), "/convert")]
+    #[case(
+        json!({
+            "service": {"name": "hook", "namespace": "x", "path": "/convert"},
+            "caBundle": "Cg==",
+        }),
+        "/convert"
+    )]
     #[case(json!({"url": "https://hook.example.com:9443/crd/convert"}), "/crd/convert")]
     #[case(json!({"service": {"path": "@other.example.com"}}), "/@other.example.com")]
     fn a_webhook_keeps_only_its_path(#[case] config: Value, #[case] path: &str) {
-        let crd = Crd(
-            json!({"spec": {"conversion": {"strategy": "Webhook", "webhook": {"clientConfig": config}}}}),
-        );
+        let conversion = json!({"strategy": "Webhook", "webhook": {"clientConfig": config}});
+        let crd = Crd(json!({"spec": {"conversion": conversion}}));
         let pointed =
             &crd.pointed_at(NOWHERE, None)["spec"]["conversion"]["webhook"]["clientConfig"];
         assert_eq!(*pointed, json!({"url": format!("{NOWHERE}{path}")}));
@@ -191,7 +201,10 @@ mod tests {
     fn fields_and_defaults_called_description_stay() {
         let with =
             |schema| Crd(json!({"spec": {"versions": [{"schema": {"openAPIV3Schema": schema}}]}}));
-        let kept = json!({"default": {"description": "x"}, "properties": {"description": {}, "default": {}}});
+        let kept = json!({
+            "default": {"description": "x"},
+            "properties": {"description": {}, "default": {}},
+        });
         let mut described = kept.clone();
         described["description"] = "prose".into();
         described["properties"]["default"]["description"] = "prose".into();

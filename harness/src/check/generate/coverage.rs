@@ -1,4 +1,4 @@
-//! Where objects and schemas do not meet.
+//! Finds the fields that a schema does not declare, and the schema changes that no object tests.
 
 use serde_json::Value;
 
@@ -11,17 +11,26 @@ pub(in crate::check) fn undeclared(
     schema: &Value,
     at: &FieldPath,
 ) -> Vec<FieldPath> {
-    let field = |(name, inner): (&String, &Value)| match member(schema, name) {
-        Value::Null if is_open(schema) => Vec::new(),
-        Value::Null => vec![at.field(name)],
-        declared => undeclared(inner, declared, &at.field(name)),
-    };
-    let item = |(index, item)| undeclared(item, &schema["items"], &at.join(Segment::Index(index)));
+    let mut found = Vec::new();
     match value {
-        Value::Object(fields) => fields.iter().flat_map(field).collect(),
-        _ if schema["items"].is_null() => Vec::new(),
-        _ => value.items().iter().enumerate().flat_map(item).collect(),
+        Value::Object(fields) => {
+            for (name, inner) in fields {
+                match member(schema, name) {
+                    Value::Null if is_open(schema) => {}
+                    Value::Null => found.push(at.field(name)),
+                    declared => found.extend(undeclared(inner, declared, &at.field(name))),
+                }
+            }
+        }
+        Value::Array(items) if !schema["items"].is_null() => {
+            for (index, item) in items.iter().enumerate() {
+                let item_path = at.join(Segment::Index(index));
+                found.extend(undeclared(item, &schema["items"], &item_path));
+            }
+        }
+        _ => {}
     }
+    found
 }
 
 /// The parts of `old` that `new` changes or drops, and that none of the `values` has.
@@ -41,26 +50,32 @@ pub(in crate::check) fn untried(
             &format!("{at}.{name}"),
         ));
     }
-    for key in ["items", "additionalProperties"]
-        .into_iter()
-        .filter(|key| old[key].is_object())
-    {
-        let of_maps = values
-            .iter()
-            .filter_map(|value| value.as_object())
-            .flat_map(|map| map.values());
-        let values: Vec<_> = values
-            .iter()
-            .flat_map(|value| value.items())
-            .chain(of_maps)
-            .collect();
-        below.extend(untried(&old[key], &new[key], &values, &format!("{at}[*]")));
+    for key in ["items", "additionalProperties"] {
+        if !old[key].is_object() {
+            continue;
+        }
+        below.extend(untried(
+            &old[key],
+            &new[key],
+            &elements(values),
+            &format!("{at}[*]"),
+        ));
     }
     if values.is_empty() && (!below.is_empty() || differs_itself(old, new)) {
         vec![at.to_owned()]
     } else {
         below
     }
+}
+
+/// The items of the lists among `values`, and then the values of the maps.
+fn elements<'a>(values: &[&'a Value]) -> Vec<&'a Value> {
+    let of_lists = values.iter().flat_map(|value| value.items());
+    let of_maps = values
+        .iter()
+        .filter_map(|value| value.as_object())
+        .flat_map(|map| map.values());
+    of_lists.chain(of_maps).collect()
 }
 
 #[cfg(test)]
@@ -72,7 +87,13 @@ mod tests {
     #[test]
     fn only_changes_that_no_value_meets_are_untried() {
         let text = json!({"type": "string"});
-        let with = |git: Value, oci: Value| json!({"properties": {"git": {"properties": git}, "oci": {"properties": oci}, "s3": text}});
+        let with = |git: Value, oci: Value| {
+            json!({"properties": {
+                "git": {"properties": git},
+                "oci": {"properties": oci},
+                "s3": text,
+            }})
+        };
         let old = with(json!({"tag": text}), json!({"tag": text}));
         let values = [&json!({"git": {"tag": "a"}})];
         assert_eq!(
@@ -92,7 +113,10 @@ mod tests {
 
     #[test]
     fn fields_are_undeclared_unless_the_schema_is_open() {
-        let schema = json!({"properties": {"list": {"items": {"properties": {"a": {}}}}, "free": {"additionalProperties": true}}});
+        let schema = json!({"properties": {
+            "list": {"items": {"properties": {"a": {}}}},
+            "free": {"additionalProperties": true},
+        }});
         let found = undeclared(
             &json!({"list": [{"a": 1, "b": 2}], "free": {"c": 3}, "d": 4}),
             &schema,

@@ -1,4 +1,5 @@
-//! Objects from schemas. These are guesses, which [`Repair`] corrects until the server takes them.
+//! Generates objects from schemas. They are guesses, which [`Repair`] corrects until the server
+//! accepts them.
 
 mod coverage;
 mod repair;
@@ -25,12 +26,18 @@ fn inner<'a>(schema: &'a Value, segment: &Segment) -> &'a Value {
     }
 }
 
+/// The schema of an object's field or a map's entry, or null.
 fn member<'a>(schema: &'a Value, name: &str) -> &'a Value {
-    let of_map = Some(&schema["additionalProperties"]).filter(|schema| schema.is_object());
     schema["properties"]
         .get(name)
-        .or(of_map)
+        .or(map_values(schema))
         .unwrap_or(&Value::Null)
+}
+
+/// The schema of the values, if `schema` describes a map.
+fn map_values(schema: &Value) -> Option<&Value> {
+    let values = &schema["additionalProperties"];
+    values.is_object().then_some(values)
 }
 
 fn properties(schema: &Value) -> impl DoubleEndedIterator<Item = (&String, &Value)> {
@@ -44,13 +51,14 @@ fn is_required(schema: &Value, name: &str) -> bool {
         .any(|required| required == name)
 }
 
+/// A bound such as `maxItems` or `minLength`.
 fn count(schema: &Value, key: &str) -> Option<usize> {
     schema[key].as_u64()?.try_into().ok()
 }
 
 /// Whether two schemas differ in more than their prose and the schemas inside them.
 fn differs_itself(one: &Value, other: &Value) -> bool {
-    const PASSED_OVER: [&str; 6] = [
+    const IGNORED: [&str; 6] = [
         "description",
         "title",
         "example",
@@ -62,7 +70,7 @@ fn differs_itself(one: &Value, other: &Value) -> bool {
         .into_iter()
         .filter_map(Value::as_object)
         .flat_map(|schema| schema.keys());
-    keys.filter(|key| !PASSED_OVER.contains(&key.as_str()))
+    keys.filter(|key| !IGNORED.contains(&key.as_str()))
         .any(|key| one[key] != other[key])
 }
 

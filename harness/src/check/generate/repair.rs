@@ -1,14 +1,14 @@
 //! Changes an object that the server refused, guided by what the server said.
 //!
-//! CEL is not evaluated. A failed rule tells which fields it is about, and those are dropped, added or
-//! varied until it holds. What cannot be mended is removed, so the search always ends.
+//! CEL is not evaluated. A failed rule tells which fields it is about, and those are dropped, added
+//! or varied until it holds. What cannot be mended is removed, so the search always ends.
 
 use std::{collections::HashSet, sync::LazyLock};
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Builder, inner, is_required, member, properties, scalar};
+use super::{Builder, inner, is_required, properties, scalar};
 use crate::{
     model::{FieldPath, Json, Segment},
     support::pattern,
@@ -18,11 +18,44 @@ const VALUES_TRIED: usize = 6;
 /// How far below a rule the fields that it names are looked for.
 const RULE_DEPTH: usize = 4;
 
-/// A value for a path, or `None` to remove it.
-type Edit = (FieldPath, Option<Value>);
+/// One change to try on an object.
+struct Edit {
+    path: FieldPath,
+    /// `None` removes what is at the path.
+    value: Option<Value>,
+}
+
+impl Edit {
+    fn set(path: &FieldPath, value: Value) -> Self {
+        Self {
+            path: path.clone(),
+            value: Some(value),
+        }
+    }
+
+    fn remove(path: &FieldPath) -> Self {
+        Self {
+            path: path.clone(),
+            value: None,
+        }
+    }
+
+    /// Returns whether the path could be reached.
+    fn apply(self, object: &mut Value) -> bool {
+        let Some(value) = self.value else {
+            return self.path.remove(object).is_some();
+        };
+        let Some(place) = self.path.make(object) else {
+            return false;
+        };
+        *place = value;
+        true
+    }
+}
 
 pub(in crate::check) struct Repair<'a> {
     schema: &'a Value,
+    /// The edits made so far. None is made twice.
     tried: HashSet<String>,
 }
 
@@ -34,48 +67,61 @@ impl<'a> Repair<'a> {
         }
     }
 
-    /// Makes one new change for each of the `fields` that `message` blames, and says whether it could.
+    /// Makes one new change for each of the `fields` that `message` blames. Returns whether the
+    /// object changed.
     pub fn mend(&mut self, object: &mut Value, fields: &[String], message: &str) -> bool {
         let before = object.clone();
         let mut places: Vec<FieldPath> = fields
             .iter()
             .map(|field| self.locate(object, field))
             .collect();
-        // Go's maps order the server's causes. Later items first, since a removal shifts them.
+        // The server's causes come in the random order of a Go map, so they are sorted. Later list
+        // items go first, since a removal shifts the items after it.
         places.sort_by_cached_key(|place| std::cmp::Reverse(place.to_string()));
         places.dedup();
         for place in &places {
-            if place.get(object) != place.get(&before) {
-                continue;
-            }
-            let rules = self.failed_rules(place, message);
-            let mut is_mended = false;
-            for rule in &rules {
-                is_mended |= self.make_first(self.edits_for_rule(object, place, rule), object);
-            }
-            let mut outer = Some(place.clone()).filter(|_| !is_mended);
-            while let Some(place) = outer
-                .take()
-                .filter(|place| !self.make_first(self.edits_at(object, place), object))
-            {
-                outer = place.split_last().map(|(parent, _)| parent);
+            let is_changed_already = place.get(object) != place.get(&before);
+            if !is_changed_already {
+                self.mend_place(object, place, message);
             }
         }
         *object != before
     }
 
-    fn make_first(&mut self, edits: Vec<Edit>, object: &mut Value) -> bool {
-        let is_new = |(path, value): &Edit| {
-            path.get(object) != value.as_ref() && self.tried.insert(format!("{path} {value:?}"))
-        };
-        match edits.into_iter().find(is_new) {
-            Some((path, Some(value))) => path.make(object).map(|place| *place = value).is_some(),
-            Some((path, None)) => path.remove(object).is_some(),
-            None => false,
+    /// Makes an edit for each rule that failed at `place`. If there is none to make, it edits the
+    /// value itself, or else the nearest value around it that has an edit left.
+    fn mend_place(&mut self, object: &mut Value, place: &FieldPath, message: &str) {
+        let mut is_mended = false;
+        for rule in self.failed_rules(place, message) {
+            let edits = self.edits_for_rule(object, place, rule);
+            is_mended |= self.apply_first_untried(edits, object);
+        }
+        if is_mended {
+            return;
+        }
+        let mut place = place.clone();
+        while !self.apply_first_untried(self.edits_at(object, &place), object) {
+            let Some((parent, _)) = place.split_last() else {
+                return;
+            };
+            place = parent;
         }
     }
 
-    /// The server writes `spec.list[0].map[key]`. The path ends at the first part that is missing.
+    /// Returns whether it made an edit. Edits that would change nothing are skipped.
+    fn apply_first_untried(&mut self, edits: Vec<Edit>, object: &mut Value) -> bool {
+        for edit in edits {
+            let Edit { path, value } = &edit;
+            let is_change = path.get(object) != value.as_ref();
+            if is_change && self.tried.insert(format!("{path} {value:?}")) {
+                return edit.apply(object);
+            }
+        }
+        false
+    }
+
+    /// The path of a field that the server wrote as `spec.list[0].map[key]`. It ends before the
+    /// first part that the object lacks, unless the schema requires that part.
     fn locate(&self, object: &Value, field: &str) -> FieldPath {
         let mut parts = field
             .split(['.', '[', ']'])
@@ -92,7 +138,7 @@ impl<'a> Repair<'a> {
                     path.join(Segment::Index(index))
                 }
                 (Some(Value::Object(map)), _)
-                    if map.contains_key(part) || is_required(self.at(&path), part) =>
+                    if map.contains_key(part) || is_required(self.schema_at(&path), part) =>
                 {
                     path.field(part)
                 }
@@ -102,12 +148,14 @@ impl<'a> Repair<'a> {
         path
     }
 
-    fn at(&self, path: &FieldPath) -> &'a Value {
+    fn schema_at(&self, path: &FieldPath) -> &'a Value {
         path.segments().iter().fold(self.schema, inner)
     }
 
     fn failed_rules(&self, place: &FieldPath, message: &str) -> Vec<&'a str> {
-        let rules = self.at(place)["x-kubernetes-validations"].items().iter();
+        let rules = self.schema_at(place)["x-kubernetes-validations"]
+            .items()
+            .iter();
         let has_failed = |rule: &&Value| {
             let words = rule["message"].as_str().unwrap_or(rule["rule"].text());
             message.contains(words.trim()) || rule.get("messageExpression").is_some()
@@ -121,127 +169,153 @@ impl<'a> Repair<'a> {
     fn is_optional(&self, path: &FieldPath) -> bool {
         match path.split_last() {
             Some((parent, Segment::Field(name))) => {
-                !is_required(self.at(&parent), name) && !parent.segments().is_empty()
+                !is_required(self.schema_at(&parent), name) && !parent.segments().is_empty()
             }
-            other => other.is_some(),
+            Some(_) => true,
+            None => false,
         }
     }
 
+    /// Edits to the fields that a rule names: first removals, then additions, then other values.
     fn edits_for_rule(&self, object: &Value, place: &FieldPath, rule: &str) -> Vec<Edit> {
-        static TESTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"has\([\w.]*\.(\w+)\)"));
-        static NAMED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.\??(\w+)"));
-        let names_in = |regex: &Regex| -> Vec<&str> {
-            let found = regex.captures_iter(rule).filter_map(|found| found.get(1));
-            found.map(|name| name.as_str().trim_matches('_')).collect()
-        };
-        // The fields whose presence it tests come first, and of those the last.
-        let names: Vec<&str> = names_in(&TESTED)
+        let (present, absent): (Vec<_>, Vec<_>) = self
+            .fields_in_rule(object, place, rule)
             .into_iter()
-            .rev()
-            .chain(names_in(&NAMED).into_iter().rev())
-            .collect();
-        let mut places = Vec::new();
-        objects_below(object, place.clone(), RULE_DEPTH, &mut places);
-        let fields = names.iter().flat_map(|name| {
-            places
-                .iter()
-                .filter(move |place| self.at(place)["properties"].get(name).is_some())
-                .map(move |place| place.field(name))
-        });
-        let (present, absent): (Vec<_>, Vec<_>) =
-            fields.partition(|path| path.get(object).is_some());
+            .partition(|path| path.get(object).is_some());
 
-        let drops = present
+        let removals = present
             .iter()
             .filter(|path| self.is_optional(path))
-            .map(|path| (path.clone(), None));
-        let adds = absent
+            .map(Edit::remove);
+        let additions = absent
             .iter()
             .rev()
-            .map(|path| (path.clone(), Some(self.smallest(path))));
+            .map(|path| Edit::set(path, self.smallest(path)));
         let changes = present
             .iter()
             .chain([place])
             .flat_map(|path| self.other_values(path, rule));
-        drops.chain(adds).chain(changes).collect()
+        removals.chain(additions).chain(changes).collect()
     }
 
-    /// The least that is not empty.
+    /// The declared fields below `place` whose names occur in `rule`.
+    fn fields_in_rule(&self, object: &Value, place: &FieldPath, rule: &str) -> Vec<FieldPath> {
+        let mut parents = Vec::new();
+        objects_below(object, place.clone(), RULE_DEPTH, &mut parents);
+        let mut fields = Vec::new();
+        for name in names_in_rule(rule) {
+            for parent in &parents {
+                if self.schema_at(parent)["properties"].get(name).is_some() {
+                    fields.push(parent.field(name));
+                }
+            }
+        }
+        fields
+    }
+
+    /// The minimal value for `path`, except that a list has at least one item.
     fn smallest(&self, path: &FieldPath) -> Value {
-        match Builder::MINIMAL.build(self.at(path)) {
+        match Builder::MINIMAL.build(self.schema_at(path)) {
             Value::Array(items) if items.is_empty() => {
-                [Builder::MINIMAL.build(&self.at(path)["items"])].into()
+                [Builder::MINIMAL.build(&self.schema_at(path)["items"])].into()
             }
             value => value,
         }
     }
 
+    /// Edits that give a scalar its default, a literal from `rule`, or a plain value.
     fn other_values(&self, path: &FieldPath, rule: &str) -> Vec<Edit> {
-        static LITERAL: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r#"'([^']*)'|"([^"]*)"|\b([0-9]+)\b"#));
-        let schema = self.at(path);
+        let schema = self.schema_at(path);
         if matches!(schema["type"].text(), "object" | "array") {
             return Vec::new();
         }
-        let literals = LITERAL.captures_iter(rule).flat_map(|found| {
-            match (found.get(1).or(found.get(2)), found.get(3)) {
-                (Some(text), _) => vec![Value::from(text.as_str())],
-                (_, number) => {
-                    let number = number
-                        .and_then(|number| number.as_str().parse::<i32>().ok())
-                        .map(i64::from);
-                    number
-                        .into_iter()
-                        .flat_map(|number| [number, number + 1])
-                        .map(Value::from)
-                        .collect()
-                }
-            }
-        });
-        let likely = schema
-            .get("default")
-            .cloned()
+        let default = schema.get("default").cloned();
+        let likely = default
             .into_iter()
-            .chain(literals)
-            .filter(|it| scalar::allows(schema, it));
+            .chain(literals_in_rule(rule))
+            .filter(|value| scalar::allows(schema, value))
+            .take(VALUES_TRIED);
         let plain = (0..2).flat_map(|variant| {
             scalar::candidates(schema, &Value::Null, variant).take(VALUES_TRIED)
         });
         likely
-            .take(VALUES_TRIED)
             .chain(plain)
-            .map(|value| (path.clone(), Some(value)))
+            .map(|value| Edit::set(path, value))
             .collect()
     }
 
+    /// Edits that replace the value at `place`, and last the one that removes it.
     fn edits_at(&self, object: &Value, place: &FieldPath) -> Vec<Edit> {
-        let (schema, set) = (self.at(place), |value| (place.clone(), Some(value)));
+        if place.segments().is_empty() {
+            return Vec::new();
+        }
+        let set = |value| Edit::set(place, value);
         let mut edits = match place.get(object) {
-            _ if place.segments().is_empty() => return Vec::new(),
             None => vec![set(self.smallest(place))],
-            Some(Value::Array(items)) => vec![
-                set(items.iter().take(1).cloned().collect()),
-                set(self.smallest(place)),
-            ],
-            Some(Value::Object(_)) => {
-                let with = |(name, _): (&String, _)| {
-                    let mut value = Builder::MINIMAL.build(schema);
-                    value
-                        .as_object_mut()?
-                        .insert(name.clone(), Builder::MINIMAL.build(member(schema, name)));
-                    Some(value)
-                };
-                let variants = (0..3).map(|variant| Builder::variant(variant).build(schema));
-                variants
-                    .chain(properties(schema).take(VALUES_TRIED).filter_map(with))
-                    .map(set)
-                    .collect()
+            Some(Value::Array(items)) => {
+                let only_first = items.iter().take(1).cloned().collect();
+                vec![set(only_first), set(self.smallest(place))]
             }
+            Some(Value::Object(_)) => small_objects(self.schema_at(place))
+                .into_iter()
+                .map(set)
+                .collect(),
             Some(_) => self.other_values(place, ""),
         };
-        edits.extend(self.is_optional(place).then(|| (place.clone(), None)));
+        if self.is_optional(place) {
+            edits.push(Edit::remove(place));
+        }
         edits
     }
+}
+
+/// The field names in a CEL rule, last first. Those that it tests with `has` come before the rest.
+fn names_in_rule(rule: &str) -> Vec<&str> {
+    static TESTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"has\([\w.]*\.(\w+)\)"));
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.\??(\w+)"));
+    let last_first = |regex: &Regex| {
+        let mut names: Vec<&str> = regex
+            .captures_iter(rule)
+            .filter_map(|found| found.get(1))
+            .map(|name| name.as_str().trim_matches('_'))
+            .collect();
+        names.reverse();
+        names
+    };
+    [last_first(&TESTED), last_first(&NAMED)].concat()
+}
+
+/// The strings and whole numbers in a CEL rule. Each number is followed by the next higher one.
+fn literals_in_rule(rule: &str) -> Vec<Value> {
+    static LITERAL: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"'([^']*)'|"([^"]*)"|\b([0-9]+)\b"#));
+    let mut literals = Vec::new();
+    for found in LITERAL.captures_iter(rule) {
+        if let Some(text) = found.get(1).or(found.get(2)) {
+            literals.push(text.as_str().into());
+        } else if let Some(digits) = found.get(3)
+            && let Ok(number) = digits.as_str().parse::<i32>()
+        {
+            let number = i64::from(number);
+            literals.push(number.into());
+            literals.push((number + 1).into());
+        }
+    }
+    literals
+}
+
+/// Variants of the minimal object, and then the minimal object with one field added.
+fn small_objects(schema: &Value) -> Vec<Value> {
+    let mut objects: Vec<Value> = (0..3)
+        .map(|variant| Builder::variant(variant).build(schema))
+        .collect();
+    for (name, field_schema) in properties(schema).take(VALUES_TRIED) {
+        if let Value::Object(mut fields) = Builder::MINIMAL.build(schema) {
+            fields.insert(name.clone(), Builder::MINIMAL.build(field_schema));
+            objects.push(fields.into());
+        }
+    }
+    objects
 }
 
 /// The paths of the objects at and below `at`, outermost first.
@@ -256,10 +330,11 @@ fn objects_below(root: &Value, at: FieldPath, depth: usize, found: &mut Vec<Fiel
         }
         _ => return,
     };
-    inside
-        .into_iter()
-        .filter(|_| depth > 0)
-        .for_each(|path| objects_below(root, path, depth - 1, found));
+    if depth > 0 {
+        for path in inside {
+            objects_below(root, path, depth - 1, found);
+        }
+    }
 }
 
 #[cfg(test)]
@@ -271,14 +346,24 @@ mod tests {
 
     fn schema(rule: &str) -> Value {
         let text = json!({"type": "string"});
-        let rules = json!([{"rule": rule, "message": "wrong"}, {"rule": "has(self.kind)", "message": "unmet"}]);
-        let fields = json!({"a": text, "b": text, "kind": text});
-        let spec = json!({"type": "object", "required": ["kind"], "properties": fields, "x-kubernetes-validations": rules});
+        let spec = json!({
+            "type": "object",
+            "required": ["kind"],
+            "properties": {"a": text, "b": text, "kind": text},
+            "x-kubernetes-validations": [
+                {"rule": rule, "message": "wrong"},
+                {"rule": "has(self.kind)", "message": "unmet"},
+            ],
+        });
         json!({"type": "object", "properties": {"spec": spec}})
     }
 
     #[rstest]
-    #[case("has(self.a) != has(self.b)", json!({"kind": "k", "a": "x", "b": "x"}), json!({"kind": "k", "a": "x"}))]
+    #[case(
+        "has(self.a) != has(self.b)",
+        json!({"kind": "k", "a": "x", "b": "x"}),
+        json!({"kind": "k", "a": "x"})
+    )]
     #[case("has(self.a) != has(self.b)", json!({"kind": "k"}), json!({"kind": "k", "a": "one"}))]
     #[case("self.kind == 'Right'", json!({"kind": "k"}), json!({"kind": "Right"}))]
     fn a_rule_says_what_to_change(
@@ -297,10 +382,8 @@ mod tests {
 
     #[test]
     fn it_gives_up_on_a_rule_that_never_holds() {
-        let (schema, mut object) = (
-            schema("self.a == self.b && false"),
-            json!({"spec": {"kind": "k"}}),
-        );
+        let schema = schema("self.a == self.b && false");
+        let mut object = json!({"spec": {"kind": "k"}});
         let mut repair = Repair::new(&schema);
         let rounds = (0..200)
             .take_while(|_| repair.mend(&mut object, &["spec".into()], "wrong"))

@@ -1,11 +1,12 @@
-//! Other objects from one that is valid.
+//! Derives other objects from one that is valid.
 
 use serde_json::{Map, Value};
 
 use super::{Builder, count, is_open, is_required, member, properties, scalar};
 use crate::model::{FieldPath, Json, Segment};
 
-/// As much of `value` as another version's `schema` takes, and what else that requires.
+/// `value` for another version's `schema`: without the fields that it does not declare, and with
+/// minimal values where it refuses one or requires a missing one.
 pub(in crate::check) fn adapt(value: &Value, schema: &Value) -> Value {
     match value {
         _ if schema.is_null() => value.clone(),
@@ -33,83 +34,84 @@ pub(in crate::check) fn adapt(value: &Value, schema: &Value) -> Value {
 }
 
 /// `value` without the last item of each list and map, and the last optional scalar of each object.
+/// Nothing is left empty.
 pub(in crate::check) fn trim(value: &Value, schema: &Value) -> Value {
     match value {
         Value::Array(items) => {
-            let kept = items
-                .len()
-                .saturating_sub(1)
-                .max(count(schema, "minItems").unwrap_or(0))
-                .max(1);
+            let fewest = count(schema, "minItems").unwrap_or(0).max(1);
+            let length = items.len().saturating_sub(1).max(fewest);
             items
                 .iter()
-                .take(kept)
+                .take(length)
                 .map(|item| trim(item, &schema["items"]))
                 .collect()
         }
         Value::Object(fields) => {
-            let is_map = schema["properties"].is_null();
-            let can_go = |(name, inner): &(&String, &Value)| {
-                !is_needed(schema, name) && (is_map || !(inner.is_object() || inner.is_array()))
-            };
-            let dropped = fields
+            let dropped = field_to_trim(fields, schema);
+            fields
                 .iter()
-                .rfind(can_go)
-                .filter(|_| fields.len() > 1)
-                .map(|(name, _)| name);
-            let kept = fields.iter().filter(|(name, _)| Some(*name) != dropped);
-            kept.map(|(name, inner)| (name.clone(), trim(inner, member(schema, name))))
+                .filter(|(name, _)| Some(*name) != dropped)
+                .map(|(name, inner)| (name.clone(), trim(inner, member(schema, name))))
                 .collect()
         }
         _ => value.clone(),
     }
 }
 
-/// Only what `schema` requires of `value`, and the way to `path`.
-pub(in crate::check) fn narrow(value: &Value, schema: &Value, path: &FieldPath) -> Value {
-    fn along(value: &Value, schema: &Value, path: &[Segment]) -> Value {
-        let (next, rest) = path
-            .split_first()
-            .map_or((None, path), |(next, rest)| (Some(next), rest));
-        match value {
-            Value::Array(items) => {
-                let wanted = if let Some(Segment::Index(index)) = next {
-                    index + 1
-                } else {
-                    1
-                };
-                let kept = items
-                    .iter()
-                    .take(wanted.max(count(schema, "minItems").unwrap_or(0)));
-                kept.map(|item| along(item, &schema["items"], rest))
-                    .collect()
-            }
-            Value::Object(fields) => {
-                let is_next =
-                    |name: &String| matches!(next, Some(Segment::Field(field)) if field == name);
-                let is_kept =
-                    |name: &String| is_next(name) || is_needed(schema, name) || name == "spec";
-                // Applied over an object with fields, an empty one becomes null, whatever the CRD.
-                let filler = fields.keys().next().filter(|_| !fields.keys().any(is_kept));
-                let kept = fields
-                    .iter()
-                    .filter(|(name, _)| is_kept(name) || Some(*name) == filler);
-                let inner = |(name, inner): (&String, &Value)| {
-                    (
-                        name.clone(),
-                        along(
-                            inner,
-                            member(schema, name),
-                            if is_next(name) { rest } else { &[] },
-                        ),
-                    )
-                };
-                kept.map(inner).collect()
-            }
-            _ => value.clone(),
-        }
+fn field_to_trim<'a>(fields: &'a Map<String, Value>, schema: &Value) -> Option<&'a String> {
+    if fields.len() <= 1 {
+        return None;
     }
-    along(value, schema, path.segments())
+    let is_map = schema["properties"].is_null();
+    let (name, _) = fields.iter().rfind(|(name, inner)| {
+        let is_scalar = !inner.is_object() && !inner.is_array();
+        !is_needed(schema, name) && (is_map || is_scalar)
+    })?;
+    Some(name)
+}
+
+/// Only what `schema` requires of `value`, and the fields and items that lead to `path`.
+pub(in crate::check) fn narrow(value: &Value, schema: &Value, path: &FieldPath) -> Value {
+    narrow_along(value, schema, path.segments())
+}
+
+fn narrow_along(value: &Value, schema: &Value, path: &[Segment]) -> Value {
+    let next = path.first();
+    let rest = path.get(1..).unwrap_or_default();
+    match value {
+        Value::Array(items) => {
+            let wanted = match next {
+                Some(Segment::Index(index)) => index + 1,
+                _ => 1,
+            };
+            let length = wanted.max(count(schema, "minItems").unwrap_or(0));
+            items
+                .iter()
+                .take(length)
+                .map(|item| narrow_along(item, &schema["items"], rest))
+                .collect()
+        }
+        Value::Object(fields) => {
+            let is_next = |name: &str| matches!(next, Some(Segment::Field(field)) if field == name);
+            let mut kept: Vec<_> = fields
+                .iter()
+                .filter(|(name, _)| is_next(name) || is_needed(schema, name) || *name == "spec")
+                .collect();
+            // An empty object that is applied over one with fields becomes null, whatever the CRD
+            // says, so the first field stays.
+            if kept.is_empty() {
+                kept = fields.iter().take(1).collect();
+            }
+            let mut narrowed = Map::new();
+            for (name, inner) in kept {
+                let inner_path = if is_next(name) { rest } else { &[] };
+                let inner = narrow_along(inner, member(schema, name), inner_path);
+                narrowed.insert(name.clone(), inner);
+            }
+            narrowed.into()
+        }
+        _ => value.clone(),
+    }
 }
 
 /// Whether the object, or one of its branches, requires the field.
@@ -129,9 +131,18 @@ mod tests {
     use super::*;
 
     fn schema() -> Value {
-        let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
-        let item = json!({"type": "object", "required": ["name"], "properties": {"name": text, "size": number}});
-        json!({"type": "object", "required": ["id"], "properties": {"id": number, "note": text, "list": {"type": "array", "items": item}}})
+        let text = json!({"type": "string"});
+        let number = json!({"type": "integer"});
+        let item = json!({
+            "type": "object",
+            "required": ["name"],
+            "properties": {"name": text, "size": number},
+        });
+        json!({
+            "type": "object",
+            "required": ["id"],
+            "properties": {"id": number, "note": text, "list": {"type": "array", "items": item}},
+        })
     }
 
     fn full() -> Value {

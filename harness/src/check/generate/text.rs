@@ -6,11 +6,11 @@ use std::{
 };
 
 use regex::Regex;
-use regex_syntax::hir::{Class, Hir, HirKind};
+use regex_syntax::hir::{Class, Hir, HirKind, Repetition};
 
 use crate::support::Locked;
 
-/// A pattern that only Go understands allows everything, and the server has the last word.
+/// A pattern that only Go can compile matches everything here. The server still checks it.
 pub(super) fn matches(pattern: &str, text: &str) -> bool {
     static COMPILED: LazyLock<Mutex<HashMap<String, Option<Regex>>>> =
         LazyLock::new(Mutex::default);
@@ -21,7 +21,8 @@ pub(super) fn matches(pattern: &str, text: &str) -> bool {
     regex.as_ref().is_none_or(|regex| regex.is_match(text))
 }
 
-/// Each `variant` takes other letters and alternatives. Repetitions go on until there are `length` characters.
+/// A text that matches `pattern`. Each `variant` takes other letters and alternatives. Repetitions
+/// go on until there are `length` characters.
 pub(super) fn matching(pattern: &str, variant: usize, length: usize) -> Option<String> {
     let hir = regex_syntax::parse(pattern).ok()?;
     let write = |spare| {
@@ -33,7 +34,8 @@ pub(super) fn matching(pattern: &str, variant: usize, length: usize) -> Option<S
         writer.write(&hir);
         writer.text
     };
-    Some(write(length.saturating_sub(write(0).chars().count())))
+    let shortest = write(0).chars().count();
+    Some(write(length.saturating_sub(shortest)))
 }
 
 struct Writer {
@@ -51,29 +53,44 @@ impl Writer {
         match hir.kind() {
             HirKind::Empty | HirKind::Look(_) => {}
             HirKind::Literal(literal) => self.text += &String::from_utf8_lossy(&literal.0),
-            HirKind::Class(class) => self.text.extend(pick(class, self.variant)),
-            HirKind::Capture(capture) => self.write(&capture.sub),
-            HirKind::Concat(parts) => parts.iter().for_each(|part| self.write(part)),
-            HirKind::Alternation(choices) => self.write(&choices[self.variant % choices.len()]),
-            HirKind::Repetition(repetition) => {
-                for round in 0..repetition.max.unwrap_or(u32::MAX) {
-                    let (is_extra, start, spare) =
-                        (round >= repetition.min, self.text.len(), self.spare);
-                    if (is_extra && spare == 0) || start > MAX_BYTES {
-                        break;
-                    }
-                    self.write(&repetition.sub);
-                    if self.text.len() == start {
-                        break;
-                    } else if is_extra {
-                        self.spare = spare.saturating_sub(self.text[start..].chars().count());
-                    }
+            HirKind::Class(class) => {
+                if let Some(character) = pick(class, self.variant) {
+                    self.text.push(character);
                 }
+            }
+            HirKind::Capture(capture) => self.write(&capture.sub),
+            HirKind::Concat(parts) => {
+                for part in parts {
+                    self.write(part);
+                }
+            }
+            HirKind::Alternation(choices) => self.write(&choices[self.variant % choices.len()]),
+            HirKind::Repetition(repetition) => self.repeat(repetition),
+        }
+    }
+
+    /// Writes the required rounds, and then more while there are spare characters.
+    fn repeat(&mut self, repetition: &Repetition) {
+        for round in 0..repetition.max.unwrap_or(u32::MAX) {
+            let is_extra = round >= repetition.min;
+            let start = self.text.len();
+            let spare_before = self.spare;
+            if (is_extra && spare_before == 0) || start > MAX_BYTES {
+                break;
+            }
+            self.write(&repetition.sub);
+            let written = self.text[start..].chars().count();
+            if written == 0 {
+                break;
+            }
+            if is_extra {
+                self.spare = spare_before.saturating_sub(written);
             }
         }
     }
 }
 
+/// A character of the class, a readable one if it has any.
 fn pick(class: &Class, variant: usize) -> Option<char> {
     let ranges: Vec<_> = match class {
         Class::Unicode(class) => class
