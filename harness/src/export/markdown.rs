@@ -1,35 +1,42 @@
-//! Text that stays text in Markdown.
+//! Escapes text, so that Markdown shows it as it is.
 
+/// One line, with all markup escaped.
 pub(crate) fn plain(text: &str) -> String {
-    let escape = |c: char| {
-        if "\\`*_[]<>|&#~".contains(c) {
-            format!("\\{c}")
-        } else {
-            c.to_string()
+    let mut escaped = String::new();
+    for character in one_line(text).chars() {
+        if "\\`*_[]<>|&#~".contains(character) {
+            escaped.push('\\');
         }
-    };
-    text.split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .chars()
-        .map(escape)
-        .collect()
+        escaped.push(character);
+    }
+    escaped
 }
 
-/// One line, in which only pairs of backticks mean something.
+/// One line, with all markup escaped except code between pairs of backticks.
 pub(super) fn prose(text: &str) -> String {
-    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = one_line(text);
     if line.matches('`').count() % 2 == 1 {
         return plain(&line);
     }
-    let part = |(index, part): (usize, &str)| match index % 2 {
-        0 => part.split(' ').map(plain).collect::<Vec<_>>().join(" "),
-        _ if part.is_empty() => String::new(),
-        _ => format!("`{part}`"),
-    };
-    line.split('`').enumerate().map(part).collect()
+    let mut escaped = String::new();
+    for (index, part) in line.split('`').enumerate() {
+        let is_code = index % 2 == 1;
+        if !is_code {
+            // Word by word, since `plain` would trim the spaces next to the code.
+            let words: Vec<_> = part.split(' ').map(plain).collect();
+            escaped += &words.join(" ");
+        } else if !part.is_empty() {
+            escaped += &format!("`{part}`");
+        }
+    }
+    escaped
 }
 
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A code block, whose fence is longer than any run of backticks in `text`.
 pub(crate) fn block(language: &str, text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(3.max(longest + 1));

@@ -6,44 +6,65 @@ use super::{
 };
 use crate::{model::Minor, scenario::Scenario};
 
+const CATALOGUE_HEAD: &str = "# Catalogue\n\n\
+    <!-- Written by `skewer catalogue` from the scenarios. Edit those. -->\n\n\
+    Search this page for the words of your error. \
+    Each entry is a scenario that `skewer run` replays.\n";
+
+/// A list of what the scenario says about its failure.
 fn facts(scenario: &Scenario) -> String {
     let story = &scenario.story;
-    let told = [
+    let mut list = String::new();
+    for (label, text) in [
         ("Symptom", &story.symptom),
         ("Cause", &story.description),
         ("Affects", &story.affects),
         ("Workaround", &story.workaround),
-    ];
-    let told = told
-        .into_iter()
-        .filter_map(|(label, text)| Some((label, prose(text.as_ref()?))));
-    let source = scenario.report.as_ref().map(|source| {
-        match source.starts_with("https://") && !source.contains(' ') {
-            true => ("Source", format!("<{}>", target(source))),
-            false => ("Source", prose(source)),
+    ] {
+        if let Some(text) = text {
+            list += &fact(label, &prose(text));
         }
-    });
-    told.chain(source)
-        .map(|(label, text)| format!("- **{label}:** {text}\n"))
+    }
+    if let Some(source) = &scenario.report {
+        let is_url = source.starts_with("https://") && !source.contains(' ');
+        let text = if is_url {
+            format!("<{}>", target(source))
+        } else {
+            prose(source)
+        };
+        list += &fact("Source", &text);
+    }
+    list
+}
+
+fn fact(label: &str, markdown: &str) -> String {
+    format!("- **{label}:** {markdown}\n")
+}
+
+fn bullets<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
+    lines
+        .into_iter()
+        .map(|line| format!("- {}\n", prose(line)))
         .collect()
 }
 
-pub(crate) fn catalogue(scenarios: &[Scenario], link_base: &str) -> String {
-    let entry = |scenario: &Scenario| {
-        let link = target(&format!("{link_base}{}", scenario.path().display()));
-        format!(
-            "\n## {}\n\n{}- **Scenario:** [{}]({link})\n",
-            prose(&scenario.title),
-            facts(scenario),
-            plain(scenario.name())
-        )
-    };
-    let head = "# Catalogue\n\n<!-- Written by `skewer catalogue` from the scenarios. Edit those. -->\n\n\
-        Search this page for the words of your error. Each entry is a scenario that `skewer run` replays.\n";
-    head.to_owned() + &scenarios.iter().map(entry).collect::<String>()
+fn folded(summary: &str, body: &str) -> String {
+    format!("\n<details><summary>{summary}</summary>\n\n{body}\n</details>\n")
 }
 
-/// `recorded` is a transcript and the minor that it is of.
+pub(crate) fn catalogue(scenarios: &[Scenario], link_base: &str) -> String {
+    let mut page = CATALOGUE_HEAD.to_owned();
+    for scenario in scenarios {
+        let name = plain(scenario.name());
+        let link = target(&format!("{link_base}{}", scenario.path().display()));
+        page += &format!("\n## {}\n\n", prose(&scenario.title));
+        page += &facts(scenario);
+        page += &fact("Scenario", &format!("[{name}]({link})"));
+    }
+    page
+}
+
+/// `recorded` is a minor and the transcript that was recorded on it.
 pub(crate) fn report(
     scenario: &Scenario,
     script: &Script,
@@ -60,31 +81,19 @@ pub(crate) fn report(
     );
     if !script.setup.is_empty() {
         text += "\nIt needs:\n\n";
-        text.extend(
-            script
-                .setup
-                .iter()
-                .map(|line| format!("- {}\n", prose(line))),
-        );
+        text += &bullets(&script.setup);
     }
     if !script.left_out.is_empty() {
         text += "\nThe script leaves out these steps, so those after them may end otherwise:\n\n";
-        text.extend(
-            script
-                .left_out
-                .iter()
-                .map(|line| format!("- {}\n", prose(line))),
-        );
+        text += &bullets(&script.left_out);
     }
-    let folded = |summary: &str, body: String| {
-        format!("\n<details><summary>{summary}</summary>\n\n{body}\n</details>\n")
-    };
-    text += &folded("repro.sh", block("sh", &script.text));
+    text += &folded("repro.sh", &block("sh", &script.text));
     if let Some((minor, transcript)) = recorded {
-        let on = minor
-            .map(|minor| format!(" on Kubernetes {minor}"))
-            .unwrap_or_default();
-        text += &folded(&format!("What happened{on}"), block("yaml", transcript));
+        let summary = match minor {
+            Some(minor) => format!("What happened on Kubernetes {minor}"),
+            None => "What happened".to_owned(),
+        };
+        text += &folded(&summary, &block("yaml", transcript));
     }
     text
 }

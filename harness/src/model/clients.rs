@@ -24,11 +24,11 @@ impl Release {
     }
 
     pub fn admits(self, other: Self) -> bool {
-        self.same_minor(other) && self.patch.is_none_or(|_| self.patch == other.patch)
+        self.same_minor(other) && (self.patch.is_none() || self.patch == other.patch)
     }
 
     pub fn same_minor(self, other: Self) -> bool {
-        (self.major, self.minor) == (other.major, other.minor)
+        self.major == other.major && self.minor == other.minor
     }
 }
 
@@ -66,7 +66,10 @@ impl FromStr for Release {
 impl fmt::Display for Release {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.major, self.minor)?;
-        self.patch.map_or(Ok(()), |patch| write!(f, ".{patch}"))
+        if let Some(patch) = self.patch {
+            write!(f, ".{patch}")?;
+        }
+        Ok(())
     }
 }
 

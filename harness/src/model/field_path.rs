@@ -83,12 +83,10 @@ impl FieldPath {
 
     pub fn remove(&self, root: &mut Value) -> Option<Value> {
         let (last, parents) = self.0.split_last()?;
-        match (
-            parents
-                .iter()
-                .try_fold(root, |value, segment| segment.select_mut(value))?,
-            last,
-        ) {
+        let parent = parents
+            .iter()
+            .try_fold(root, |value, segment| segment.select_mut(value))?;
+        match (parent, last) {
             (Value::Object(map), Segment::Field(name)) => map.shift_remove(name),
             (Value::Array(items), _) => last.position(items).map(|index| items.remove(index)),
             _ => None,
@@ -117,18 +115,25 @@ fn take_value(text: &str) -> Option<(Value, &str)> {
     Some((value, &text[values.byte_offset()..]))
 }
 
+/// Takes what follows a `[`, up to the `]`.
 fn take_bracketed(text: &str) -> Option<(Segment, &str)> {
     if let Some(member) = text.strip_prefix('=') {
         return take_value(member).map(|(value, rest)| (Segment::Member(value), rest));
     }
     match take_value(text) {
-        Some((Value::String(name), rest)) => return Some((Segment::Field(name), rest)),
+        Some((Value::String(name), rest)) => Some((Segment::Field(name), rest)),
         Some((Value::Number(index), rest)) => {
-            return Some((Segment::Index(index.as_u64()?.try_into().ok()?), rest));
+            let index = index.as_u64()?.try_into().ok()?;
+            Some((Segment::Index(index), rest))
         }
-        _ => {}
+        _ => take_keys(text),
     }
-    let (mut keys, mut rest) = (Vec::new(), text);
+}
+
+/// Takes `name="MODE",port=80` off the front of `text`.
+fn take_keys(text: &str) -> Option<(Segment, &str)> {
+    let mut keys = Vec::new();
+    let mut rest = text;
     loop {
         let (key, after) = rest.split_once('=')?;
         if key.is_empty() || key.contains(']') {
@@ -151,9 +156,13 @@ fn take_segment(text: &str) -> Option<(Segment, &str)> {
         let (segment, rest) = take_bracketed(inside)?;
         return Some((segment, rest.strip_prefix(']')?));
     }
-    let name = text.strip_prefix('.')?;
-    let (name, rest) = name.split_at(name.find(|c| !is_plain(c)).unwrap_or(name.len()));
-    (!name.is_empty()).then(|| (Segment::Field(name.to_owned()), rest))
+    let text = text.strip_prefix('.')?;
+    let length = text.find(|c| !is_plain(c)).unwrap_or(text.len());
+    if length == 0 {
+        return None;
+    }
+    let (name, rest) = text.split_at(length);
+    Some((Segment::Field(name.to_owned()), rest))
 }
 
 impl FromStr for FieldPath {
@@ -163,7 +172,8 @@ impl FromStr for FieldPath {
         if text == "." {
             return Ok(Self::default());
         }
-        let (mut segments, mut rest) = (Vec::new(), text);
+        let mut segments = Vec::new();
+        let mut rest = text;
         while !rest.is_empty() || segments.is_empty() {
             let (segment, after) = take_segment(rest).ok_or_else(|| PathError(text.to_owned()))?;
             segments.push(segment);

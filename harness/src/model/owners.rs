@@ -22,7 +22,7 @@ pub(crate) fn of(object: &Value) -> Vec<Owner<'_>> {
         .iter()
         .map(Owner::parse)
         .collect();
-    // The server orders them by the clock.
+    // The server orders them by time, which varies from run to run.
     owners.sort_by_key(Owner::label);
     owners
 }
@@ -32,40 +32,44 @@ pub(crate) fn managers_of<'a>(object: &'a Value, path: &FieldPath) -> BTreeSet<&
     let Some(target) = path.get(object) else {
         return BTreeSet::new();
     };
-    // Paths are compared by what they select, so `[0]` finds the item that the server names by its keys.
-    let is_within = |inner: &FieldPath, outer: &Value| {
-        std::iter::successors(Some(inner.clone()), |path| {
-            path.split_last().map(|(parent, _)| parent)
-        })
-        .any(|path| {
-            path.get(object)
-                .is_some_and(|value| std::ptr::eq(value, outer))
-        })
-    };
     let owners = of(object);
-    let managers = |owns: &dyn Fn(&Owner<'_>, &FieldPath) -> bool| -> BTreeSet<&str> {
-        owners
-            .iter()
-            .filter(|owner| owner.paths.iter().any(|owned| owns(owner, owned)))
-            .map(|owner| owner.manager)
-            .collect()
-    };
-    let direct = managers(&|_, owned| is_within(owned, target));
+    let direct = managers_with(&owners, |owned| leads_through(object, owned, target));
     if !direct.is_empty() {
         return direct;
     }
-    let is_divided = |whole: &FieldPath| {
-        owners
-            .iter()
-            .flat_map(|owner| &owner.paths)
-            .any(|other| other.is_inside(whole))
+    // A value is atomic if nobody owns a part of it.
+    let is_atomic = |whole: &FieldPath| {
+        let mut all_paths = owners.iter().flat_map(|owner| &owner.paths);
+        !all_paths.any(|other| other.is_inside(whole))
     };
-    managers(&|_, owned| {
-        !is_divided(owned)
+    managers_with(&owners, |owned| {
+        is_atomic(owned)
             && owned
                 .get(object)
-                .is_some_and(|whole| is_within(path, whole))
+                .is_some_and(|whole| leads_through(object, path, whole))
     })
+}
+
+/// The managers that own at least one path for which `is_match` holds.
+fn managers_with<'a>(
+    owners: &[Owner<'a>],
+    is_match: impl Fn(&FieldPath) -> bool,
+) -> BTreeSet<&'a str> {
+    owners
+        .iter()
+        .filter(|owner| owner.paths.iter().any(&is_match))
+        .map(|owner| owner.manager)
+        .collect()
+}
+
+/// Whether `path` or one of its ancestors selects `part`, which is a reference into `object`.
+///
+/// It compares addresses and not paths, so `[0]` finds the item that the server names by its keys.
+fn leads_through(object: &Value, path: &FieldPath, part: &Value) -> bool {
+    let parent_of = |path: &FieldPath| path.split_last().map(|(parent, _)| parent);
+    std::iter::successors(Some(path.clone()), parent_of)
+        .filter_map(|ancestor| ancestor.get(object))
+        .any(|value| std::ptr::eq(value, part))
 }
 
 /// The owners that a write dropped although their fields are still there, now with no owner at all.
@@ -89,31 +93,23 @@ impl<'a> Owner<'a> {
     fn parse(entry: &'a Value) -> Self {
         let mut paths = Vec::new();
         collect(&entry["fieldsV1"], &FieldPath::default(), &mut paths);
-        let [manager, operation, api_version, subresource] =
-            ["manager", "operation", "apiVersion", "subresource"].map(|key| entry[key].text());
         Self {
-            manager,
-            operation,
-            api_version,
-            subresource,
+            manager: entry["manager"].text(),
+            operation: entry["operation"].text(),
+            api_version: entry["apiVersion"].text(),
+            subresource: entry["subresource"].text(),
             paths,
         }
     }
 
     pub fn label(&self) -> String {
-        let parts = [self.operation, self.api_version, self.subresource];
-        format!(
-            "{} ({})",
-            self.manager,
-            parts
-                .into_iter()
-                .filter(|part| !part.is_empty())
-                .collect::<Vec<_>>()
-                .join(", ")
-        )
+        let mut details = vec![self.operation, self.api_version, self.subresource];
+        details.retain(|detail| !detail.is_empty());
+        format!("{} ({})", self.manager, details.join(", "))
     }
 
-    /// Its paths without those that only hold others. `collect` puts a holder just before its contents.
+    /// Its paths, without those that contain others. `collect` puts such a path just before the
+    /// ones inside it.
     pub fn leaves(&self) -> impl Iterator<Item = &FieldPath> {
         let holds_next = |index: usize| {
             self.paths
@@ -128,6 +124,7 @@ impl<'a> Owner<'a> {
     }
 }
 
+/// Adds the paths that a `fieldsV1` tree owns below `path`.
 fn collect(fields: &Value, path: &FieldPath, paths: &mut Vec<FieldPath>) {
     let Some(fields) = fields.as_object() else {
         return;
@@ -159,13 +156,26 @@ mod tests {
     use super::*;
 
     fn object() -> Value {
-        let entry = |manager, fields| json!({"manager": manager, "operation": "Apply", "apiVersion": "v1", "fieldsV1": {"f:spec": fields}});
+        let entry = |manager, fields| {
+            json!({
+                "manager": manager,
+                "operation": "Apply",
+                "apiVersion": "v1",
+                "fieldsV1": {"f:spec": fields},
+            })
+        };
+        let env = json!({"k:{\"name\":\"MODE\"}": {".": {}, "f:name": {}, "f:value": {}}});
         json!({
             "metadata": {"managedFields": [
-                entry("b", json!({"f:env": {"k:{\"name\":\"MODE\"}": {".": {}, "f:name": {}, "f:value": {}}}, "f:size": {}})),
+                entry("b", json!({"f:env": env, "f:size": {}})),
                 entry("a", json!({"f:size": {}, "f:selector": {}})),
             ]},
-            "spec": {"env": [{"name": "MODE", "value": "x", "extra": 1}], "size": 1, "selector": {"app": "shop"}, "free": 1},
+            "spec": {
+                "env": [{"name": "MODE", "value": "x", "extra": 1}],
+                "size": 1,
+                "selector": {"app": "shop"},
+                "free": 1,
+            },
         })
     }
 

@@ -1,4 +1,4 @@
-//! The little of Kubernetes' protobuf encoding that can be read without knowing the type.
+//! The parts of Kubernetes' protobuf encoding that can be read without knowing the type.
 
 use bytes::Bytes;
 use prost::Message;
@@ -52,9 +52,11 @@ fn open(bytes: &[u8]) -> Option<(TypeMeta, Bytes)> {
 pub(crate) fn stub(bytes: &[u8]) -> Option<Value> {
     let (TypeMeta { api_version, kind }, raw) = open(bytes)?;
     let metadata = Object::decode(raw).ok()?.metadata?;
-    Some(
-        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": metadata.name, "generateName": metadata.generate_name}}),
-    )
+    Some(json!({
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": {"name": metadata.name, "generateName": metadata.generate_name},
+    }))
 }
 
 pub(crate) fn status(bytes: &[u8]) -> Option<Value> {

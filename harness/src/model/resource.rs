@@ -1,5 +1,6 @@
 //! From a kind to the URL that serves it.
 
+use kube::core::{ApiResource, GroupVersionKind};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
@@ -7,9 +8,12 @@ use super::Json;
 
 pub(crate) const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
-/// The Accept header for aggregated discovery: v2 from 1.30, v2beta1 from 1.27, else the legacy form.
-pub(crate) const AGGREGATED_DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+/// The Accept header for aggregated discovery: v2 from 1.30, v2beta1 from 1.27, else the legacy
+/// form.
+pub(crate) const AGGREGATED_DISCOVERY: &str = "\
+    application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,\
+    application/json";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Resource {
@@ -44,9 +48,7 @@ pub(crate) fn group_version_path(group: &str, version: &str) -> String {
 impl Resource {
     pub fn guess(api_version: &str, kind: &str) -> Self {
         let (group, version) = split_api_version(api_version);
-        let guess = kube::core::ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(
-            group, version, kind,
-        ));
+        let guess = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
         Self {
             group: guess.group,
             version: guess.version,
@@ -56,15 +58,12 @@ impl Resource {
     }
 
     pub fn path_of(&self, object: &Value) -> String {
-        format!(
-            "{}/{}",
-            self.collection(self.namespace_of(object)),
-            escape(object["metadata"]["name"].text())
-        )
+        let collection = self.collection(self.namespace_of(object));
+        format!("{collection}/{}", escape(object.name()))
     }
 
     pub fn namespace_of<'a>(&self, object: &'a Value) -> Option<&'a str> {
-        self.namespace(object["metadata"]["namespace"].as_str())
+        self.namespace(object.namespace())
     }
 
     /// The namespace to use when a step wrote `given`; `None` is the whole cluster.

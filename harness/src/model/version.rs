@@ -78,6 +78,7 @@ impl VersionRange {
         (self.first..=self.last).contains(&minor)
     }
 
+    /// The lowest and the highest minor number that one term, such as `>=1.25`, allows.
     fn bounds(term: &str) -> Option<(u16, u16)> {
         let minor = |text: &str| text.parse::<Minor>().ok().map(|minor| minor.0);
         if let Some((first, last)) = term.split_once("..") {
@@ -110,15 +111,19 @@ impl FromStr for VersionRange {
             .replace("= ", "=")
             .replace("> ", ">")
             .replace("< ", "<");
-        let mut terms = joined
+        let terms: Vec<_> = joined
             .split([' ', ','])
             .filter(|term| !term.is_empty())
-            .peekable();
-        terms.peek().ok_or_else(malformed)?;
-        let (mut first, mut last) = (0, u16::MAX);
+            .collect();
+        if terms.is_empty() {
+            return Err(malformed());
+        }
+        let mut first = 0;
+        let mut last = u16::MAX;
         for term in terms {
             let (low, high) = Self::bounds(term).ok_or_else(malformed)?;
-            (first, last) = (first.max(low), last.min(high));
+            first = first.max(low);
+            last = last.min(high);
         }
         if first > last {
             return Err(error("a range that any version is in"));
@@ -154,7 +159,8 @@ impl FromStr for Selection {
         let mut minors = Vec::new();
         for term in text.split(',') {
             let (first, last) = term.split_once("..").unwrap_or((term, term));
-            let (first, last): (Minor, Minor) = (first.parse()?, last.parse()?);
+            let first: Minor = first.parse()?;
+            let last: Minor = last.parse()?;
             if first > last {
                 return Err(VersionError {
                     text: term.to_owned(),

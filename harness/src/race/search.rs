@@ -16,11 +16,30 @@ struct Choice {
     chosen: Move,
 }
 
+impl Choice {
+    /// The sleep set of the next choice: the chosen move wakes those that it conflicts with.
+    fn still_asleep(&self) -> Vec<Move> {
+        self.asleep
+            .iter()
+            .filter(|other| !other.access.conflicts_with(&self.chosen.access))
+            .cloned()
+            .collect()
+    }
+}
+
+fn first_awake(enabled: &[Move], asleep: &[Move]) -> Option<Move> {
+    enabled
+        .iter()
+        .find(|candidate| !asleep.contains(candidate))
+        .cloned()
+}
+
 /// What to do after a run.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Next {
     Another,
-    /// More turned out to be contested, so the runs so far were not under control.
+    /// More accesses turned out to be contested. The runs so far did not hold them, so they do not
+    /// count.
     StartOver,
     Done,
 }
@@ -60,7 +79,7 @@ impl Search {
         self.sampler.is_some()
     }
 
-    /// Takes note of accesses, and starts over if that makes more of them contested.
+    /// Records accesses. If that makes more of them contested, it starts over and returns true.
     pub fn learn(&mut self, accesses: impl IntoIterator<Item = Access>) -> bool {
         self.seen.extend(accesses);
         let is_contested = |ours: &&Access| {
@@ -80,43 +99,39 @@ impl Search {
         has_grown
     }
 
-    /// The moves that were enabled when an earlier run stood where this one stands.
+    /// The moves that were enabled when an earlier run reached the current point.
     pub fn expected(&self) -> Option<&[Move]> {
         self.path.get(self.depth).map(|choice| &choice.enabled[..])
     }
 
-    /// The next move. `None` means that every way on from here is covered by another run.
+    /// The next move. `None` means that other runs cover every order that continues from here.
     pub fn choose(&mut self, enabled: Vec<Move>) -> Option<Move> {
         if let Some(sampler) = &mut self.sampler {
             return sampler.choice(enabled);
         }
         if self.depth == self.path.len() {
-            let inherit = |last: &Choice| {
-                last.asleep
-                    .iter()
-                    .filter(|other| !other.access.conflicts_with(&last.chosen.access))
-                    .cloned()
-                    .collect()
-            };
-            let asleep: Vec<Move> = self.path.last().map(inherit).unwrap_or_default();
-            let chosen = enabled
-                .iter()
-                .find(|candidate| !asleep.contains(candidate))?
-                .clone();
+            let asleep = self
+                .path
+                .last()
+                .map(Choice::still_asleep)
+                .unwrap_or_default();
+            let chosen = first_awake(&enabled, &asleep)?;
             self.path.push(Choice {
                 enabled,
                 asleep,
                 chosen,
             });
         } else {
-            // A concurrent request may have come too late for the first run that stood here.
+            // A concurrent request may have come too late for the first run that reached this
+            // point.
             let known = &mut self.path[self.depth].enabled;
             known.extend(enabled);
             known.sort();
             known.dedup();
         }
+        let chosen = self.path[self.depth].chosen.clone();
         self.depth += 1;
-        Some(self.path[self.depth - 1].chosen.clone())
+        Some(chosen)
     }
 
     /// Ends a run in which the actors made these accesses.
@@ -124,7 +139,8 @@ impl Search {
         if self.learn(accesses) {
             return Next::StartOver;
         }
-        (self.runs, self.depth) = (self.runs + 1, 0);
+        self.runs += 1;
+        self.depth = 0;
         if self.is_partial() {
             return if self.runs < 2 * self.budget {
                 Next::Another
@@ -142,19 +158,13 @@ impl Search {
         Next::Another
     }
 
+    /// Takes the next move at the deepest choice that has one left. Returns false if none has.
     fn backtrack(&mut self) -> bool {
         while let Some(mut last) = self.path.pop() {
             last.asleep.push(last.chosen.clone());
-            if let Some(next) = last
-                .enabled
-                .iter()
-                .find(|candidate| !last.asleep.contains(candidate))
-                .cloned()
-            {
-                self.path.push(Choice {
-                    chosen: next,
-                    ..last
-                });
+            if let Some(next) = first_awake(&last.enabled, &last.asleep) {
+                last.chosen = next;
+                self.path.push(last);
                 return true;
             }
         }

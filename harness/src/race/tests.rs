@@ -23,21 +23,28 @@ enum Op {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct World {
     objects: [usize; OBJECTS],
-    /// Each actor's place in its program, and all that it has read.
-    actors: Vec<(usize, Vec<usize>)>,
+    actors: Vec<Actor>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Actor {
+    /// The index of its next operation.
+    place: usize,
+    /// Every value that it has read.
+    read: Vec<usize>,
 }
 
 impl World {
     fn new(programs: &[Vec<Op>]) -> Self {
         Self {
-            actors: vec![Default::default(); programs.len()],
+            actors: vec![Actor::default(); programs.len()],
             ..Self::default()
         }
     }
 
     /// The actor's next move, and whether it can be made now.
     fn next(&self, programs: &[Vec<Op>], actor: usize) -> Option<(Move, bool)> {
-        let (place, read) = &self.actors[actor];
+        let Actor { place, read } = &self.actors[actor];
         let (act, object) = match *programs[actor].get(*place)? {
             Op::Read(object) => (Act::Request(ApiVerb::Get), Some(object)),
             Op::List => (Act::Request(ApiVerb::List), None),
@@ -54,24 +61,20 @@ impl World {
             name: object.map(|object| object.to_string()).unwrap_or_default(),
             ..ObjectKey::default()
         };
-        Some((
-            Move {
-                access: Access {
-                    actor,
-                    cluster: 0,
-                    object,
-                    act,
-                    is_controlled: false,
-                    is_restricted: false,
-                },
-                occurrence: *place as u32,
-            },
-            is_enabled,
-        ))
+        let access = Access {
+            actor,
+            cluster: 0,
+            object,
+            act,
+            is_controlled: false,
+            is_restricted: false,
+        };
+        let occurrence = *place as u32;
+        Some((Move { access, occurrence }, is_enabled))
     }
 
     fn make(&mut self, Move { access, .. }: &Move) {
-        let (place, read) = &mut self.actors[access.actor];
+        let Actor { place, read } = &mut self.actors[access.actor];
         *place += 1;
         match access.object.name.parse::<usize>() {
             Ok(object) if access.writes() => {
@@ -98,23 +101,38 @@ fn brute_force(programs: &[Vec<Op>], world: World, outcomes: &mut BTreeSet<World
     }
 }
 
+/// Makes each actor's moves up to one that is held, and returns the held moves that are enabled.
+fn advance(
+    programs: &[Vec<Op>],
+    search: &Search,
+    world: &mut World,
+    seen: &mut Vec<Access>,
+) -> Vec<Move> {
+    let mut enabled = Vec::new();
+    for actor in 0..programs.len() {
+        while let Some((next, is_enabled)) = world.next(programs, actor) {
+            seen.push(next.access.clone());
+            if next.access.act == Act::Wait || search.contested().contains(&next.access) {
+                if is_enabled {
+                    enabled.push(next);
+                }
+                break;
+            }
+            world.make(&next);
+        }
+    }
+    enabled
+}
+
 /// The outcomes, and how many runs it took since the last start.
 fn explore(programs: &[Vec<Op>], search: &mut Search) -> (BTreeSet<World>, usize) {
-    let (mut outcomes, mut runs) = (BTreeSet::new(), 0);
+    let mut outcomes = BTreeSet::new();
+    let mut runs = 0;
     loop {
-        let (mut world, mut seen) = (World::new(programs), Vec::new());
+        let mut world = World::new(programs);
+        let mut seen = Vec::new();
         loop {
-            let mut enabled = Vec::new();
-            for actor in 0..programs.len() {
-                while let Some((next, is_enabled)) = world.next(programs, actor) {
-                    seen.push(next.access.clone());
-                    if next.access.act == Act::Wait || search.contested().contains(&next.access) {
-                        enabled.extend(is_enabled.then_some(next));
-                        break;
-                    }
-                    world.make(&next);
-                }
-            }
+            let enabled = advance(programs, search, &mut world, &mut seen);
             if enabled.is_empty() {
                 outcomes.insert(world);
                 break;
@@ -127,7 +145,10 @@ fn explore(programs: &[Vec<Op>], search: &mut Search) -> (BTreeSet<World>, usize
         runs += 1;
         match search.finish_run(seen) {
             Next::Another => {}
-            Next::StartOver => (outcomes, runs) = (BTreeSet::new(), 0),
+            Next::StartOver => {
+                outcomes.clear();
+                runs = 0;
+            }
             Next::Done => return (outcomes, runs),
         }
     }
@@ -147,7 +168,9 @@ proptest! {
     #![proptest_config(crate::testing::seeded())]
 
     #[test]
-    fn the_pruned_search_finds_what_brute_force_finds(programs in prop::collection::vec(prop::collection::vec(op(), 1..4), 2..4)) {
+    fn the_pruned_search_finds_what_brute_force_finds(
+        programs in prop::collection::vec(prop::collection::vec(op(), 1..4), 2..4)
+    ) {
         let mut expected = BTreeSet::new();
         brute_force(&programs, World::new(&programs), &mut expected);
         prop_assert_eq!(explore(&programs, &mut Search::new(100_000, 1)).0, expected);
@@ -165,11 +188,9 @@ fn uncontested_requests_cost_no_orders() {
         .concat()
     };
     let runs = |others| {
-        explore(
-            &[chart(others), vec![Op::Write(0)]],
-            &mut Search::new(100, 1),
-        )
-        .1
+        let programs = [chart(others), vec![Op::Write(0)]];
+        let (_, runs) = explore(&programs, &mut Search::new(100, 1));
+        runs
     };
     assert_eq!((runs(0), runs(25)), (3, 3));
 }

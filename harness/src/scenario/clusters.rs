@@ -54,23 +54,26 @@ const RESERVED_FLAGS: [&str; 8] = [
     "token-auth-file",
 ];
 
+/// Each flag as `name=value` or `name`, with the node that an error about it points at.
+fn written_flags(node: &Node) -> Result<Vec<(&Node, String)>, Problem> {
+    let mut written = Vec::new();
+    if let Kind::List(items) = &node.kind {
+        for item in items {
+            written.push((item, item.decode()?));
+        }
+    } else {
+        for (key, value) in node.entries()? {
+            let name: String = key.decode()?;
+            let Word(value) = value.decode()?;
+            written.push((key, format!("{name}={value}")));
+        }
+    }
+    Ok(written)
+}
+
 fn flags(node: &Node) -> Result<BTreeMap<String, String>, Problem> {
-    let written: Vec<(&Node, String)> = match &node.kind {
-        Kind::List(items) => items
-            .iter()
-            .map(|item| Ok((item, item.decode()?)))
-            .collect::<Result<_, Problem>>()?,
-        _ => (node.entries()?.iter())
-            .map(|(key, value)| {
-                Ok((
-                    key,
-                    format!("{}={}", key.decode::<String>()?, value.decode::<Word>()?.0),
-                ))
-            })
-            .collect::<Result<_, Problem>>()?,
-    };
     let mut flags = BTreeMap::new();
-    for (node, flag) in written {
+    for (node, flag) in written_flags(node)? {
         let (name, value) = flag.split_once('=').unwrap_or((&flag, "true"));
         let name = name.trim_start_matches('-');
         if RESERVED_FLAGS.contains(&name) {
@@ -85,30 +88,33 @@ fn flags(node: &Node) -> Result<BTreeMap<String, String>, Problem> {
     Ok(flags)
 }
 
-pub(super) fn parse(node: Option<&Node>) -> Result<Vec<NamedCluster>, Problem> {
+fn parse_spec(node: &Node) -> Result<ClusterSpec, Problem> {
+    let mut spec: ClusterSpec = node.decode_beside(&["apiServerFlags"])?;
+    if let Some(written) = node.get("apiServerFlags") {
+        spec.api_server_flags = flags(written)?;
+    }
+    if !spec.node && !spec.images.is_empty() {
+        return Err(node
+            .at("images")
+            .problem("only a node has images")
+            .help("add `node: true`"));
+    }
+    if spec.node && !spec.controllers.is_empty() {
+        return Err(node
+            .at("controllers")
+            .problem("a cluster with `node: true` runs every controller"));
+    }
+    Ok(spec)
+}
+
+pub(super) fn parse(section: Option<&Node>) -> Result<Vec<NamedCluster>, Problem> {
     let mut clusters = Vec::new();
-    for (name, node) in node.map_or(Ok(&[][..]), Node::entries)? {
-        let mut spec: ClusterSpec = node.decode_beside(&["apiServerFlags"])?;
-        spec.api_server_flags = node
-            .get("apiServerFlags")
-            .map(flags)
-            .transpose()?
-            .unwrap_or_default();
-        if !spec.node && !spec.images.is_empty() {
-            return Err(node
-                .at("images")
-                .problem("only a node has images")
-                .help("add `node: true`"));
+    if let Some(section) = section {
+        for (name, node) in section.entries()? {
+            let spec = parse_spec(node)?;
+            let name = plain_name(name)?;
+            clusters.push(NamedCluster { name, spec });
         }
-        if spec.node && !spec.controllers.is_empty() {
-            return Err(node
-                .at("controllers")
-                .problem("a cluster with `node: true` runs every controller"));
-        }
-        clusters.push(NamedCluster {
-            name: plain_name(name)?,
-            spec,
-        });
     }
     if clusters.is_empty() {
         clusters.push(NamedCluster {

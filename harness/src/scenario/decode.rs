@@ -11,6 +11,7 @@ use serde::{
     },
     forward_to_deserialize_any,
 };
+use serde_json::Value;
 
 use super::{
     source::Problem,
@@ -93,8 +94,12 @@ fn as_written(key: &Node) -> String {
 macro_rules! whole_numbers {
     ($($method:ident)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-            let number = self.node.to_json().as_i64().ok_or_else(|| self.node.mismatch("a whole number"))?;
-            visitor.visit_i64(number).map_err(|_: Problem| self.node.problem(format!("{number} is out of range")))
+            let Some(number) = self.node.to_json().as_i64() else {
+                return Err(self.node.mismatch("a whole number"));
+            };
+            visitor
+                .visit_i64(number)
+                .map_err(|_: Problem| self.node.problem(format!("{number} is out of range")))
         }
     )*};
 }
@@ -116,12 +121,10 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        visitor.visit_bool(
-            self.node
-                .to_json()
-                .as_bool()
-                .ok_or_else(|| self.node.mismatch("true or false"))?,
-        )
+        match self.node.to_json() {
+            Value::Bool(value) => visitor.visit_bool(value),
+            _ => Err(self.node.mismatch("true or false")),
+        }
     }
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
@@ -177,10 +180,14 @@ impl<'de> Deserializer<'de> for Decoder<'_> {
         visitor.visit_enum(self.text()?.into_deserializer())
     }
 
-    whole_numbers!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_i32 deserialize_i64);
+    whole_numbers! {
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64
+        deserialize_i32 deserialize_i64
+    }
 
     forward_to_deserialize_any! {
-        i8 i16 f32 f64 char bytes byte_buf unit unit_struct tuple tuple_struct identifier ignored_any
+        i8 i16 f32 f64 char bytes byte_buf unit unit_struct tuple tuple_struct identifier
+        ignored_any
     }
 }
 
@@ -210,6 +217,7 @@ impl<'de> de::SeqAccess<'de> for Items<'_> {
 
 struct Entries<'a> {
     rest: std::vec::IntoIter<&'a (Node, Node)>,
+    /// The value of the key that was read last.
     value: &'a Node,
     key_of: fn(&Node) -> String,
 }
@@ -225,14 +233,11 @@ impl<'de> de::MapAccess<'de> for Entries<'_> {
             return Ok(None);
         };
         self.value = value;
-        Decoder::seed(
-            &Node {
-                kind: Kind::Text((self.key_of)(key)),
-                span: key.span,
-            },
-            seed,
-        )
-        .map(Some)
+        let key_as_text = Node {
+            kind: Kind::Text((self.key_of)(key)),
+            span: key.span,
+        };
+        Decoder::seed(&key_as_text, seed).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Problem> {
@@ -273,14 +278,15 @@ impl std::str::FromStr for TimeSpan {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        (humantime::parse_duration(text)
-            .or_else(|_| humantime::parse_duration(&format!("{text}s")))
-            .ok())
-        .filter(|duration| duration.as_secs() <= 24 * 60 * 60)
-        .map(Self)
-        .ok_or_else(|| {
-            format!("`{text}` is not a length of time such as 500ms, 10s or 2m, up to a day")
-        })
+        const DAY_SECONDS: u64 = 24 * 60 * 60;
+        let parsed = humantime::parse_duration(text)
+            .or_else(|_| humantime::parse_duration(&format!("{text}s")));
+        match parsed {
+            Ok(duration) if duration.as_secs() <= DAY_SECONDS => Ok(Self(duration)),
+            _ => Err(format!(
+                "`{text}` is not a length of time such as 500ms, 10s or 2m, up to a day"
+            )),
+        }
     }
 }
 

@@ -14,38 +14,22 @@ use super::{
 
 /// Loads every scenario, sorted by name, or gives every problem found.
 pub(crate) fn load_all(paths: &[PathBuf]) -> Result<Vec<Scenario>, Vec<Problem>> {
-    let (mut files, mut problems, mut visited) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut files = Vec::new();
+    let mut visited = HashSet::new();
+    let mut problems = Vec::new();
     for path in paths {
-        problems.extend(search(path, &mut files, &mut visited).err());
+        if let Err(problem) = search(path, &mut files, &mut visited) {
+            problems.push(problem);
+        }
     }
-    let mut scenarios = BTreeMap::<String, Scenario>::new();
+    let mut scenarios = BTreeMap::new();
     for file in files {
-        match Scenario::load(&file) {
-            Ok(scenario) => match scenarios.get(scenario.name()) {
-                Some(first) => problems.push(
-                    Problem::new(format!(
-                        "{} and {} are both named `{}`",
-                        first.path().display(),
-                        file.display(),
-                        first.name()
-                    ))
-                    .help("snapshots are filed by name, so rename one"),
-                ),
-                None => drop(scenarios.insert(scenario.name().to_owned(), scenario)),
-            },
-            Err(problem) => problems.push(problem),
+        if let Err(problem) = load_into(&mut scenarios, &file) {
+            problems.push(problem);
         }
     }
     if scenarios.is_empty() && problems.is_empty() {
-        let paths: Vec<_> = paths
-            .iter()
-            .map(|path| path.display().to_string())
-            .collect();
-        problems.push(
-            Problem::new(format!("no scenarios in {}", paths.join(", "))).help(format!(
-                "a scenario is <name>/{FILE_NAME} or <name>{FILE_SUFFIX}"
-            )),
-        );
+        problems.push(no_scenarios_in(paths));
     }
     if problems.is_empty() {
         Ok(scenarios.into_values().collect())
@@ -54,6 +38,32 @@ pub(crate) fn load_all(paths: &[PathBuf]) -> Result<Vec<Scenario>, Vec<Problem>>
     }
 }
 
+fn load_into(scenarios: &mut BTreeMap<String, Scenario>, file: &Path) -> Result<(), Problem> {
+    let scenario = Scenario::load(file)?;
+    if let Some(first) = scenarios.get(scenario.name()) {
+        let message = format!(
+            "{} and {} are both named `{}`",
+            first.path().display(),
+            file.display(),
+            first.name()
+        );
+        return Err(Problem::new(message).help("snapshots are filed by name, so rename one"));
+    }
+    scenarios.insert(scenario.name().to_owned(), scenario);
+    Ok(())
+}
+
+fn no_scenarios_in(paths: &[PathBuf]) -> Problem {
+    let paths: Vec<_> = paths
+        .iter()
+        .map(|path| path.display().to_string())
+        .collect();
+    let help = format!("a scenario is <name>/{FILE_NAME} or <name>{FILE_SUFFIX}");
+    Problem::new(format!("no scenarios in {}", paths.join(", "))).help(help)
+}
+
+/// Adds the scenario files at or under `path`. `visited` holds canonical paths, so that links lead
+/// to no file twice.
 fn search(
     path: &Path,
     files: &mut Vec<PathBuf>,
@@ -82,7 +92,7 @@ fn search(
         if entry.is_dir() || name == FILE_NAME || name.ends_with(FILE_SUFFIX) {
             search(&entry, files, visited)?;
         } else if name == "scenario.yml" || name.ends_with(".scenario.yml") {
-            // Passing over it would let a suite go green without it.
+            // If it were skipped silently, a suite would pass without running it.
             return Err(
                 Problem::new(format!("{} would not be run", entry.display()))
                     .help("end its name in .yaml"),

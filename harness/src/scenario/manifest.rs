@@ -101,10 +101,8 @@ pub(crate) fn entries_of(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
 fn manifests_in(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
     let mut paths = entries_of(folder)?;
     paths.retain(|path| {
-        path.is_file()
-            && path
-                .extension()
-                .is_some_and(|e| e == "yaml" || e == "yml" || e == "json")
+        let extension = path.extension().and_then(|extension| extension.to_str());
+        path.is_file() && matches!(extension, Some("yaml" | "yml" | "json"))
     });
     Ok(paths)
 }
@@ -116,7 +114,7 @@ impl File {
         Ok(Arc::new(Self { source, documents }))
     }
 
-    /// The file's objects, with references filled in if there are `variables` yet.
+    /// The file's objects. References are filled in if `variables` are given.
     pub fn objects(&self, variables: Option<&Variables>) -> Result<Vec<Value>, Problem> {
         let mut objects = Vec::new();
         for document in &self.documents {
@@ -136,41 +134,52 @@ impl File {
 pub(super) fn collect_objects(node: &Node, objects: &mut Vec<Value>) -> Result<(), Problem> {
     match &node.kind {
         Kind::List(items) => {
-            return items
-                .iter()
-                .try_for_each(|item| collect_objects(item, objects));
+            for item in items {
+                collect_objects(item, objects)?;
+            }
         }
-        Kind::Map(_) => {}
+        Kind::Map(_) => {
+            let kind = require_text(node.require("kind")?)?;
+            if kind.ends_with("List")
+                && let Some(items) = node.get("items")
+            {
+                if !matches!(items.kind, Kind::Null) {
+                    collect_objects(items, objects)?;
+                }
+            } else {
+                check_identity(node)?;
+                objects.push(node.to_json());
+            }
+        }
         _ => return Err(node.mismatch("a Kubernetes object")),
     }
-    let text = |node: &Node| match &node.kind {
-        Kind::Text(text) if !text.is_empty() => Ok(text.clone()),
+    Ok(())
+}
+
+/// Checks that an object has an `apiVersion` and a name, and that YAML did not read one of these or
+/// the namespace as a number or a boolean.
+fn check_identity(object: &Node) -> Result<(), Problem> {
+    require_text(object.require("apiVersion")?)?;
+    let metadata = object.require("metadata")?;
+    let name = match metadata.get("generateName") {
+        Some(prefix) => prefix,
+        None => metadata.require("name")?,
+    };
+    require_text(name)?;
+    if let Some(namespace) = metadata.get("namespace")
+        && matches!(namespace.kind, Kind::Literal { .. })
+    {
+        require_text(namespace)?;
+    }
+    Ok(())
+}
+
+fn require_text(node: &Node) -> Result<&str, Problem> {
+    match &node.kind {
+        Kind::Text(text) if !text.is_empty() => Ok(text),
         Kind::Literal { spelling, .. } => Err(node
             .mismatch("text")
             .help(format!("quote it: \"{spelling}\""))),
         _ => Err(node.mismatch("text")),
-    };
-    let kind = text(node.require("kind")?)?;
-    if let Some(items) = node.get("items").filter(|_| kind.ends_with("List")) {
-        return if matches!(items.kind, Kind::Null) {
-            Ok(())
-        } else {
-            collect_objects(items, objects)
-        };
     }
-    text(node.require("apiVersion")?)?;
-    let metadata = node.require("metadata")?;
-    text(
-        metadata
-            .get("generateName")
-            .map_or_else(|| metadata.require("name"), Ok)?,
-    )?;
-    if let Some(namespace) = metadata
-        .get("namespace")
-        .filter(|node| matches!(node.kind, Kind::Literal { .. }))
-    {
-        text(namespace)?;
-    }
-    objects.push(node.to_json());
-    Ok(())
 }

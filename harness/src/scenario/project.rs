@@ -20,7 +20,8 @@ pub(crate) struct Project {
 }
 
 impl Project {
-    /// The way up to the nearest folder that has a `skewer.yaml`. It is empty if that is this one, or none has.
+    /// The relative path to the nearest folder, from the current one upwards, that has a
+    /// `skewer.yaml`. It is empty if that is the current folder, or if there is none.
     pub fn root() -> PathBuf {
         let folder = std::env::current_dir().unwrap_or_default();
         let levels = folder
@@ -49,22 +50,12 @@ impl Project {
             "helm3",
             "helm4",
         ])?;
-        let mut clients = ClientVersions::default();
-        for (key, major, version) in [
-            ("kubectl", 1, &mut clients.kubectl),
-            ("helm3", 3, &mut clients.helm3),
-            ("helm4", 4, &mut clients.helm4),
-        ] {
-            if let Some(node) = root.get(key) {
-                let release = node
-                    .decode::<String>()?
-                    .parse::<Release>()
-                    .ok()
-                    .filter(|release| release.major == major);
-                *version = release
-                    .ok_or_else(|| node.mismatch(&format!("a version such as {version}")))?;
-            }
-        }
+        let defaults = ClientVersions::default();
+        let clients = ClientVersions {
+            kubectl: client_version(root, "kubectl", defaults.kubectl)?,
+            helm3: client_version(root, "helm3", defaults.helm3)?,
+            helm4: client_version(root, "helm4", defaults.helm4)?,
+        };
         Ok(Self {
             kubernetes: root.get("kubernetes").map(minors).transpose()?,
             clients,
@@ -72,8 +63,20 @@ impl Project {
     }
 }
 
+/// The version under `key`, which must have the same major as the default.
+fn client_version(root: &Node, key: &str, default: Release) -> Result<Release, Problem> {
+    let Some(node) = root.get(key) else {
+        return Ok(default);
+    };
+    match node.decode::<String>()?.parse::<Release>() {
+        Ok(release) if release.major == default.major => Ok(release),
+        _ => Err(node.mismatch(&format!("a version such as {default}"))),
+    }
+}
+
 fn minors(node: &Node) -> Result<Vec<Minor>, Problem> {
-    match node.decode::<OneOrMany<String>>()?.0.join(",").parse() {
+    let OneOrMany(terms) = node.decode::<OneOrMany<String>>()?;
+    match terms.join(",").parse() {
         Ok(Selection::These(minors)) => Ok(minors),
         Ok(Selection::All) => Err(node
             .problem("`all` changes with skewer's releases")

@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 
 pub(crate) const MAX_FILE_BYTES: u64 = 128 << 20;
 
@@ -38,7 +38,7 @@ impl Source {
         Self::read_from(path, fs::File::open(path))
     }
 
-    /// `path` is only what messages call it.
+    /// Reads from `reader`. `path` only names the source in messages.
     pub fn read_from(
         path: &Path,
         reader: std::io::Result<impl Read>,
@@ -60,22 +60,10 @@ impl Source {
 
     /// UTF-8, or UTF-16 with a byte-order mark as PowerShell writes it: what kubectl accepts.
     fn decode(path: &Path, bytes: Vec<u8>) -> Result<Arc<Self>, Problem> {
-        let from_utf16 = |unit: fn([u8; 2]) -> u16| {
-            let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-            (String::from_utf16(&units).ok())
-                .filter(|_| bytes.len().is_multiple_of(2))
-                .ok_or_else(|| Problem::new(format!("{} is not valid UTF-16", path.display())))
-        };
         let mut text = match bytes.as_slice() {
-            [0xff, 0xfe, ..] => from_utf16(u16::from_le_bytes)?,
-            [0xfe, 0xff, ..] => from_utf16(u16::from_be_bytes)?,
-            _ => String::from_utf8(bytes).map_err(|error| {
-                let start = error.utf8_error().valid_up_to() as u32;
-                let lossy = Self::new(path, String::from_utf8_lossy(error.as_bytes()));
-                Problem::at(Span { start, end: start }, "this is not valid UTF-8")
-                    .help("save the file as UTF-8")
-                    .within(&lossy)
-            })?,
+            [0xff, 0xfe, ..] => decode_utf16(path, &bytes, u16::from_le_bytes)?,
+            [0xfe, 0xff, ..] => decode_utf16(path, &bytes, u16::from_be_bytes)?,
+            _ => decode_utf8(path, bytes)?,
         };
         if text.starts_with('\u{feff}') {
             text.remove(0);
@@ -94,6 +82,44 @@ impl Source {
 
     pub fn line(&self, span: Span) -> usize {
         1 + self.text[..self.range(span).start].matches('\n').count()
+    }
+
+    /// The line that `span` starts on, with a caret under the part of the span that is on it.
+    fn snippet(&self, span: Span) -> Snippet<'_, Annotation<'_>> {
+        let range = self.range(span);
+        let line_start = self.text[..range.start]
+            .rfind('\n')
+            .map_or(0, |newline| newline + 1);
+        let line_end = self.text[range.start..]
+            .find(['\r', '\n'])
+            .map_or(self.text.len(), |length| range.start + length);
+        let caret = range.start - line_start..range.end.min(line_end) - line_start;
+        Snippet::source(&self.text[line_start..line_end])
+            .line_start(self.line(span))
+            .path(self.path.to_string_lossy())
+            .annotation(AnnotationKind::Primary.span(caret))
+    }
+}
+
+fn decode_utf8(path: &Path, bytes: Vec<u8>) -> Result<String, Problem> {
+    String::from_utf8(bytes).map_err(|error| {
+        let start = error.utf8_error().valid_up_to() as u32;
+        let lossy = Source::new(path, String::from_utf8_lossy(error.as_bytes()));
+        Problem::at(Span { start, end: start }, "this is not valid UTF-8")
+            .help("save the file as UTF-8")
+            .within(&lossy)
+    })
+}
+
+fn decode_utf16(path: &Path, bytes: &[u8], to_unit: fn([u8; 2]) -> u16) -> Result<String, Problem> {
+    let (pairs, odd_byte) = bytes.as_chunks();
+    let units: Vec<u16> = pairs.iter().copied().map(to_unit).collect();
+    match String::from_utf16(&units) {
+        Ok(text) if odd_byte.is_empty() => Ok(text),
+        _ => Err(Problem::new(format!(
+            "{} is not valid UTF-16",
+            path.display()
+        ))),
     }
 }
 
@@ -137,7 +163,8 @@ impl Problem {
             .collect();
         let distance =
             |other: &str| strsim::damerau_levenshtein(&word.to_lowercase(), &other.to_lowercase());
-        let closest = (known.iter())
+        let closest = known
+            .iter()
             .filter(|other| word.len() < 256 && distance(other) <= (other.len() / 3).max(1))
             .min_by_key(|other| distance(other));
         let problem = Self::new(format!("unknown {what} `{word}`"));
@@ -192,21 +219,7 @@ impl Problem {
         let (headline, more) = message.split_once('\n').unwrap_or((message, ""));
         let mut group = Group::with_title(Level::ERROR.primary_title(headline));
         if let (Some(span), Some(source)) = (span, source) {
-            let (text, range) = (&source.text, source.range(*span));
-            let start = text[..range.start]
-                .rfind('\n')
-                .map_or(0, |newline| newline + 1);
-            let end = text[range.start..]
-                .find(['\r', '\n'])
-                .map_or(text.len(), |length| range.start + length);
-            let caret =
-                AnnotationKind::Primary.span(range.start - start..range.end.min(end) - start);
-            let snippet = Snippet::source(&text[start..end]).line_start(source.line(*span));
-            group = group.element(
-                snippet
-                    .path(source.path.to_string_lossy())
-                    .annotation(caret),
-            );
+            group = group.element(source.snippet(*span));
         }
         if !more.is_empty() {
             group = group.element(Level::NOTE.message(more));

@@ -14,7 +14,7 @@ const OPENING: &str = "${skewer.";
 /// What references stand for, by `NAME` or `NAME.FIELD`.
 pub(crate) type Variables = BTreeMap<String, Value>;
 
-/// Makes what looks like a reference in `text` plain text.
+/// Escapes everything in `text` that looks like a reference, so that it stays plain text.
 pub(crate) fn escape_references(text: &str) -> String {
     text.replace(OPENING, &format!("${OPENING}"))
 }
@@ -103,11 +103,13 @@ impl Node {
                     .map(|item| item.fill(variables))
                     .collect::<Result<_, _>>()?,
             ),
-            Kind::Map(entries) => Kind::Map(
-                (entries.iter())
-                    .map(|(key, value)| Ok((key.fill(variables)?, value.fill(variables)?)))
-                    .collect::<Result<_, Problem>>()?,
-            ),
+            Kind::Map(entries) => {
+                let mut filled = Vec::new();
+                for (key, value) in entries {
+                    filled.push((key.fill(variables)?, value.fill(variables)?));
+                }
+                Kind::Map(filled)
+            }
             other => other.clone(),
         };
         Ok(Self {
@@ -116,8 +118,10 @@ impl Node {
         })
     }
 
+    /// Every text in the node, keys included, in the order of the file.
     fn texts(&self) -> Vec<(&str, Span)> {
-        let (mut texts, mut pending) = (Vec::new(), vec![self]);
+        let mut texts = Vec::new();
+        let mut pending = vec![self];
         while let Some(node) = pending.pop() {
             match &node.kind {
                 Kind::Text(text) => texts.push((text.as_str(), node.span)),

@@ -33,7 +33,8 @@ pub(crate) enum Kind {
     Map(Vec<(Node, Node)>),
 }
 
-/// kubectl lets the last of two equal keys win. In skewer's own files that would lose a step.
+/// What to do with two equal keys in a map. kubectl lets the last one win, but in skewer's own
+/// files that would lose a step.
 #[derive(Clone, Copy)]
 pub(crate) enum Duplicates {
     Refuse,
@@ -43,22 +44,17 @@ pub(crate) enum Duplicates {
 /// The documents of a file, without the empty ones.
 pub(crate) fn parse(source: &Arc<Source>, duplicates: Duplicates) -> Result<Vec<Node>, Problem> {
     let parsed = std::thread::scope(|scope| {
-        let parser = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES);
-        parser
-            .spawn_scoped(scope, || parse_here(source, duplicates))
-            .ok()?
-            .join()
-            .ok()
+        let parser = std::thread::Builder::new()
+            .stack_size(PARSER_STACK_BYTES)
+            .spawn_scoped(scope, || parse_on_this_thread(source, duplicates))
+            .ok()?;
+        parser.join().ok()
     });
-    let failed = || {
-        Problem::new(format!(
-            "the YAML parser failed on {}",
-            source.path.display()
-        ))
+    let Some(parsed) = parsed else {
+        let path = source.path.display();
+        return Err(Problem::new(format!("the YAML parser failed on {path}")));
     };
-    parsed
-        .ok_or_else(failed)?
-        .map_err(|problem| problem.within(source))
+    parsed.map_err(|problem| problem.within(source))
 }
 
 /// The only document of a file of skewer's own.
@@ -73,7 +69,8 @@ pub(crate) fn parse_one(source: &Arc<Source>) -> Result<Node, Problem> {
     }
 }
 
-/// Text that kubectl and [`parse`] read as `value`: YAML, or JSON if that would not read back the same.
+/// Text that kubectl and [`parse`] read as `value`: YAML, or JSON if the YAML would not read back
+/// the same.
 pub(crate) fn write(value: &Value) -> String {
     let reads_back = |text: &String| {
         parse_one(&Source::new("", text.as_str())).is_ok_and(|node| node.to_json() == *value)
@@ -84,7 +81,18 @@ pub(crate) fn write(value: &Value) -> String {
         .unwrap_or_else(|| format!("{value:#}\n"))
 }
 
-fn parse_here(source: &Source, duplicates: Duplicates) -> Result<Vec<Node>, Problem> {
+fn parse_on_this_thread(source: &Source, duplicates: Duplicates) -> Result<Vec<Node>, Problem> {
+    let options = parser_options(duplicates);
+    let mut documents: Vec<Node> = serde_saphyr::from_multiple_with_options(&source.text, options)
+        .map_err(|error| explain(&error, source))?;
+    documents.retain(|document| !matches!(document.kind, Kind::Null));
+    for document in &mut documents {
+        document.restore_spellings(source)?;
+    }
+    Ok(documents)
+}
+
+fn parser_options(duplicates: Duplicates) -> serde_saphyr::Options {
     let mut budget = serde_saphyr::Budget::default();
     budget.max_depth = MAX_DEPTH;
     budget.max_nodes = MAX_NODES;
@@ -105,33 +113,33 @@ fn parse_here(source: &Source, duplicates: Duplicates) -> Result<Vec<Node>, Prob
         Duplicates::Refuse => DuplicateKeyPolicy::Error,
         Duplicates::LastWins => DuplicateKeyPolicy::LastWins,
     };
-    let mut documents: Vec<Node> = serde_saphyr::from_multiple_with_options(&source.text, options)
-        .map_err(|error| explain(&error, source))?;
-    documents.retain(|document| !matches!(document.kind, Kind::Null));
-    documents
-        .iter_mut()
-        .try_for_each(|document| document.restore_spellings(source))?;
-    Ok(documents)
+    options
+}
+
+/// The span of the character at `location`, which counts characters and not bytes.
+fn error_span(location: Location, source: &Source) -> Span {
+    let characters = location.span().offset() as usize;
+    let start = match source.text.char_indices().nth(characters) {
+        Some((offset, _)) => offset as u32,
+        None => source.text.len() as u32,
+    };
+    Span {
+        start,
+        end: start + 1,
+    }
 }
 
 fn explain(error: &serde_saphyr::Error, source: &Source) -> Problem {
-    let span = error.location().map_or(Span::default(), |location| {
-        let offset = source
-            .text
-            .char_indices()
-            .nth(location.span().offset() as usize);
-        let start = offset.map_or(source.text.len(), |(offset, _)| offset) as u32;
-        Span {
-            start,
-            end: start + 1,
-        }
-    });
+    let span = error
+        .location()
+        .map_or(Span::default(), |location| error_span(location, source));
     let text = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let cause = text.split(" at line ").next().unwrap_or(&text);
     let problem = Problem::at(span, cause);
     if error.budget_breach().is_some() || cause.contains("limit") || cause.contains("too large") {
         return problem.help(format!(
-            "a file may nest {MAX_DEPTH} levels deep and hold {MAX_NODES} values, {MAX_ALIASED_NODES} of them through aliases"
+            "a file may nest {MAX_DEPTH} levels deep and hold {MAX_NODES} values, \
+             {MAX_ALIASED_NODES} of them through aliases"
         ));
     }
     problem
@@ -230,7 +238,7 @@ impl Node {
         }
     }
 
-    /// kubectl prints a key that is not text back as text: `on` becomes `true`, `0x10` becomes `16`.
+    /// kubectl turns a key that is not text into text: `on` becomes `true`, `0x10` becomes `16`.
     pub fn json_key(&self) -> String {
         match self.to_json() {
             Value::String(text) => text,
@@ -254,7 +262,7 @@ impl Node {
             ),
             Value::Object(map) => Kind::Map(
                 map.iter()
-                    .map(|(k, v)| (text(k), Self::from_json(v, span)))
+                    .map(|(key, value)| (text(key), Self::from_json(value, span)))
                     .collect(),
             ),
             literal => Kind::literal(literal.clone()),
@@ -262,6 +270,7 @@ impl Node {
         Self { kind, span }
     }
 
+    /// Gives each number and boolean its spelling in `source`, which the parser does not keep.
     fn restore_spellings(&mut self, source: &Source) -> Result<(), Problem> {
         match &mut self.kind {
             Kind::Literal { spelling, .. } => source.slice(self.span).clone_into(spelling),
@@ -279,7 +288,8 @@ impl Node {
         Ok(())
     }
 
-    /// The parser leaves `yes` and its kin as text when they are keys; kubectl does not.
+    /// The parser leaves `yes`, `on` and the like as text when they are keys. kubectl reads them as
+    /// booleans.
     fn restore_key(&mut self, source: &Source) -> Result<(), Problem> {
         if self.text().is_none() {
             return Err(self.mismatch("a key"));
@@ -384,15 +394,19 @@ impl<'de> de::Visitor<'de> for KindVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Kind, A::Error> {
-        std::iter::from_fn(|| access.next_element().transpose())
-            .collect::<Result<_, _>>()
-            .map(Kind::List)
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element()? {
+            items.push(item);
+        }
+        Ok(Kind::List(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Kind, A::Error> {
-        std::iter::from_fn(|| access.next_entry().transpose())
-            .collect::<Result<_, _>>()
-            .map(Kind::Map)
+        let mut entries = Vec::new();
+        while let Some(entry) = access.next_entry()? {
+            entries.push(entry);
+        }
+        Ok(Kind::Map(entries))
     }
 }
 
@@ -417,7 +431,10 @@ mod tests {
     #[case::keys("on: 1\n'no': 2\n80: 3", json!([{"true": 1, "no": 2, "80": 3}]))]
     #[case::whole_floats("a: 2.0\nb: 1.5", json!([{"a": 2, "b": 1.5}]))]
     #[case::dates("a: 2024-01-02", json!([{"a": "2024-01-02"}]))]
-    #[case::anchors("a: &x {b: 1}\nc: {<<: *x, d: 2}", json!([{"a": {"b": 1}, "c": {"b": 1, "d": 2}}]))]
+    #[case::anchors(
+        "a: &x {b: 1}\nc: {<<: *x, d: 2}",
+        json!([{"a": {"b": 1}, "c": {"b": 1, "d": 2}}])
+    )]
     #[case::crlf("a: |\r\n  x\r\n  z\r\n", json!([{"a": "x\nz\n"}]))]
     #[case::json("{\n\t\"a\": [null, {}, []]\n}", json!([{"a": [null, {}, []]}]))]
     #[case::empty_documents("---\n# none\n---\na: 1\n---\n", json!([{"a": 1}]))]
@@ -439,10 +456,8 @@ mod tests {
     fn an_alias_bomb_is_refused() {
         let mut text = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n".to_owned();
         for level in 1..12 {
-            text += &format!(
-                "a{level}: &a{level} [{}]\n",
-                vec![format!("*a{}", level - 1); 9].join(", ")
-            );
+            let aliases = vec![format!("*a{}", level - 1); 9].join(", ");
+            text += &format!("a{level}: &a{level} [{aliases}]\n");
         }
         let problem = read(&text).unwrap_err().to_string();
         assert!(problem.contains("through aliases"), "{problem}");
@@ -483,7 +498,8 @@ mod tests {
         #[test]
         fn every_refusal_has_a_position(text in "[-a1é:&*!|>'\"{}\\[\\], \t\r\n#?]{0,24}") {
             if let Err(problem) = read(&text) {
-                prop_assert!(problem.position().is_some() && problem.to_string().contains("a.yaml"));
+                prop_assert!(problem.position().is_some());
+                prop_assert!(problem.to_string().contains("a.yaml"));
             }
         }
     }

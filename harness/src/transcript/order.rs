@@ -1,4 +1,4 @@
-//! Gives one form to text whose order, repetition or padding is an accident.
+//! Normalises text whose order, repetition or padding varies from run to run.
 
 use std::{collections::HashSet, sync::LazyLock};
 
@@ -14,17 +14,8 @@ pub(super) fn normalise(text: &str) -> String {
         .collect();
     // Clients print a warning once for each request that drew it.
     let mut seen = HashSet::new();
-    let is_warning = |line: &str| {
-        ["Warning: ", "W] ", "E] ", "I] "]
-            .iter()
-            .any(|start| line.starts_with(start))
-            || line.contains("level=WARN")
-    };
     lines.retain(|line| !is_warning(line) || seen.insert(line.clone()));
-    // kubectl prints validation errors as bullets, and server-side apply as indented paths.
-    let is_error =
-        |line: &str| line.starts_with("* ") || (line.starts_with("  .") && line.contains(": "));
-    for run in lines.chunk_by_mut(|a, b| is_error(a) && is_error(b)) {
+    for run in lines.chunk_by_mut(|a, b| is_field_error(a) && is_field_error(b)) {
         run.sort();
     }
     // Helm pads its tables to the widest value, and timestamps vary in width.
@@ -34,23 +25,36 @@ pub(super) fn normalise(text: &str) -> String {
         .into_owned()
 }
 
-/// Sorts the list in `… is invalid: [a: Required value, b: Invalid value: …]`, which comes from a Go map.
+fn is_warning(line: &str) -> bool {
+    let prefixes = ["Warning: ", "W] ", "E] ", "I] "];
+    prefixes.iter().any(|prefix| line.starts_with(prefix)) || line.contains("level=WARN")
+}
+
+/// kubectl prints validation errors as bullets, and server-side apply as indented paths.
+fn is_field_error(line: &str) -> bool {
+    line.starts_with("* ") || (line.starts_with("  .") && line.contains(": "))
+}
+
+/// Sorts the list in `… is invalid: [a: Required value, b: Invalid value: …]`, which comes in the
+/// random order of a Go map.
 fn sort_field_errors(line: &str) -> String {
     static NEXT_ERROR: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r", [^ ,]+: (?:Not found|Required value|Duplicate value|Invalid value|Unsupported value|Forbidden|Too long|Too many|Too short|Internal error)",
+            ", [^ ,]+: (?:Not found|Required value|Duplicate value|Invalid value|\
+             Unsupported value|Forbidden|Too long|Too many|Too short|Internal error)",
         )
     });
     let Some((head, rest)) = line.split_once("is invalid: [") else {
         return line.to_owned();
     };
-    let Some((list, tail)) = rest
-        .rsplit_once(']')
-        .filter(|(list, _)| !list.contains("is invalid: ["))
-    else {
+    let Some((list, tail)) = rest.rsplit_once(']') else {
         return line.to_owned();
     };
-    let (mut errors, mut start) = (Vec::new(), 0);
+    if list.contains("is invalid: [") {
+        return line.to_owned();
+    }
+    let mut errors = Vec::new();
+    let mut start = 0;
     for next in NEXT_ERROR.find_iter(list) {
         errors.push(&list[start..next.start()]);
         start = next.start() + ", ".len();
@@ -66,22 +70,24 @@ pub(super) fn mask_ages(text: &str) -> String {
         LazyLock::new(|| pattern(r"^(?:[A-Z][-A-Z() ]*   )?(AGE|LAST SEEN)(?:   |$)"));
     static AGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[0-9]+[smhd])+"));
     static PADDING: LazyLock<Regex> = LazyLock::new(|| pattern("  +"));
-    let mut column = None;
-    let mask = |line: &str| {
-        let header = HEADER.captures(line).and_then(|found| found.get(1));
-        column = header
-            .map(|header| header.start())
-            .or(column)
-            .filter(|_| !line.is_empty());
-        let Some(column) = column else {
-            return line.to_owned();
+    // Where the ages start in the current table. A table goes on until an empty line.
+    let mut age_column = None;
+    let mut masked = Vec::new();
+    for line in text.lines() {
+        if line.is_empty() {
+            age_column = None;
+        } else if let Some(heading) = HEADER.captures(line).and_then(|found| found.get(1)) {
+            age_column = Some(heading.start());
+        }
+        let Some(column) = age_column else {
+            masked.push(line.to_owned());
+            continue;
         };
         let (left, right) = line.split_at_checked(column).unwrap_or((line, ""));
-        PADDING
-            .replace_all(&format!("{left}{}", AGE.replace(right, "<age>")), "  ")
-            .into_owned()
-    };
-    text.lines().map(mask).collect::<Vec<_>>().join("\n")
+        let row = format!("{left}{}", AGE.replace(right, "<age>"));
+        masked.push(PADDING.replace_all(&row, "  ").into_owned());
+    }
+    masked.join("\n")
 }
 
 #[cfg(test)]
@@ -117,7 +123,8 @@ mod tests {
 
         #[test]
         fn validation_errors_come_in_one_order(errors in Just(ERRORS).prop_shuffle()) {
-            let message = |errors: &[&str]| format!("Valve \"demo\" is invalid: [{}]", errors.join(", "));
+            let message =
+                |errors: &[&str]| format!("Valve \"demo\" is invalid: [{}]", errors.join(", "));
             prop_assert_eq!(normalise(&message(&errors)), message(&ERRORS));
             let bullets = |errors: &[&str]| format!("is invalid:\n* {}", errors.join("\n* "));
             prop_assert_eq!(normalise(&bullets(&errors)), bullets(&ERRORS));

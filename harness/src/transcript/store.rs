@@ -25,9 +25,16 @@ pub enum SnapshotError {
     Read { path: PathBuf, source: io::Error },
     #[error("cannot write to {}: {source}; no snapshot was damaged", path.display())]
     Write { path: PathBuf, source: io::Error },
-    #[error("{}:1: this is not a snapshot, which starts with a header between two `---` lines", path.display())]
+    #[error(
+        "{}:1: this is not a snapshot, which starts with a header between two `---` lines",
+        path.display()
+    )]
     Parse { path: PathBuf },
-    #[error("{} and {} disagree about Kubernetes {minor}; delete the wrong one", first.display(), second.display())]
+    #[error(
+        "{} and {} disagree about Kubernetes {minor}; delete the wrong one",
+        first.display(),
+        second.display()
+    )]
     Overlap {
         first: PathBuf,
         second: PathBuf,
@@ -51,8 +58,12 @@ pub(crate) struct Recorded {
 /// Transcripts by minor. `None` is the one run of a scenario whose clusters are all pinned.
 type ByMinor<T> = BTreeMap<Option<Minor>, T>;
 
-/// A file, its scenario and its minors.
-type Listed = (PathBuf, String, Vec<Option<Minor>>);
+/// A snapshot or a proposal, and what its name says.
+struct SnapshotFile {
+    path: PathBuf,
+    scenario: String,
+    minors: Vec<Option<Minor>>,
+}
 
 /// The scenario and the minors in a file's name without its extension.
 fn parse_stem(stem: &str) -> Option<(&str, Vec<Option<Minor>>)> {
@@ -60,15 +71,9 @@ fn parse_stem(stem: &str) -> Option<(&str, Vec<Option<Minor>>)> {
         return Some((stem, vec![None]));
     };
     let (first, last) = range.split_once('-').unwrap_or((range, range));
-    Some((
-        name,
-        first
-            .parse::<Minor>()
-            .ok()?
-            .through(last.parse().ok()?)
-            .map(Some)
-            .collect(),
-    ))
+    let first: Minor = first.parse().ok()?;
+    let last: Minor = last.parse().ok()?;
+    Some((name, first.through(last).map(Some).collect()))
 }
 
 fn stem(name: &str, first: Option<Minor>, last: Option<Minor>) -> String {
@@ -79,19 +84,26 @@ fn stem(name: &str, first: Option<Minor>, last: Option<Minor>) -> String {
     }
 }
 
-/// The files that hold these transcripts: adjacent minors that agree share one.
+/// The stem and the transcript of each file that is needed. Adjacent minors that agree share one.
 fn group<'a>(name: &str, transcripts: &'a ByMinor<String>) -> Vec<(String, &'a str)> {
-    let all: Vec<_> = transcripts.iter().collect();
-    let runs = all.chunk_by(|(a, this), (b, next)| {
-        this == next && a.zip(**b).is_some_and(|(a, b)| b.follows(a))
+    let all: Vec<(Option<Minor>, &str)> = transcripts
+        .iter()
+        .map(|(minor, transcript)| (*minor, transcript.as_str()))
+        .collect();
+    let runs = all.chunk_by(|&(minor, transcript), &(next_minor, next_transcript)| {
+        let is_adjacent = match (minor, next_minor) {
+            (Some(minor), Some(next_minor)) => next_minor.follows(minor),
+            _ => false,
+        };
+        is_adjacent && transcript == next_transcript
     });
-    runs.map(|run| {
-        (
-            stem(name, *run[0].0, *run[run.len() - 1].0),
-            run[0].1.as_str(),
-        )
-    })
-    .collect()
+    let mut files = Vec::new();
+    for run in runs {
+        let (first, transcript) = run[0];
+        let (last, _) = run[run.len() - 1];
+        files.push((stem(name, first, last), transcript));
+    }
+    files
 }
 
 fn read(path: &Path) -> Result<String, SnapshotError> {
@@ -101,13 +113,15 @@ fn read(path: &Path) -> Result<String, SnapshotError> {
     })?;
     // Git may have changed the line ends, and an editor the last one.
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let body = text
+    let header_and_body = text
         .strip_prefix("---")
         .and_then(|rest| rest.split_once("\n---\n"));
-    body.map(|(_, body)| format!("{}\n", body.trim_end()))
-        .ok_or_else(|| SnapshotError::Parse {
+    match header_and_body {
+        Some((_, body)) => Ok(format!("{}\n", body.trim_end())),
+        None => Err(SnapshotError::Parse {
             path: path.to_owned(),
-        })
+        }),
+    }
 }
 
 impl Snapshots {
@@ -137,7 +151,8 @@ impl Snapshots {
         scenario: &str,
         minor: Option<Minor>,
     ) -> Result<Option<Recorded>, SnapshotError> {
-        // A folder that cannot be locked is missing, or on a file system without locks.
+        // Locking fails if the folder is missing or its file system has no locks. Neither is an
+        // error.
         let _lock =
             File::open(&self.folder).and_then(|folder| folder.lock_shared().map(|()| folder));
         Ok(self.load(scenario)?.remove(&minor))
@@ -161,8 +176,12 @@ impl Snapshots {
         transcript: &str,
     ) -> Result<PathBuf, SnapshotError> {
         let path = self.folder.join(stem(scenario, minor, minor) + PENDING);
-        let write = || Ok(self.stage(transcript)?.persist(&path)?);
-        write().map_err(|source| self.unwritable(source))?;
+        let staged = self
+            .stage(transcript)
+            .map_err(|source| self.unwritable(source))?;
+        staged
+            .persist(&path)
+            .map_err(|error| self.unwritable(error.error))?;
         Ok(path)
     }
 
@@ -177,36 +196,29 @@ impl Snapshots {
         scenario: &str,
         last_edited: impl Fn() -> Option<SystemTime>,
     ) {
-        for (path, ..) in self
-            .files(PENDING)
-            .into_iter()
-            .flatten()
-            .filter(|(_, name, _)| name == scenario)
-        {
-            if fs::metadata(&path)
-                .and_then(|file| file.modified())
-                .is_ok_and(|made| Some(made) < last_edited())
-            {
-                fs::remove_file(path).ok();
+        for proposal in self.files_of(scenario, PENDING).unwrap_or_default() {
+            let modified = fs::metadata(&proposal.path).and_then(|file| file.modified());
+            if modified.is_ok_and(|modified| Some(modified) < last_edited()) {
+                fs::remove_file(proposal.path).ok();
             }
         }
     }
 
-    /// The snapshot files that no run would read, given whether a scenario's name and a minor make a run.
+    /// The snapshot files that no run would read. `is_read` says whether a scenario of that name
+    /// runs on that minor.
     pub(crate) fn orphans(
         &self,
         is_read: impl Fn(&str, Option<Minor>) -> bool,
     ) -> Result<Vec<PathBuf>, SnapshotError> {
-        let is_owned = |stem| {
-            parse_stem(stem)
-                .is_some_and(|(name, minors)| minors.iter().any(|at| is_read(name, *at)))
-        };
-        let stems = self.stems(ACCEPTED)?;
-        Ok(stems
-            .iter()
-            .filter(|(_, stem)| !is_owned(stem.as_str()))
-            .map(|(path, _)| path.clone())
-            .collect())
+        let mut orphans = Vec::new();
+        for (path, stem) in self.stems(ACCEPTED)? {
+            let is_owned = parse_stem(&stem)
+                .is_some_and(|(name, minors)| minors.iter().any(|minor| is_read(name, *minor)));
+            if !is_owned {
+                orphans.push(path);
+            }
+        }
+        Ok(orphans)
     }
 
     /// A scenario's snapshot for the newest minor that has one.
@@ -219,32 +231,27 @@ impl Snapshots {
 
     /// The scenarios that have proposals.
     pub(crate) fn pending(&self) -> Result<BTreeSet<String>, SnapshotError> {
-        Ok(self
-            .files(PENDING)?
-            .into_iter()
-            .map(|(_, name, _)| name)
-            .collect())
+        let proposals = self.files(PENDING)?;
+        Ok(proposals.into_iter().map(|file| file.scenario).collect())
     }
 
     /// Accepts a scenario's proposals, and returns their former paths.
     pub(crate) fn accept(&self, scenario: &str) -> Result<Vec<PathBuf>, SnapshotError> {
-        let mut proposals = self.files(PENDING)?;
-        proposals.retain(|(_, name, _)| name == scenario);
         let mut transcripts = ByMinor::new();
-        for (path, _, minors) in &proposals {
-            // insta names its proposal after the whole range, though it ran one minor.
-            if minors.len() == 1 {
-                transcripts.insert(minors[0], read(path)?);
+        let mut accepted = Vec::new();
+        for proposal in self.files_of(scenario, PENDING)? {
+            // A proposal for several minors is left alone: insta names its proposal after the
+            // whole range, though it ran only one minor.
+            if let [minor] = proposal.minors[..] {
+                transcripts.insert(minor, read(&proposal.path)?);
+                accepted.push(proposal.path);
             }
         }
         self.merge(scenario, transcripts)?;
-        proposals.retain(|(.., minors)| minors.len() == 1);
-        let remove = |(path, ..): (PathBuf, _, _)| {
-            fs::remove_file(&path)
-                .map(|()| path)
-                .map_err(|source| self.unwritable(source))
-        };
-        proposals.into_iter().map(remove).collect()
+        for path in &accepted {
+            fs::remove_file(path).map_err(|source| self.unwritable(source))?;
+        }
+        Ok(accepted)
     }
 
     /// The files with this extension, sorted, each with the rest of its name.
@@ -256,43 +263,52 @@ impl Snapshots {
                 source,
             })?,
         };
-        let split = |entry: fs::DirEntry| {
-            Some((
-                entry.path(),
-                entry
-                    .file_name()
-                    .to_str()?
-                    .strip_suffix(extension)?
-                    .to_owned(),
-            ))
-        };
-        Ok(entries.flatten().filter_map(split).collect())
+        let mut stems = BTreeMap::new();
+        for entry in entries.flatten() {
+            if let Some(name) = entry.file_name().to_str()
+                && let Some(stem) = name.strip_suffix(extension)
+            {
+                stems.insert(entry.path(), stem.to_owned());
+            }
+        }
+        Ok(stems)
     }
 
-    fn files(&self, extension: &str) -> Result<Vec<Listed>, SnapshotError> {
-        let parse = |(path, stem): (_, String)| {
-            parse_stem(&stem).map(|(name, minors)| (path, name.to_owned(), minors))
-        };
-        Ok(self
-            .stems(extension)?
-            .into_iter()
-            .filter_map(parse)
-            .collect())
+    fn files(&self, extension: &str) -> Result<Vec<SnapshotFile>, SnapshotError> {
+        let mut files = Vec::new();
+        for (path, stem) in self.stems(extension)? {
+            if let Some((scenario, minors)) = parse_stem(&stem) {
+                files.push(SnapshotFile {
+                    path,
+                    scenario: scenario.to_owned(),
+                    minors,
+                });
+            }
+        }
+        Ok(files)
+    }
+
+    fn files_of(
+        &self,
+        scenario: &str,
+        extension: &str,
+    ) -> Result<Vec<SnapshotFile>, SnapshotError> {
+        let mut files = self.files(extension)?;
+        files.retain(|file| file.scenario == scenario);
+        Ok(files)
     }
 
     fn load(&self, scenario: &str) -> Result<ByMinor<Recorded>, SnapshotError> {
         let mut all = ByMinor::<Recorded>::new();
-        for (path, _, minors) in self
-            .files(ACCEPTED)?
-            .into_iter()
-            .filter(|(_, name, _)| name == scenario)
-        {
+        for file in self.files_of(scenario, ACCEPTED)? {
             let recorded = Recorded {
-                transcript: read(&path)?,
-                path,
+                transcript: read(&file.path)?,
+                path: file.path,
             };
-            for minor in minors {
-                if let (Some(other), Some(minor)) = (all.insert(minor, recorded.clone()), minor)
+            for minor in file.minors {
+                let replaced = all.insert(minor, recorded.clone());
+                if let Some(other) = replaced
+                    && let Some(minor) = minor
                     && other.transcript != recorded.transcript
                 {
                     return Err(SnapshotError::Overlap {
@@ -306,7 +322,8 @@ impl Snapshots {
         Ok(all)
     }
 
-    /// Every new file is complete on disk before any old one is touched.
+    /// Adds `new` to a scenario's snapshots and regroups them into files. Every new file is
+    /// complete on disk before any old one is touched.
     fn merge(&self, scenario: &str, new: ByMinor<String>) -> Result<(), SnapshotError> {
         let unwritable = |source| self.unwritable(source);
         fs::create_dir_all(&self.folder).map_err(unwritable)?;
@@ -318,16 +335,13 @@ impl Snapshots {
             .collect();
         transcripts.extend(new);
 
-        let mut obsolete: BTreeSet<_> = self
-            .files(ACCEPTED)?
-            .into_iter()
-            .filter(|(_, name, _)| name == scenario)
-            .map(|(path, ..)| path)
-            .collect();
+        let existing = self.files_of(scenario, ACCEPTED)?;
+        let mut obsolete: BTreeSet<_> = existing.into_iter().map(|file| file.path).collect();
         let mut staged = Vec::new();
         for (stem, transcript) in group(scenario, &transcripts) {
             let path = self.folder.join(stem + ACCEPTED);
-            if !(obsolete.remove(&path) && read(&path)? == transcript) {
+            let exists = obsolete.remove(&path);
+            if !exists || read(&path)? != transcript {
                 staged.push((self.stage(transcript).map_err(unwritable)?, path));
             }
         }
@@ -341,6 +355,7 @@ impl Snapshots {
             .map_err(unwritable)
     }
 
+    /// Writes a snapshot to a temporary file in the folder, ready to be renamed.
     fn stage(&self, transcript: &str) -> io::Result<NamedTempFile> {
         fs::create_dir_all(&self.folder)?;
         let mut file = tempfile::Builder::new()
@@ -450,10 +465,15 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn grouping_loses_and_invents_nothing(transcripts in prop::collection::btree_map((24..35u16).prop_map(at), "[ab]", 0..11)) {
+        fn grouping_loses_and_invents_nothing(
+            transcripts in prop::collection::btree_map((24..35u16).prop_map(at), "[ab]", 0..11)
+        ) {
             let mut unfolded = ByMinor::new();
             for (stem, transcript) in group("a-b", &transcripts) {
-                unfolded.extend(parse_stem(&stem).unwrap().1.into_iter().map(|minor| (minor, transcript.to_owned())));
+                let (_, minors) = parse_stem(&stem).unwrap();
+                for minor in minors {
+                    unfolded.insert(minor, transcript.to_owned());
+                }
             }
             prop_assert_eq!(unfolded, transcripts);
         }

@@ -1,10 +1,10 @@
 //! The objects of a move: their order, their copies, and what the copies lack.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::model::{Json, diff::leaves};
+use crate::model::{Json, diff::leaves, escape};
 
 /// The metadata that a copy has, besides its name.
 const CARRIED: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
@@ -32,23 +32,15 @@ pub(super) struct Item {
 
 impl Item {
     pub fn path(&self) -> String {
-        format!(
-            "{}/{}",
-            self.collection,
-            crate::model::escape(self.object["metadata"]["name"].text())
-        )
+        format!("{}/{}", self.collection, escape(self.object.name()))
     }
 
     pub fn title(&self) -> String {
-        format!(
-            "{} {}",
-            self.object["kind"].text(),
-            self.object["metadata"]["name"].text()
-        )
+        format!("{} {}", self.object.kind(), self.object.name())
     }
 
     pub fn uid(&self) -> &str {
-        self.object["metadata"]["uid"].text()
+        self.object.uid()
     }
 
     fn owners(&self) -> impl Iterator<Item = &str> {
@@ -56,6 +48,14 @@ impl Item {
             .items()
             .iter()
             .map(|owner| owner["uid"].text())
+    }
+
+    fn has_owner_in(&self, items: &[Self]) -> bool {
+        self.owners().any(|uid| has_uid(items, uid))
+    }
+
+    fn has_all_owners_in(&self, items: &[Self]) -> bool {
+        self.owners().all(|uid| has_uid(items, uid))
     }
 
     /// The object for the target, whose owners have the uids in `new_uids`.
@@ -66,16 +66,11 @@ impl Item {
                 CARRIED.contains(&key.as_str()) || key == "name" || key == "namespace"
             });
         }
-        for owner in copy["metadata"]
-            .get_mut("ownerReferences")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten()
-        {
-            owner["uid"] = new_uids
-                .get(owner["uid"].text())
-                .unwrap_or(&owner["uid"])
-                .clone();
+        if let Some(Value::Array(owners)) = copy["metadata"].get_mut("ownerReferences") {
+            for owner in owners {
+                let old_uid = &owner["uid"];
+                owner["uid"] = new_uids.get(old_uid.text()).unwrap_or(old_uid).clone();
+            }
         }
         copy
     }
@@ -92,39 +87,31 @@ impl Item {
     }
 }
 
-/// `roots`, and those of `others` that they own however indirectly, with owners first.
-pub(super) fn in_owner_order(
-    mut roots: Vec<Item>,
-    mut others: Vec<Item>,
-) -> Result<Vec<Item>, String> {
-    while let Some(index) = others.iter().position(|other| {
-        other
-            .owners()
-            .any(|uid| roots.iter().any(|root| root.uid() == uid))
-    }) {
-        roots.push(others.remove(index));
+fn has_uid(items: &[Item], uid: &str) -> bool {
+    items.iter().any(|item| item.uid() == uid)
+}
+
+/// `roots`, and those of `others` that they own directly or indirectly, with owners first.
+pub(super) fn in_owner_order(roots: Vec<Item>, mut others: Vec<Item>) -> Result<Vec<Item>, String> {
+    let mut moving = roots;
+    while let Some(index) = others.iter().position(|other| other.has_owner_in(&moving)) {
+        moving.push(others.remove(index));
     }
-    let all: HashSet<String> = roots.iter().map(|item| item.uid().to_owned()).collect();
     // The garbage collector would delete a copy whose owner is not there.
-    if let Some(orphan) = roots
-        .iter()
-        .find(|item| item.owners().any(|uid| !all.contains(uid)))
-    {
+    if let Some(orphan) = moving.iter().find(|item| !item.has_all_owners_in(&moving)) {
         return Err(format!(
             "{} has an owner that is not part of the move",
             orphan.title()
         ));
     }
-    roots.sort_by_key(Item::path);
-    let mut ordered = Vec::<Item>::new();
-    while !roots.is_empty() {
-        let is_ready = |item: &mut Item| {
-            item.owners()
-                .all(|uid| ordered.iter().any(|earlier| earlier.uid() == uid))
-        };
-        let ready: Vec<_> = roots.extract_if(.., is_ready).collect();
+    moving.sort_by_key(Item::path);
+    let mut ordered = Vec::new();
+    while !moving.is_empty() {
+        let ready: Vec<_> = moving
+            .extract_if(.., |item| item.has_all_owners_in(&ordered))
+            .collect();
         if ready.is_empty() {
-            return Err(format!("the owners of {} form a cycle", roots[0].title()));
+            return Err(format!("the owners of {} form a cycle", moving[0].title()));
         }
         ordered.extend(ready);
     }
@@ -141,7 +128,10 @@ mod tests {
         let owners: Vec<_> = owners.iter().map(|uid| json!({"uid": uid})).collect();
         Item {
             collection: String::new(),
-            object: json!({"kind": "K", "metadata": {"name": name, "uid": name, "ownerReferences": owners}}),
+            object: json!({
+                "kind": "K",
+                "metadata": {"name": name, "uid": name, "ownerReferences": owners},
+            }),
         }
     }
 

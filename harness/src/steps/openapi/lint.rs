@@ -1,4 +1,7 @@
-//! Finds what makes clients reject a document: keys that no schema may have, and references to nothing.
+//! Finds what makes clients reject a document: keys that no schema may have, and references to
+//! definitions that do not exist.
+
+use std::collections::HashSet;
 
 use serde_json::Value;
 
@@ -8,11 +11,22 @@ use crate::{
     transcript::Entry,
 };
 
-const KEYS: &str = "$ref additionalProperties allOf default description discriminator enum example exclusiveMaximum \
-    exclusiveMinimum externalDocs format items maxItems maxLength maxProperties maximum minItems minLength \
-    minProperties minimum multipleOf pattern properties readOnly required title type uniqueItems xml";
+const KEYS: &str = "$ref additionalProperties allOf default description discriminator enum example \
+    exclusiveMaximum exclusiveMinimum externalDocs format items maxItems maxLength maxProperties \
+    maximum minItems minLength minProperties minimum multipleOf pattern properties readOnly \
+    required title type uniqueItems xml";
 const V3_KEYS: &str = "anyOf deprecated not nullable oneOf writeOnly";
+/// The keys whose value is a schema or a list of schemas.
+const NESTING_KEYS: [&str; 6] = [
+    "items",
+    "additionalProperties",
+    "not",
+    "allOf",
+    "anyOf",
+    "oneOf",
+];
 
+/// The JSON pointer to a document's definitions.
 fn home(version: OpenApiVersion) -> &'static str {
     if version == OpenApiVersion::V2 {
         "/definitions"
@@ -31,13 +45,13 @@ pub(super) fn definitions(body: &[u8], version: OpenApiVersion) -> Result<Entry,
 }
 
 pub(super) fn problems(definitions: &Entry, version: OpenApiVersion) -> Vec<String> {
-    let mut legal: std::collections::HashSet<&str> = KEYS.split_whitespace().collect();
-    legal.extend(
-        V3_KEYS
-            .split_whitespace()
-            .filter(|_| version == OpenApiVersion::V3),
-    );
+    let legal = legal_keys(version);
     let prefix = format!("#{}/", home(version));
+    let is_defined = |reference: &str| {
+        reference
+            .strip_prefix(&prefix)
+            .is_some_and(|name| definitions.contains_key(&name.replace("~1", "/")))
+    };
     let mut problems = Vec::new();
     let mut pending: Vec<(String, &Value)> = definitions
         .iter()
@@ -57,34 +71,44 @@ pub(super) fn problems(definitions: &Entry, version: OpenApiVersion) -> Vec<Stri
             problems.push(format!("{place} has illegal keys {}", illegal.join(", ")));
         }
         if let Some(reference) = schema["$ref"].as_str()
-            && !reference
-                .strip_prefix(&prefix)
-                .is_some_and(|name| definitions.contains_key(&name.replace("~1", "/")))
+            && !is_defined(reference)
         {
             problems.push(format!(
                 "{place} refers to {reference}, which is not defined"
             ));
         }
-        let properties = schema["properties"].as_object().into_iter().flatten();
-        pending.extend(properties.map(|(name, inner)| (format!("{place}.{name}"), inner)));
-        for key in [
-            "items",
-            "additionalProperties",
-            "not",
-            "allOf",
-            "anyOf",
-            "oneOf",
-        ] {
-            let inner = keys.get(key).map_or(&[][..], |value| {
-                value
-                    .as_array()
-                    .map_or(std::slice::from_ref(value), Vec::as_slice)
-            });
-            pending.extend(inner.iter().map(|inner| (place.clone(), inner)));
-        }
+        pending.extend(nested_schemas(&place, schema));
     }
     problems.sort();
     problems
+}
+
+fn legal_keys(version: OpenApiVersion) -> HashSet<&'static str> {
+    let mut legal: HashSet<_> = KEYS.split_whitespace().collect();
+    if version == OpenApiVersion::V3 {
+        legal.extend(V3_KEYS.split_whitespace());
+    }
+    legal
+}
+
+/// The schemas directly inside the one at `place`, each with its own place.
+fn nested_schemas<'a>(place: &str, schema: &'a Value) -> Vec<(String, &'a Value)> {
+    let mut nested = Vec::new();
+    if let Some(properties) = schema["properties"].as_object() {
+        for (name, inner) in properties {
+            nested.push((format!("{place}.{name}"), inner));
+        }
+    }
+    for key in NESTING_KEYS {
+        match schema.get(key) {
+            Some(Value::Array(list)) => {
+                nested.extend(list.iter().map(|inner| (place.to_owned(), inner)))
+            }
+            Some(inner) => nested.push((place.to_owned(), inner)),
+            None => {}
+        }
+    }
+    nested
 }
 
 /// The definitions of a group's kinds. `group` may have a version after it.
@@ -95,7 +119,7 @@ pub(super) fn names_in_group(definitions: &Entry, group: &str) -> Vec<String> {
         (group, "")
     };
     let is_member = |schema: &Value| match schema["x-kubernetes-group-version-kind"].items() {
-        // The option types that every group shares have many.
+        // The option types that every group shares list many kinds, and so are left out.
         [only] => only["group"] == group && (version.is_empty() || only["version"] == version),
         _ => false,
     };
@@ -118,7 +142,10 @@ mod tests {
     fn problems_name_their_definition_and_spare_properties_with_odd_names() {
         let document = json!({"definitions": {
             "Leaky": {"SchemaProps": {}, "ArbitraryKeys": null, "x-fine": 1},
-            "Parent": {"properties": {"SchemaProps": {"$ref": "#/definitions/Leaky"}, "list": {"items": {"$ref": "#/definitions/Gone"}}}},
+            "Parent": {"properties": {
+                "SchemaProps": {"$ref": "#/definitions/Leaky"},
+                "list": {"items": {"$ref": "#/definitions/Gone"}},
+            }},
         }});
         let definitions = definitions(document.to_string().as_bytes(), OpenApiVersion::V2).unwrap();
         let expected = [

@@ -1,8 +1,8 @@
-//! Decodes the protobuf form of OpenAPI (gnostic's messages) as far as the shape of each definition:
-//! its type, format, required fields, nested schemas, references and extensions.
+//! Decodes the protobuf form of OpenAPI (gnostic's messages) as far as the shape of each
+//! definition: its type, format, required fields, nested schemas, references and extensions.
 
 use prost::{DecodeError, Message};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{scenario::verbs::OpenApiVersion, transcript::Entry};
 
@@ -43,17 +43,17 @@ fn schema<const N: usize>(parts: [(&str, Value); N], extensions: Vec<Extension>)
     let is_empty = |value: &Value| {
         value.is_null() || *value == "" || value.as_array().is_some_and(Vec::is_empty)
     };
-    let parts = parts
-        .into_iter()
-        .filter(|(_, value)| !is_empty(value))
-        .map(|(key, value)| (key.to_owned(), value));
-    let extension = |Extension { name, value }| {
-        (
-            name,
-            serde_yaml::from_str(&value.unwrap_or_default().yaml).unwrap_or_default(),
-        )
-    };
-    parts.chain(extensions.into_iter().map(extension)).collect()
+    let mut schema = Map::new();
+    for (key, value) in parts {
+        if !is_empty(&value) {
+            schema.insert(key.to_owned(), value);
+        }
+    }
+    for Extension { name, value } in extensions {
+        let yaml = value.unwrap_or_default().yaml;
+        schema.insert(name, serde_yaml::from_str(&yaml).unwrap_or_default());
+    }
+    schema.into()
 }
 
 pub(super) fn definitions(body: &[u8], version: OpenApiVersion) -> Result<Entry, DecodeError> {
@@ -106,9 +106,8 @@ mod v2 {
     }
 
     pub fn definitions(body: &[u8]) -> Result<Entry, DecodeError> {
-        Ok(by_name(
-            Document::decode(body)?.definitions.unwrap_or_default(),
-        ))
+        let document = Document::decode(body)?;
+        Ok(by_name(document.definitions.unwrap_or_default()))
     }
 
     fn by_name(schemas: ByName) -> Entry {
@@ -194,12 +193,8 @@ mod v3 {
     }
 
     pub fn definitions(body: &[u8]) -> Result<Entry, DecodeError> {
-        Ok(by_name(
-            Document::decode(body)?
-                .components
-                .and_then(|components| components.schemas)
-                .unwrap_or_default(),
-        ))
+        let components = Document::decode(body)?.components.unwrap_or_default();
+        Ok(by_name(components.schemas.unwrap_or_default()))
     }
 
     fn by_name(schemas: ByName) -> Entry {
