@@ -1,4 +1,5 @@
-//! `skewer check` on the CRDs in `SKEWER_BENCH_NEW`, from those in `SKEWER_BENCH_OLD`, and on ten copies of them.
+//! `skewer check` on the CRDs in `SKEWER_BENCH_NEW`, from those in `SKEWER_BENCH_OLD`, and on ten
+//! copies of them.
 
 mod common;
 
@@ -7,7 +8,7 @@ use std::{fs, path::Path};
 use common::{Result, skewer, timed};
 use serde_json::Value;
 
-/// Each copy has groups of its own.
+/// Copies the CRDs in a folder. Each copy has API groups of its own.
 fn copy(from: &Path, to: &Path, copies: usize) -> Result<()> {
     fs::create_dir_all(to)?;
     for file in fs::read_dir(from)?.flatten() {
@@ -22,7 +23,8 @@ fn copy(from: &Path, to: &Path, copies: usize) -> Result<()> {
                 "{}.{group}",
                 crd["spec"]["names"]["plural"].as_str().unwrap_or_default()
             );
-            (crd["spec"]["group"], crd["metadata"]["name"]) = (group.into(), name.as_str().into());
+            crd["spec"]["group"] = group.into();
+            crd["metadata"]["name"] = name.as_str().into();
             fs::write(to.join(format!("{name}.json")), crd.to_string())?;
         }
     }
@@ -32,7 +34,8 @@ fn copy(from: &Path, to: &Path, copies: usize) -> Result<()> {
 fn main() -> Result<()> {
     let [Ok(old), Ok(new)] = ["SKEWER_BENCH_OLD", "SKEWER_BENCH_NEW"].map(std::env::var) else {
         println!(
-            "check was not measured: set SKEWER_BENCH_OLD and SKEWER_BENCH_NEW to folders with a CRD in each file"
+            "check was not measured: set SKEWER_BENCH_OLD and SKEWER_BENCH_NEW to folders with a \
+             CRD in each file"
         );
         return Ok(());
     };
@@ -45,10 +48,8 @@ fn main() -> Result<()> {
             skewer(&["check", "new", "--from", "old", "--json"]).current_dir(&folder),
             &[0, 1],
         )?;
-        println!(
-            "{}: {seconds:.1} s",
-            serde_json::from_slice::<Value>(&output.stdout)?["summary"]
-        );
+        let report: Value = serde_json::from_slice(&output.stdout)?;
+        println!("{}: {seconds:.1} s", report["summary"]);
     }
     Ok(())
 }

@@ -10,7 +10,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         env!("CARGO_MANIFEST_DIR"),
         "/benches/three-writers.scenario.yaml"
     ))?;
-    let (harness, started) = (Harness::new()?, Instant::now());
+    let harness = Harness::new()?;
+    let started = Instant::now();
     let replay = harness.replay(&scenario, Minor::new(34)).await?;
     let seconds = started.elapsed().as_secs_f64();
     let search = replay

@@ -37,7 +37,8 @@ fn main() -> Result<()> {
                 fs::copy(file.path(), copy.join(file.file_name()))?;
             }
         }
-        let (started, mut peak) = (Instant::now(), 0.0);
+        let started = Instant::now();
+        let mut peak = 0.0;
         let mut run = skewer(&["run", "--update"])
             .current_dir(&project)
             .stderr(Stdio::null())

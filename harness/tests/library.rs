@@ -35,28 +35,22 @@ async fn a_test_arms_a_fault_and_runs_a_scenario() -> TestResult {
         ..ConfigMap::default()
     };
 
-    let fault = cluster
-        .arm(&Fault::parse(
-            "{match: {verb: create}, afterCommit: true, status: 503}",
-        )?)
-        .await?;
+    let fault = Fault::parse("{match: {verb: create}, afterCommit: true, status: 503}")?;
+    let fault = cluster.arm(&fault).await?;
     assert_eq!(
         code(maps.create(&PostParams::default(), &note).await),
         Some(503)
     );
-    assert_eq!(
-        (fault.fired(), truth.get_opt("note").await?.is_some()),
-        (1, true)
-    );
+    assert_eq!(fault.fired(), 1);
+    assert!(truth.get_opt("note").await?.is_some());
     fault.heal().await?;
     assert_eq!(
         code(maps.create(&PostParams::default(), &note).await),
         Some(409)
     );
 
-    let replay = cluster
-        .run(&Scenario::load("starter/first-conflict.scenario.yaml")?)
-        .await?;
+    let scenario = Scenario::load("starter/first-conflict.scenario.yaml")?;
+    let replay = cluster.run(&scenario).await?;
     assert!(
         replay.unmet().is_empty() && truth.get_opt("settings").await?.is_some(),
         "{replay:?}"
@@ -69,15 +63,11 @@ async fn the_proxy_keeps_identity_and_strangers_meet_no_rule() -> TestResult {
     let harness = Harness::new()?;
     let cluster = harness.start(Minor::new(34)).await?;
     let accounts = Api::<ServiceAccount>::default_namespaced(cluster.client().await?);
-    accounts
-        .create(
-            &PostParams::default(),
-            &ServiceAccount {
-                metadata: named("robot"),
-                ..Default::default()
-            },
-        )
-        .await?;
+    let robot = ServiceAccount {
+        metadata: named("robot"),
+        ..Default::default()
+    };
+    accounts.create(&PostParams::default(), &robot).await?;
     let token = accounts
         .create_token_request("robot", &PostParams::default(), &Default::default())
         .await?;
@@ -97,10 +87,8 @@ async fn the_proxy_keeps_identity_and_strangers_meet_no_rule() -> TestResult {
     };
     assert_eq!(list_with(token.clone()).await?, Some(403));
     let fault = cluster.arm(&Fault::parse("status: 418")?).await?;
-    assert_eq!(
-        (list_with("a guess".into()).await?, fault.fired()),
-        (Some(401), 0)
-    );
+    assert_eq!(list_with("a guess".into()).await?, Some(401));
+    assert_eq!(fault.fired(), 0);
     assert_eq!(list_with(token).await?, Some(418));
     Ok(cluster.shut_down().await?)
 }

@@ -16,10 +16,9 @@ type TestResult = Result<(), Box<dyn std::error::Error>>;
 
 static SHARED: LazyLock<(Runtime, Harness)> = LazyLock::new(|| {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    (
-        Runtime::new().expect("a runtime"),
-        Harness::new().expect("a harness").keeping_warm(2 * threads),
-    )
+    let runtime = Runtime::new().expect("a runtime");
+    let harness = Harness::new().expect("a harness").keeping_warm(2 * threads);
+    (runtime, harness)
 });
 
 fn replay(path: &Path, snapshots: &str) -> TestResult {
@@ -27,7 +26,8 @@ fn replay(path: &Path, snapshots: &str) -> TestResult {
         .as_deref()
         .unwrap_or("1.34")
         .parse()?;
-    let ((runtime, harness), scenario) = (&*SHARED, Scenario::load(path)?);
+    let (runtime, harness) = &*SHARED;
+    let scenario = Scenario::load(path)?;
     if let Some(reason) = harness.reason_to_skip(&scenario, minor) {
         return Err(format!("{} cannot run on {minor}: {reason}", scenario.name()).into());
     }
@@ -35,9 +35,13 @@ fn replay(path: &Path, snapshots: &str) -> TestResult {
     assert!(replay.unmet().is_empty(), "{:#?}", replay.unmet());
 
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(snapshots);
-    let name = Snapshots::new(&folder)
-        .insta_name(scenario.name(), (!scenario.is_pinned()).then_some(minor))?;
-    insta::with_settings!({snapshot_path => folder, prepend_module_to_snapshot => false, omit_expression => true}, {
+    let snapshot_minor = (!scenario.is_pinned()).then_some(minor);
+    let name = Snapshots::new(&folder).insta_name(scenario.name(), snapshot_minor)?;
+    insta::with_settings!({
+        snapshot_path => folder,
+        prepend_module_to_snapshot => false,
+        omit_expression => true,
+    }, {
         insta::assert_snapshot!(name, replay.transcript());
     });
     Ok(())

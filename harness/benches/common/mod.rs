@@ -18,20 +18,18 @@ pub fn skewer(arguments: &[&str]) -> Command {
     command
 }
 
-/// The seconds that it takes, and what it printed. Any other exit code than those `allowed` is an error.
+/// The seconds that a command takes, and what it printed. An exit code that is not `allowed` is an
+/// error.
 pub fn timed(command: &mut Command, allowed: &[i32]) -> Result<(f64, Output)> {
     let started = Instant::now();
     let output = command.output()?;
-    if !output
+    let is_allowed = output
         .status
         .code()
-        .is_some_and(|code| allowed.contains(&code))
-    {
-        return Err(format!(
-            "{command:?} failed:\n{}",
-            String::from_utf8_lossy(&output.stderr)
-        )
-        .into());
+        .is_some_and(|code| allowed.contains(&code));
+    if !is_allowed {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(format!("{command:?} failed:\n{stderr}").into());
     }
     Ok((started.elapsed().as_secs_f64(), output))
 }

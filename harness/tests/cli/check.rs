@@ -1,4 +1,5 @@
-//! `skewer check`. Most tests put several CRDs in one release, since each run boots its own servers.
+//! `skewer check`. Most tests put several CRDs in one release, since each run boots its own
+//! servers.
 #![expect(clippy::unwrap_used, reason = "a test's set-up may panic")]
 
 use std::{fs, net::TcpListener, process::Stdio};
@@ -13,8 +14,13 @@ use crate::{
 /// Each version is its name and the fields of its spec. The first is stored.
 fn crd(kind: &str, versions: &[(&str, Value)]) -> Value {
     let version = |(index, (name, fields)): (usize, &(&str, Value))| {
-        let schema = json!({"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}});
-        json!({"name": name, "served": true, "storage": index == 0, "schema": {"openAPIV3Schema": schema}})
+        let spec = json!({"type": "object", "properties": fields});
+        json!({
+            "name": name,
+            "served": true,
+            "storage": index == 0,
+            "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}},
+        })
     };
     let plural = format!("{}s", kind.to_lowercase());
     let versions: Value = versions.iter().enumerate().map(version).collect();
@@ -22,7 +28,12 @@ fn crd(kind: &str, versions: &[(&str, Value)]) -> Value {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {"name": format!("{plural}.example.com")},
-        "spec": {"group": "example.com", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions},
+        "spec": {
+            "group": "example.com",
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": versions,
+        },
     })
 }
 
@@ -48,34 +59,31 @@ fn add_case(project: &Project, case: &str, old: &str, new: &str) {
 
 /// A line for each finding.
 fn findings(finished: &Finished) -> Vec<String> {
-    let line = |finding: &Value| {
-        let words = ["severity", "rule", "crd"].map(|key| {
-            finding[key]
-                .as_str()
-                .unwrap()
-                .trim_end_matches(".example.com")
-        });
-        let lists = ["versions", "fields"]
-            .into_iter()
-            .flat_map(|key| finding[key].as_array().unwrap());
-        let marks = ["rollback", "preexisting"]
-            .into_iter()
-            .filter(|key| finding[key] == true);
-        let ignored = finding["ignored"].as_str();
-        words
-            .into_iter()
-            .chain(lists.map(|it| it.as_str().unwrap()))
-            .chain(marks)
-            .chain(ignored)
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
-    report(finished)["findings"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(line)
-        .collect()
+    let report = report(finished);
+    let findings = report["findings"].as_array().unwrap();
+    findings.iter().map(finding_line).collect()
+}
+
+fn finding_line(finding: &Value) -> String {
+    let mut words = Vec::new();
+    for key in ["severity", "rule", "crd"] {
+        let word = finding[key].as_str().unwrap();
+        words.push(word.trim_end_matches(".example.com"));
+    }
+    for key in ["versions", "fields"] {
+        for item in finding[key].as_array().unwrap() {
+            words.push(item.as_str().unwrap());
+        }
+    }
+    for mark in ["rollback", "preexisting"] {
+        if finding[mark] == true {
+            words.push(mark);
+        }
+    }
+    if let Some(reason) = finding["ignored"].as_str() {
+        words.push(reason);
+    }
+    words.join(" ")
 }
 
 fn report(finished: &Finished) -> Value {
@@ -116,7 +124,11 @@ fn the_catalogues_faults_are_found_from_their_crds_and_replay() {
 
 #[test]
 fn faults_between_versions_are_found_and_old_ones_are_marked() {
-    let defaulted = json!({"a": text(), "b": {"type": "string", "default": "x"}, "c": {"type": "integer", "default": 2}});
+    let defaulted = json!({
+        "a": text(),
+        "b": {"type": "string", "default": "x"},
+        "c": {"type": "integer", "default": 2},
+    });
     let gate = crd("Gate", &[("v2", defaulted), ("v1", json!({"a": text()}))]);
     let mut moved = crd("Moved", &[("v1", json!({}))]);
     let old = [
@@ -156,8 +168,17 @@ fn an_additive_upgrade_passes_and_a_team_can_accept_findings() {
     let rule =
         json!([{"rule": "has(self.x) != has(self.y)"}, {"rule": "self.url.startsWith('oci://')"}]);
     let fields = json!({"x": text(), "y": text(), "url": text()});
-    let choice = json!({"type": "object", "required": ["url"], "properties": fields, "x-kubernetes-validations": rule});
-    let grown = json!({"choice": choice, "more": text(), "mode": {"type": "string", "default": "${skewer.x}"}});
+    let choice = json!({
+        "type": "object",
+        "required": ["url"],
+        "properties": fields,
+        "x-kubernetes-validations": rule,
+    });
+    let grown = json!({
+        "choice": choice,
+        "more": text(),
+        "mode": {"type": "string", "default": "${skewer.x}"},
+    });
     let project = releases(
         &[crd("Plant", &[("v1", json!({"choice": choice}))])],
         &[crd("Plant", &[("v1", grown)])],
@@ -165,16 +186,20 @@ fn an_additive_upgrade_passes_and_a_team_can_accept_findings() {
     add_case(&project, "stored-versions-block", "crd-both", "crd-v1");
     project.write(
         "mine.yaml",
-        "{apiVersion: example.com/v1, kind: Plant, metadata: {name: fern}, spec: {choice: {url: 'oci://a', x: b}}}",
+        "{apiVersion: example.com/v1, kind: Plant, metadata: {name: fern}, \
+         spec: {choice: {url: 'oci://a', x: b}}}",
     );
-    let entries = "[{crd: ladders.example.com, rule: stale-version, reason: we rewrite them},\n {crd: a, rule: unreadable, reason: old}]";
     project.write(
         "ignore.yaml",
-        &format!("apiVersion: skewer/v1\nkind: Ignore\nfindings: {entries}"),
+        "apiVersion: skewer/v1
+kind: Ignore
+findings: [{crd: ladders.example.com, rule: stale-version, reason: we rewrite them},
+ {crd: a, rule: unreadable, reason: old}]",
     );
 
     let checked = project.skewer(
-        "check new --from old --json --assume-migrated --ignore ignore.yaml --samples mine.yaml --emit found",
+        "check new --from old --json --assume-migrated --ignore ignore.yaml --samples mine.yaml \
+         --emit found",
         0,
     );
     let expected = [
@@ -203,7 +228,10 @@ fn with_webhook(own: &TcpListener) -> Project {
         ],
     );
     let config = json!({"url": format!("https://{}/crds/convert", own.local_addr().unwrap())});
-    crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": config}});
+    crd["spec"]["conversion"] = json!({
+        "strategy": "Webhook",
+        "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": config},
+    });
     releases(&[crd.clone()], &[crd])
 }
 
@@ -234,7 +262,8 @@ fn without_a_converter_the_crds_own_is_never_dialled_and_versions_are_not_crosse
 
 #[test]
 fn a_converter_at_a_url_that_loses_a_field_is_found_out() {
-    let (project, lossy) = (with_webhook(&listener()), listener());
+    let project = with_webhook(&listener());
+    let lossy = listener();
     let url = format!("http://{}", lossy.local_addr().unwrap());
     converter::serve(lossy, None, true);
     let checked = project.skewer(
@@ -321,7 +350,9 @@ fn bad_input_exits_2_at_its_line() {
     let project = releases(&[], &[crd("Thin", &[("v1", json!({}))])]);
     project.write(
         "ancient.yaml",
-        "kind: CustomResourceDefinition\napiVersion: apiextensions.k8s.io/v1beta1\nspec: {group: a}",
+        "kind: CustomResourceDefinition
+apiVersion: apiextensions.k8s.io/v1beta1
+spec: {group: a}",
     );
     project.write(
         "ignore.yaml",

@@ -23,15 +23,10 @@ async fn an_exported_script_reproduces_the_first_report_with_kubectl_alone() {
     );
 
     let kubectl = project.skewer("fetch --component kubectl", 0).stdout;
+    let kubectl_folder = kubectl.trim().trim_end_matches("/kubectl");
     let mut script = Command::new(project.path("bug/repro.sh"));
     script
-        .env(
-            "PATH",
-            format!(
-                "{}:/usr/bin:/bin",
-                kubectl.trim().trim_end_matches("/kubectl")
-            ),
-        )
+        .env("PATH", format!("{kubectl_folder}:/usr/bin:/bin"))
         .env_remove("KUBECONFIG");
     Finished::of(&mut script)
         .exited(1)
@@ -41,27 +36,22 @@ async fn an_exported_script_reproduces_the_first_report_with_kubectl_alone() {
     let cluster = harness.start(Minor::new(34)).await.unwrap();
     project.write("kubeconfig", &cluster.kubeconfig());
     let ran = Finished::of(script.env("KUBECONFIG", project.path("kubeconfig"))).exited(0);
-    assert_eq!(
-        ran.stderr
-            .matches(".spec.accessPolicy: field not declared in schema\n[exit 1]")
-            .count(),
-        4,
-        "{}",
-        ran.stderr
-    );
+    let failure = ".spec.accessPolicy: field not declared in schema\n[exit 1]";
+    assert_eq!(ran.stderr.matches(failure).count(), 4, "{}", ran.stderr);
     assert_eq!(ran.stderr.matches("[exit").count(), 4, "{}", ran.stderr);
     cluster.shut_down().await.unwrap();
 }
 
 #[test]
 fn a_scenarios_text_stays_text_in_its_script() {
-    let project = Project::with(
+    let project = Project::with(concat!(
         r#"title: "two\ntouch lines"
 steps:
 - name: $(touch name) 'a' `touch b`
   exec: {command: [printf, '%s|', "$(touch c)", "it's"]}
-- branch: {arms: {"a;b": [exec: {command: [cat], stdin: "$x"}], other: [fault: {match: {verb: get}, drop: true}]}}"#,
-    );
+- branch: {arms: {"a;b": [exec: {command: [cat], stdin: "$x"}], "#,
+        "other: [fault: {match: {verb: get}, drop: true}]}}",
+    ));
     project
         .skewer("export scenarios/one.scenario.yaml", 0)
         .said(&["left out `fault` on line 7"]);
@@ -82,13 +72,11 @@ steps:
 
 #[test]
 fn the_catalogue_is_current_and_quotes_only_what_was_recorded() {
-    let page = Finished::of(
-        Project::new()
-            .command("catalogue --link-base ../")
-            .current_dir(REPOSITORY),
-    )
-    .exited(0)
-    .stdout;
+    let project = Project::new();
+    let mut catalogue = project.command("catalogue --link-base ../");
+    let page = Finished::of(catalogue.current_dir(REPOSITORY))
+        .exited(0)
+        .stdout;
     assert!(
         fs::read_to_string(format!("{REPOSITORY}/docs/catalogue.md")).unwrap() == page,
         "run `make catalogue`"
@@ -105,15 +93,11 @@ fn the_catalogue_is_current_and_quotes_only_what_was_recorded() {
                 .find_map(|line| line.strip_prefix(&format!("- **{label}:** ")));
             found.unwrap_or_else(|| panic!("no {label} in: {entry}"))
         };
-        let [symptom, .., link] = [
-            "Symptom",
-            "Cause",
-            "Affects",
-            "Workaround",
-            "Source",
-            "Scenario",
-        ]
-        .map(fact);
+        // `fact` fails the test if the entry lacks the label.
+        for label in ["Cause", "Affects", "Workaround", "Source"] {
+            fact(label);
+        }
+        let link = fact("Scenario");
         let name = &link[1..link.find(']').unwrap()];
         let own = snapshots.iter().filter(|file| {
             file.file_name().to_string_lossy().split(['@', '.']).next() == Some(name)
@@ -121,11 +105,9 @@ fn the_catalogue_is_current_and_quotes_only_what_was_recorded() {
         let recorded: String = own
             .map(|file| fs::read_to_string(file.path()).unwrap())
             .collect();
-        symptom
-            .split('`')
-            .skip(1)
-            .step_by(2)
-            .for_each(|quoted| assert!(recorded.contains(quoted), "{name}: {quoted}"));
+        for quoted in fact("Symptom").split('`').skip(1).step_by(2) {
+            assert!(recorded.contains(quoted), "{name}: {quoted}");
+        }
     }
 }
 
@@ -133,14 +115,9 @@ fn the_catalogue_is_current_and_quotes_only_what_was_recorded() {
 fn bash_completes_a_flag() {
     let project = Project::new();
     project.write("completions", &project.skewer("completions bash", 0).stdout);
-    let ask = r#". ./completions; COMP_WORDS=(skewer run --sha); COMP_CWORD=2; _skewer skewer --sha run; echo "${COMPREPLY[@]}""#;
-    assert_eq!(
-        Finished::of(
-            Command::new("bash")
-                .args(["-c", ask])
-                .current_dir(project.path(""))
-        )
-        .stdout,
-        "--shard\n"
-    );
+    let ask = ". ./completions; COMP_WORDS=(skewer run --sha); COMP_CWORD=2; \
+        _skewer skewer --sha run; echo \"${COMPREPLY[@]}\"";
+    let mut bash = Command::new("bash");
+    bash.args(["-c", ask]).current_dir(project.path(""));
+    assert_eq!(Finished::of(&mut bash).stdout, "--shard\n");
 }

@@ -1,4 +1,5 @@
-//! The kind back end's errors and clean-up. `make test-kind` builds the image and runs the ignored tests.
+//! The kind back end's errors and clean-up. `make test-kind` builds the image and runs the ignored
+//! tests.
 #![cfg(target_os = "linux")]
 
 use std::process::{Command, Stdio};
@@ -19,23 +20,16 @@ fn in_docker(project: &Project) -> Vec<String> {
         ("volume ls", "{{.Labels}}"),
         ("network ls", "{{.Labels}}"),
     ];
-    let list = |(command, format): (&str, &str)| {
-        Finished::of(
-            Command::new("docker")
-                .args(command.split(' '))
-                .args(["--format", format]),
-        )
-        .exited(0)
-        .stdout
-    };
     let folder = project.path("tmp").display().to_string();
-    lists
-        .map(list)
-        .concat()
-        .lines()
-        .filter(|line| line.contains(&folder))
-        .map(str::to_owned)
-        .collect()
+    let mut lines = Vec::new();
+    for (command, format) in lists {
+        let mut docker = Command::new("docker");
+        docker.args(command.split(' ')).args(["--format", format]);
+        let listed = Finished::of(&mut docker).exited(0).stdout;
+        let ours = listed.lines().filter(|line| line.contains(&folder));
+        lines.extend(ours.map(str::to_owned));
+    }
+    lines
 }
 
 #[test]

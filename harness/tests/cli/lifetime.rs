@@ -1,4 +1,4 @@
-//! Nothing outlives skewer, and while it lives nothing answers a stranger.
+//! No process outlives skewer, and its servers refuse clients that lack its credentials.
 #![cfg(target_os = "linux")]
 #![expect(clippy::unwrap_used, reason = "a test's set-up may panic")]
 
@@ -18,16 +18,13 @@ use crate::project::{Finished, Project};
 fn processes_in(project: &Project, folder: &str) -> Vec<(Pid, String)> {
     let folder = project.path(folder);
     let describe = |entry: fs::DirEntry| {
-        fs::read_link(entry.path().join("cwd"))
-            .ok()
-            .filter(|cwd| cwd.starts_with(&folder))?;
+        let working_folder = fs::read_link(entry.path().join("cwd")).ok()?;
+        if !working_folder.starts_with(&folder) {
+            return None;
+        }
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        Some((
-            pid,
-            fs::read_to_string(entry.path().join("cmdline"))
-                .ok()?
-                .replace('\0', " "),
-        ))
+        let command_line = fs::read_to_string(entry.path().join("cmdline")).ok()?;
+        Some((pid, command_line.replace('\0', " ")))
     };
     fs::read_dir("/proc")
         .unwrap()
@@ -71,17 +68,14 @@ fn a_signal_leaves_nothing_running(#[case] signal: Signal, #[case] exit: Option<
     let project = Project::with(STALLED);
     let mut skewer = start_stalled(&project);
     let running = format!("{:?}", processes_in(&project, ""));
-    assert!(
-        [
-            "/etcd ",
-            "/kube-apiserver ",
-            "/kube-controller-manager ",
-            "sleep 600"
-        ]
-        .iter()
-        .all(|name| running.contains(name)),
-        "{running}"
-    );
+    for name in [
+        "/etcd ",
+        "/kube-apiserver ",
+        "/kube-controller-manager ",
+        "sleep 600",
+    ] {
+        assert!(running.contains(name), "{running}");
+    }
     project.skewer("clean", 0).said(&["removed: 0"]);
 
     kill_process(Pid::from_child(&skewer), signal).unwrap();
@@ -104,7 +98,8 @@ fn a_killed_api_server_is_the_environments_failure() {
         .find(|(_, command)| command.contains("/kube-apiserver "))
         .unwrap();
     kill_process(server, Signal::KILL).unwrap();
-    // Its working folder goes before it can be waited for.
+    // A dying process loses its working folder before it can be waited for, so `processes_in` would
+    // report it gone too early.
     eventually("the server is dead", || {
         fs::read_to_string(format!("/proc/{}/status", server.as_raw_pid()))
             .is_ok_and(|status| status.contains("Threads:\t1\n"))
@@ -122,35 +117,30 @@ fn a_killed_api_server_is_the_environments_failure() {
 #[test]
 fn keep_holds_a_failed_cluster_that_only_its_kubeconfig_opens() {
     let project = Project::with(
-        "steps: [{request: {path: /livez}, expect: {code: 418}}, kubectl: {args: [create, namespace, evidence]}]",
+        "steps:
+- {request: {path: /livez}, expect: {code: 418}}
+- kubectl: {args: [create, namespace, evidence]}",
     );
     let mut skewer = project
         .command("run --keep")
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    let mut lines = BufReader::new(skewer.stderr.take().unwrap())
-        .lines()
-        .map(Result::unwrap);
-    let export = shlex::split(
-        &lines
-            .find(|line| line.contains("export KUBECONFIG="))
-            .unwrap(),
-    )
-    .unwrap();
-    let kubeconfig = export[1].strip_prefix("KUBECONFIG=").unwrap();
+    // The pipe stays open to the end of the test, since skewer goes on writing to it.
+    let mut stderr = BufReader::new(skewer.stderr.take().unwrap());
+    let kubeconfig = exported_kubeconfig(&mut stderr);
 
     let binaries = project.skewer("fetch scenarios", 0).stdout;
+    let binary = binaries
+        .lines()
+        .find(|path| path.ends_with("kubectl"))
+        .unwrap();
     let kubectl = |arguments: &[&str]| {
-        let binary = binaries
-            .lines()
-            .find(|path| path.ends_with("kubectl"))
-            .unwrap();
         Finished::of(
             Command::new(binary)
                 .args(arguments)
                 .env("HOME", project.path("home"))
-                .env("KUBECONFIG", kubeconfig),
+                .env("KUBECONFIG", &kubeconfig),
         )
     };
     kubectl(&["get", "namespace", "evidence"]).exited(0);
@@ -159,15 +149,6 @@ fn keep_holds_a_failed_cluster_that_only_its_kubeconfig_opens() {
         .said(&["You must be logged in"]);
 
     let servers = format!("{:?}", processes_in(&project, "tmp"));
-    let flag = |name: &str| {
-        servers
-            .split_once(name)
-            .unwrap()
-            .1
-            .split(' ')
-            .next()
-            .unwrap()
-    };
     let stranger = |url: &str| {
         kubectl(&[
             "--kubeconfig=/dev/null",
@@ -180,13 +161,30 @@ fn keep_holds_a_failed_cluster_that_only_its_kubeconfig_opens() {
             "--raw=/version",
         ])
     };
-    stranger(&format!("https://127.0.0.1:{}", flag("--secure-port=")))
+    let port = flag_value(&servers, "--secure-port=");
+    stranger(&format!("https://127.0.0.1:{port}"))
         .exited(1)
         .said(&["You must be logged in"]);
-    let etcd = stranger(flag("--listen-client-urls=")).exited(1);
+    let etcd = stranger(flag_value(&servers, "--listen-client-urls=")).exited(1);
     assert!(etcd.stdout.is_empty(), "etcd answered: {}", etcd.stdout);
 
     kill_process(Pid::from_child(&skewer), Signal::INT).unwrap();
     assert_eq!(skewer.wait().unwrap().code(), Some(1));
     assert!(project.listing("tmp").is_empty());
+}
+
+/// Reads up to the `export` line that `--keep` prints, and returns the path in it.
+fn exported_kubeconfig(stderr: &mut impl BufRead) -> String {
+    let line = stderr
+        .lines()
+        .map(Result::unwrap)
+        .find(|line| line.contains("export KUBECONFIG="))
+        .unwrap();
+    let words = shlex::split(&line).unwrap();
+    words[1].strip_prefix("KUBECONFIG=").unwrap().to_owned()
+}
+
+fn flag_value<'a>(command_lines: &'a str, flag: &str) -> &'a str {
+    let (_, rest) = command_lines.split_once(flag).unwrap();
+    rest.split(' ').next().unwrap()
 }

@@ -34,7 +34,8 @@ fn a_checkpoint_gives_the_bytes_of_new_clusters_and_an_order_replays_alone() {
 #[test]
 fn a_race_fails_on_a_false_claim_and_names_the_order() {
     let project = Project::with(&format!(
-        "{RACE}\n  expect: {{outcomes: 9, always: {{actor: second}}, sometimes: {{actor: first, code: 418}}}}"
+        "{RACE}
+  expect: {{outcomes: 9, always: {{actor: second}}, sometimes: {{actor: first, code: 418}}}}"
     ));
     let said = [
         "expected the step to succeed",
@@ -59,13 +60,19 @@ fn a_fault_must_fire_in_some_order() {
 
 #[test]
 fn a_deadlock_and_a_stuck_actor_are_errors() {
-    let wait = |name| format!("[wait: {{apiVersion: v1, kind: ConfigMap, name: {name}}}]");
-    let stuck = "{race: {actors: {idle: [exec: {command: [sleep, 600]}], other: [request: {path: /livez}]}}, timeout: 1s}";
-    let project = Project::with(&format!(
-        "steps:\n- branch:\n    arms:\n      x: [race: {{actors: {{a: {}, b: {}}}}}]\n      y: [{stuck}]",
-        wait("from-b"),
-        wait("from-a")
-    ));
+    let project = Project::with(
+        "steps:
+- branch:
+    arms:
+      x:
+      - race:
+          actors:
+            a: [wait: {apiVersion: v1, kind: ConfigMap, name: from-b}]
+            b: [wait: {apiVersion: v1, kind: ConfigMap, name: from-a}]
+      y:
+      - race: {actors: {idle: [exec: {command: [sleep, 600]}], other: [request: {path: /livez}]}}
+        timeout: 1s",
+    );
     let said = [
         "deadlock",
         "a: wait until ConfigMap default/from-b",
@@ -81,8 +88,16 @@ fn a_scenario_that_makes_a_mess_does_not_affect_the_next() {
         "steps:
 - get: &role {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: view}
 - delete: *role
-- patch: {apiVersion: v1, kind: Namespace, name: default, json: [{op: add, path: /metadata/labels/mess, value: x}]}
-- create: {manifest: &map {apiVersion: v1, kind: ConfigMap, metadata: {name: m, namespace: extra, finalizers: [example.com/x]}}}
+- patch:
+    apiVersion: v1
+    kind: Namespace
+    name: default
+    json: [{op: add, path: /metadata/labels/mess, value: x}]
+- create:
+    manifest: &map
+      apiVersion: v1
+      kind: ConfigMap
+      metadata: {name: m, namespace: extra, finalizers: [example.com/x]}
   expect: {code: 404}
 - create: {manifest: &extra {apiVersion: v1, kind: Namespace, metadata: {name: extra}}}
 - create: {manifest: *map}
@@ -97,7 +112,8 @@ fn a_scenario_that_makes_a_mess_does_not_affect_the_next() {
 
 #[rstest]
 #[case::a_policy_with_parameters(
-    "- create: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: limits}, data: {allowed: 'yes'}}}
+    "- create:
+    manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: limits}, data: {allowed: 'yes'}}
 - create:
     manifest:
       apiVersion: admissionregistration.k8s.io/v1
@@ -105,14 +121,19 @@ fn a_scenario_that_makes_a_mess_does_not_affect_the_next() {
       metadata: {name: p}
       spec:
         paramKind: {apiVersion: v1, kind: ConfigMap}
-        matchConstraints: {resourceRules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]}
+        matchConstraints:
+          resourceRules:
+          - {apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}
         validations: [expression: params.data.allowed == 'yes']
 - create:
     manifest:
       apiVersion: admissionregistration.k8s.io/v1
       kind: ValidatingAdmissionPolicyBinding
       metadata: {name: p}
-      spec: {policyName: p, validationActions: [Deny], paramRef: {name: limits, namespace: default, parameterNotFoundAction: Deny}}
+      spec:
+        policyName: p
+        validationActions: [Deny]
+        paramRef: {name: limits, namespace: default, parameterNotFoundAction: Deny}
 - create: {manifest: {apiVersion: v1, kind: Secret, metadata: {name: s}}}"
 )]
 #[case::the_log_level(
@@ -124,7 +145,29 @@ fn what_the_server_keeps_outside_etcd_does_not_reach_the_next_scenario(#[case] s
     Project::with(&format!("steps:\n{steps}")).skewer("run --update --repeat 2", 0);
 }
 
-/// Each write of a move fails in turn, before and after the commit. Moving again must then finish the job.
+/// An arm in which the `nth` write to `cluster` fails, and a second move must finish the job.
+fn disturbed_move(cluster: &str, nth: usize, after_commit: bool) -> String {
+    format!(
+        "      {cluster}-{nth}-{after_commit}:
+      - fault:
+          match: {{verb: [create, patch, delete], nth: {nth}}}
+          afterCommit: {after_commit}
+          status: 500
+        cluster: {cluster}
+      - {{move: *move, expect: {{code: 500}}}}
+      - move: *move
+      - get: *cluster
+        cluster: target
+        capture: {{new: .metadata.uid}}
+        expect: {{absent: .spec.paused}}
+      - get: *dependants
+        cluster: target
+        expect: {{object: {{metadata: {{ownerReferences: [{{uid: '${{skewer.new}}'}}]}}}}}}
+"
+    )
+}
+
+/// Each write of a move fails in turn, before and after the commit.
 #[test]
 fn a_fault_at_any_write_of_a_move_loses_no_object() {
     let folder = concat!(
@@ -145,17 +188,9 @@ steps:
     );
     let writes = [("source", 5), ("target", 7)];
     for (cluster, count) in writes {
-        for (nth, after_commit) in (1..=count).flat_map(|nth| [(nth, false), (nth, true)]) {
-            let matcher = format!("{{verb: [create, patch, delete], nth: {nth}}}");
-            scenario += &format!(
-                "      {cluster}-{nth}-{after_commit}:
-      - {{fault: {{match: {matcher}, afterCommit: {after_commit}, status: 500}}, cluster: {cluster}}}
-      - {{move: *move, expect: {{code: 500}}}}
-      - move: *move
-      - {{get: *cluster, cluster: target, capture: {{new: .metadata.uid}}, expect: {{absent: .spec.paused}}}}
-      - {{get: *dependants, cluster: target, expect: {{object: {{metadata: {{ownerReferences: [{{uid: '${{skewer.new}}'}}]}}}}}}}}
-"
-            );
+        for nth in 1..=count {
+            scenario += &disturbed_move(cluster, nth, false);
+            scenario += &disturbed_move(cluster, nth, true);
         }
     }
     let project = Project::with(&scenario);
@@ -165,11 +200,8 @@ steps:
         .split("source-1-false")
         .next()
         .unwrap_or_default();
-    assert_eq!(
-        writes.map(|(cluster, _)| (
-            cluster,
-            undisturbed.matches(&format!("on {cluster}, ")).count()
-        )),
-        writes
-    );
+    for (cluster, count) in writes {
+        let recorded = undisturbed.matches(&format!("on {cluster}, ")).count();
+        assert_eq!(recorded, count, "writes on {cluster}");
+    }
 }

@@ -21,12 +21,11 @@ pub struct Finished {
 
 impl Project {
     pub fn new() -> Self {
-        let project = Self(
-            tempfile::Builder::new()
-                .prefix("a project ")
-                .tempdir()
-                .unwrap(),
-        );
+        let folder = tempfile::Builder::new()
+            .prefix("a project ")
+            .tempdir()
+            .unwrap();
+        let project = Self(folder);
         fs::create_dir(project.path("tmp")).unwrap();
         project
     }
@@ -44,10 +43,8 @@ impl Project {
     /// A project with a copy of one of the repository's scenarios, in `scenarios/NAME`.
     pub fn copying(name: &str) -> Self {
         let project = Self::new();
-        for file in fs::read_dir(format!("{REPOSITORY}/scenarios/{name}"))
-            .unwrap()
-            .flatten()
-        {
+        let folder = format!("{REPOSITORY}/scenarios/{name}");
+        for file in fs::read_dir(folder).unwrap().flatten() {
             let text = fs::read_to_string(file.path()).unwrap();
             project.write(
                 &format!("scenarios/{name}/{}", file.file_name().display()),
@@ -120,12 +117,10 @@ impl Finished {
     pub fn said(self, texts: &[&str]) -> Self {
         let mut rest = self.stderr.as_str();
         for text in texts {
-            rest = rest
-                .split_once(text)
-                .unwrap_or_else(|| {
-                    panic!("`{text}` is missing or out of order in:\n{}", self.stderr)
-                })
-                .1;
+            let Some((_, after)) = rest.split_once(text) else {
+                panic!("`{text}` is missing or out of order in:\n{}", self.stderr);
+            };
+            rest = after;
         }
         self
     }

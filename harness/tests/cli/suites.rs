@@ -1,4 +1,5 @@
-//! Running a suite in CI or in an editor: shards, orphans, logs, watching, odd files and full disks.
+//! Running a suite in CI or in an editor: shards, orphans, logs, watching, odd files and full
+//! disks.
 
 use std::{fs, process::Command};
 
@@ -96,9 +97,10 @@ fn the_json_report_is_true_whatever_else_fails() {
         "run --update --k8s 1.33,1.34 --json --summary scenarios --junit new/junit.xml",
         3,
     );
+    assert_eq!(ran["exit"], json!(3));
     assert_eq!(
-        (&ran["exit"], &ran["results"][0]["snapshot"]),
-        (&json!(3), &json!("snapshots/one@1.33-1.34.snap"))
+        ran["results"][0]["snapshot"],
+        json!("snapshots/one@1.33-1.34.snap")
     );
     assert!(project.read("new/junit.xml").contains("<testcase"));
 
@@ -114,7 +116,8 @@ fn a_failed_run_saves_logs_without_credentials() {
     let project = Project::with(
         "steps:
 - request: {path: /api/v1/namespaces/none, headers: {x-key: hunter2}}
-- create: {manifest: {apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {key: hunter2}}}
+- create:
+    manifest: {apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {key: hunter2}}
 - fault: {match: {resource: pods}, delay: 10m}
 - {request: {path: /api/v1/pods}, timeout: 2s}",
     );
@@ -124,8 +127,8 @@ fn a_failed_run_saves_logs_without_credentials() {
     );
     project.skewer("run --update --jobs 1 --logs logs", 1);
     assert_eq!(project.listing("logs"), ["one@1.34"]);
-    let [server, requests] = ["kube-apiserver", "requests"]
-        .map(|kind| project.read(&format!("logs/one@1.34/default.{kind}.log")));
+    let server = project.read("logs/one@1.34/default.kube-apiserver.log");
+    let requests = project.read("logs/one@1.34/default.requests.log");
     assert!(server.contains("Serving securely"), "{server}");
     assert!(
         requests.lines().count() == 3 && requests.contains("GET /api/v1/namespaces/none → 404"),
@@ -176,7 +179,9 @@ fn watch_runs_what_was_saved_again_and_outlives_a_typo() {
 #[test]
 fn watch_is_not_kept_going_by_what_a_scenario_writes() {
     let project = Project::with(GET);
-    let writer = "apiVersion: skewer/v1\nkind: Scenario\nsteps: [exec: {command: [sh, -c, 'echo x >> runs']}]";
+    let writer = "apiVersion: skewer/v1
+kind: Scenario
+steps: [exec: {command: [sh, -c, 'echo x >> runs']}]";
     project.write("scenarios/writer/scenario.yaml", writer);
     let log = fs::File::create(project.path("said")).unwrap();
     let mut run = project
@@ -201,7 +206,13 @@ fn watch_is_not_kept_going_by_what_a_scenario_writes() {
 #[test]
 fn line_ends_marks_encodings_and_spaces_change_no_transcript() {
     let project = Project::new();
-    let scenario = "apiVersion: skewer/v1\nkind: Scenario\ntitle: Café\nsteps:\n- apply:\n    file: my map.yaml\n";
+    let scenario = "apiVersion: skewer/v1
+kind: Scenario
+title: Café
+steps:
+- apply:
+    file: my map.yaml
+";
     let manifest =
         "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: m\ndata:\n  text: |\n    é\n    two\n";
     let save = |form: &str, text: &str| match form {
@@ -214,15 +225,11 @@ fn line_ends_marks_encodings_and_spaces_change_no_transcript() {
         _ => text.into(),
     };
     let forms = ["plain", "crlf", "bom", "utf 16"];
-    for (form, (file, text)) in forms.iter().flat_map(|form| {
-        [("scenario.yaml", scenario), ("my map.yaml", manifest)].map(|it| (form, it))
-    }) {
-        fs::create_dir_all(project.path(&format!("scenarios/{form}"))).unwrap();
-        fs::write(
-            project.path(&format!("scenarios/{form}/{file}")),
-            save(form, text),
-        )
-        .unwrap();
+    for form in forms {
+        let folder = project.path(&format!("scenarios/{form}"));
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join("scenario.yaml"), save(form, scenario)).unwrap();
+        fs::write(folder.join("my map.yaml"), save(form, manifest)).unwrap();
     }
     project.skewer("run --update --jobs 1", 0);
     let [plain, others @ ..] =
@@ -245,9 +252,10 @@ fn a_full_disk_during_update_damages_no_snapshot() {
             .read("scenarios/one.scenario.yaml")
             .replace("default", "kube-public"),
     );
-    let script = r#"mkdir small && mount -t tmpfs -o size=16k tmpfs small && cp snapshots/* small || exit 9
-        head -c 64k /dev/zero >small/filler; "$0" run --update --snapshots small; code=$?
-        rm small/filler; cp -r small after; exit $code"#;
+    let script = "mkdir small && mount -t tmpfs -o size=16k tmpfs small \
+        && cp snapshots/* small || exit 9
+        head -c 64k /dev/zero >small/filler; \"$0\" run --update --snapshots small; code=$?
+        rm small/filler; cp -r small after; exit $code";
     let mut command = Command::new("unshare");
     command
         .args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_skewer")])

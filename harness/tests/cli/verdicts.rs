@@ -46,7 +46,11 @@ fn a_missing_snapshot_fails() {
 #[test]
 fn wrong_expectations_fail_even_with_update_and_reach_both_reports() {
     let project = Project::with(
-        "steps:\n- request: {path: /livez}\n  expect: {code: 418}\n- request: {path: /livez}\n  expect: {output: \"<&\\x01>\"}",
+        "steps:
+- request: {path: /livez}
+  expect: {code: 418}
+- request: {path: /livez}
+  expect: {output: \"<&\\x01>\"}",
     );
     let run = project.skewer("run --update --json --junit out/junit.xml", 1);
     let run = run.said(&[
@@ -60,14 +64,9 @@ fn wrong_expectations_fail_even_with_update_and_reach_both_reports() {
 
     let report: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
     let result = &report["results"][0];
-    assert_eq!(
-        (
-            &result["status"],
-            &result["unmet"][1]["line"],
-            &report["exit"]
-        ),
-        (&"failed".into(), &7.into(), &1.into())
-    );
+    assert_eq!(result["status"], "failed");
+    assert_eq!(result["unmet"][1]["line"], 7);
+    assert_eq!(report["exit"], 1);
     let junit = project.read("out/junit.xml");
     assert!(
         junit.contains("<failure message=\"expected code 418\"")
@@ -177,7 +176,10 @@ fn a_failed_boot_shows_why() {
 
 #[test]
 fn clients_get_none_of_the_users_settings() {
-    let script = r#"test -z "$HELM_NAMESPACE$KUBECTL_X" && test "$HOME" != "$MINE" && test "$KUBECONFIG" != "$MINE""#;
+    let script = concat!(
+        r#"test -z "$HELM_NAMESPACE$KUBECTL_X" && "#,
+        r#"test "$HOME" != "$MINE" && test "$KUBECONFIG" != "$MINE""#,
+    );
     let project = Project::with(&format!("steps: [exec: {{command: [sh, -c, '{script}']}}]"));
     let mine = std::env::var("HOME").unwrap();
     let settings = [
@@ -192,7 +194,9 @@ fn clients_get_none_of_the_users_settings() {
 #[test]
 fn a_fault_that_never_fired_fails_the_scenario() {
     let project = Project::with(
-        "steps:\n- fault: {match: {resource: secretz}, drop: true}\n- list: {apiVersion: v1, kind: Secret}",
+        "steps:
+- fault: {match: {resource: secretz}, drop: true}
+- list: {apiVersion: v1, kind: Secret}",
     );
     project
         .skewer("run --update", 1)
