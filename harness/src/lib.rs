@@ -7,7 +7,8 @@
 //! # async fn test() -> Result<(), Box<dyn std::error::Error>> {
 //! use skewer::{Harness, Minor, Scenario, Snapshots};
 //!
-//! let (scenario, minor) = (Scenario::load("scenarios/ssa-version-bump")?, Minor::new(34));
+//! let scenario = Scenario::load("scenarios/ssa-version-bump")?;
+//! let minor = Minor::new(34);
 //! let replay = Harness::new()?.replay(&scenario, minor).await?;
 //! assert!(replay.unmet().is_empty(), "{:#?}", replay.unmet());
 //!
@@ -19,30 +20,35 @@
 //! # }
 //! ```
 
+mod actors;
 mod api;
 mod barriers;
 mod check;
 #[doc(hidden)]
 pub mod cli;
 mod cluster;
+mod explore;
 mod export;
 mod fixtures;
+mod library;
 mod model;
 mod proxy;
-mod race;
+mod record;
 mod report;
-mod runner;
 mod scenario;
+mod schedule;
 mod steps;
+mod suite;
 mod support;
+mod testbed;
 #[cfg(test)]
 mod testing;
 mod tools;
 mod transcript;
 
 pub use self::{
+    library::{ArmedFault, Cluster, Error, Fault, Harness, Replay},
     model::{Minor, VersionError},
-    runner::{ArmedFault, Cluster, Error, Fault, Harness, Replay},
     scenario::{Problem, Scenario},
     transcript::{SnapshotError, Snapshots},
 };

@@ -5,7 +5,7 @@ use kube::{
     Api,
     api::{ObjectMeta, PostParams},
 };
-use skewer::{Fault, Harness, Minor, Scenario};
+use skewer::{Cluster, Fault, Harness, Minor, Scenario};
 
 type TestResult = Result<(), Box<dyn std::error::Error>>;
 
@@ -91,4 +91,23 @@ async fn the_proxy_keeps_identity_and_strangers_meet_no_rule() -> TestResult {
     assert_eq!(fault.fired(), 0);
     assert_eq!(list_with(token).await?, Some(418));
     Ok(cluster.shut_down().await?)
+}
+
+/// Users spawn these, so it is part of the API that they can cross threads.
+#[expect(dead_code, reason = "it only has to compile")]
+fn the_futures_are_send(
+    harness: &Harness,
+    cluster: Cluster<'_>,
+    scenario: &Scenario,
+    fault: &Fault,
+) {
+    fn is_send(_: impl Send) {}
+    is_send(harness.replay(scenario, Minor::new(34)));
+    is_send(harness.start(Minor::new(34)));
+    is_send(harness.shut_down());
+    is_send(cluster.client());
+    is_send(cluster.direct_client());
+    is_send(cluster.run(scenario));
+    is_send(async { cluster.arm(fault).await?.heal().await });
+    is_send(cluster.shut_down());
 }

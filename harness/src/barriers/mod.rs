@@ -20,6 +20,7 @@ use std::{
     time::Instant,
 };
 
+use futures::future::BoxFuture;
 use http::Method;
 use serde_json::Value;
 
@@ -28,7 +29,7 @@ pub(crate) use self::cache::{fresh_cache, warm_cache};
 use crate::{
     api::{ApiError, Request},
     cluster::Cluster,
-    model::Json,
+    model::{Json, ObjectKey},
 };
 
 /// The label on the objects that barriers dry-run.
@@ -40,6 +41,16 @@ pub(crate) struct Written {
     pub group: String,
     pub resource: String,
     pub name: String,
+}
+
+impl From<ObjectKey> for Written {
+    fn from(key: ObjectKey) -> Self {
+        Self {
+            group: key.group,
+            resource: key.resource,
+            name: key.name,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -117,15 +128,18 @@ fn names_in<'a>(
         .collect()
 }
 
-/// Runs a barrier, and logs how long it took.
-async fn timed<T>(
+/// Runs a barrier, and logs how long it took. It is boxed, or every step's future would be as
+/// large.
+fn timed<'a, T>(
     barrier: &'static str,
-    wait: impl Future<Output = Result<T, ApiError>>,
-) -> Result<T, ApiError> {
-    let started = Instant::now();
-    let result = wait.await;
-    tracing::debug!(barrier, ok = result.is_ok(), elapsed = ?started.elapsed(), "waited");
-    result
+    wait: impl Future<Output = Result<T, ApiError>> + Send + 'a,
+) -> BoxFuture<'a, Result<T, ApiError>> {
+    Box::pin(async move {
+        let started = Instant::now();
+        let result = wait.await;
+        tracing::debug!(barrier, ok = result.is_ok(), elapsed = ?started.elapsed(), "waited");
+        result
+    })
 }
 
 /// A name that no earlier sentinel had. It sorts first, so that a sentinel webhook is called first.

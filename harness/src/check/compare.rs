@@ -2,10 +2,20 @@
 
 use serde_json::{Value, json};
 
-use crate::model::{FieldPath, Segment};
+use crate::{
+    model::{
+        FieldPath, Segment,
+        diff::{ByItem, Difference, compare},
+    },
+    scenario::{OneOrMany, expect::Condition},
+};
 
 /// The keys of an object that are not its contents.
 pub(super) const ENVELOPE: [&str; 3] = ["apiVersion", "kind", "metadata"];
+
+pub(super) fn is_in_envelope(path: &FieldPath) -> bool {
+    matches!(path.segments(), [Segment::Field(key), ..] if ENVELOPE.contains(&key.as_str()))
+}
 
 /// The outermost paths at which `after` is not as `before`. A null is as good as nothing.
 #[derive(Debug, Default, PartialEq)]
@@ -18,38 +28,17 @@ pub(super) struct Differences {
 impl Differences {
     pub fn between(before: &Value, after: &Value) -> Self {
         let mut differences = Self::default();
-        differences.collect(before, after, &FieldPath::default());
-        differences
-    }
-
-    fn collect(&mut self, before: &Value, after: &Value, at: &FieldPath) {
-        match (before, after) {
-            _ if before == after => {}
-            (Value::Object(old), Value::Object(new)) => {
-                let keys = old
-                    .keys()
-                    .chain(new.keys().filter(|key| !old.contains_key(*key)));
-                for key in keys
-                    .filter(|key| !(at.segments().is_empty() && ENVELOPE.contains(&key.as_str())))
-                {
-                    self.collect(&before[key], &after[key], &at.field(key));
-                }
+        for Difference { path, left, right } in compare(before, after, ByItem::Always) {
+            match [left, right].map(|value| value.unwrap_or(&Value::Null)) {
+                _ if is_in_envelope(&path) => {}
+                [Value::Null, Value::Null] => {}
+                [Value::Null, _] => differences.added.push(path),
+                [_, Value::Null] => differences.removed.push(path),
+                [old, new] if is_same_float(old, new) => {}
+                _ => differences.altered.push(path),
             }
-            (Value::Array(old), Value::Array(new)) => {
-                for index in 0..old.len().max(new.len()) {
-                    self.collect(
-                        &before[index],
-                        &after[index],
-                        &at.join(Segment::Index(index)),
-                    );
-                }
-            }
-            (Value::Number(old), Value::Number(new))
-                if (old.is_f64() || new.is_f64()) && old.as_f64() == new.as_f64() => {}
-            (Value::Null, _) => self.added.push(at.clone()),
-            (_, Value::Null) => self.removed.push(at.clone()),
-            _ => self.altered.push(at.clone()),
         }
+        differences
     }
 
     /// What `before` had and `after` has not.
@@ -62,35 +51,29 @@ impl Differences {
     }
 }
 
-/// An expectation that holds for an object which is like `object` at `path`.
-pub(super) fn expect_at(object: &Value, path: &FieldPath) -> Value {
-    fn subset(value: &Value, segments: &[Segment]) -> Value {
-        let blank = |item: &Value| {
-            if item.is_object() {
-                json!({})
-            } else {
-                item.clone()
-            }
-        };
-        match (segments.split_first(), value) {
-            (Some((Segment::Field(name), rest)), _) => json!({name: subset(&value[name], rest)}),
-            (Some((Segment::Index(wanted), rest)), Value::Array(items)) => {
-                (items.iter().enumerate())
-                    .map(|(index, item)| {
-                        if index == *wanted {
-                            subset(item, rest)
-                        } else {
-                            blank(item)
-                        }
-                    })
-                    .collect()
-            }
-            _ => blank(value),
-        }
-    }
+/// The server writes 1.0 as 1.
+fn is_same_float(old: &Value, new: &Value) -> bool {
+    (old.is_f64() || new.is_f64()) && old.as_f64() == new.as_f64()
+}
+
+/// A condition that holds for an object which is like `object` at `path`.
+pub(super) fn like_at(object: &Value, path: &FieldPath) -> Condition {
     match path.get(object) {
-        Some(_) => json!({"object": subset(object, path.segments())}),
-        None => json!({"absent": [path.to_string()]}),
+        Some(_) => Condition::Object(only_along(object, path.segments())),
+        None => Condition::Absent(OneOrMany(vec![path.clone()])),
+    }
+}
+
+/// The least subset of `value` that has what is at the end of `segments`.
+fn only_along(value: &Value, segments: &[Segment]) -> Value {
+    match (segments, value) {
+        ([Segment::Field(name), rest @ ..], _) => json!({name: only_along(&value[name], rest)}),
+        ([Segment::Index(wanted), rest @ ..], Value::Array(items)) => {
+            let along = |(index, item)| only_along(item, if index == *wanted { rest } else { &[] });
+            items.iter().enumerate().map(along).collect()
+        }
+        (_, Value::Object(_)) => json!({}),
+        _ => value.clone(),
     }
 }
 
@@ -100,14 +83,14 @@ mod tests {
 
     #[test]
     fn differences_are_the_outermost_paths_of_the_contents() {
-        let before = json!({"metadata": {"a": 1}, "spec": {"gone": {"x": 1}, "list": [1, 2], "n": 1, "void": null}});
+        let before = json!({
+            "metadata": {"a": 1},
+            "spec": {"gone": {"x": 1}, "list": [1, 2], "n": 1, "void": null},
+        });
         let after =
             json!({"metadata": {}, "spec": {"list": [3], "n": 1.0, "new": {"metadata": 1}}});
-        let paths: Vec<_> = Differences::between(&before, &after)
-            .all()
-            .iter()
-            .map(ToString::to_string)
-            .collect();
+        let paths = Differences::between(&before, &after).all();
+        let paths: Vec<_> = paths.iter().map(ToString::to_string).collect();
         assert_eq!(
             paths,
             [".spec.gone", ".spec.list[1]", ".spec.list[0]", ".spec.new"]
@@ -115,13 +98,12 @@ mod tests {
     }
 
     #[test]
-    fn an_expectation_names_only_its_path() {
+    fn a_condition_names_only_its_path() {
         let object = json!({"spec": {"other": 1, "list": [{"a": 1}, {"a": 2, "b": 3}]}});
-        let at = |path: &str| expect_at(&object, &path.parse().unwrap());
-        assert_eq!(
-            at(".spec.list[1].b"),
-            json!({"object": {"spec": {"list": [{}, {"b": 3}]}}})
-        );
-        assert_eq!(at(".spec.list[2]"), json!({"absent": [".spec.list[2]"]}));
+        let at = |path: &str| like_at(&object, &path.parse().unwrap());
+        let subset = json!({"spec": {"list": [{}, {"b": 3}]}});
+        assert!(matches!(at(".spec.list[1].b"), Condition::Object(it) if it == subset));
+        let missing = ".spec.list[2]";
+        assert!(matches!(at(missing), Condition::Absent(it) if it.0 == [missing.parse().unwrap()]));
     }
 }

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::model::Json;
+use crate::{
+    model::{Json, split_api_version},
+    scenario::verbs::On,
+};
 
 /// The conversion webhook of a CRD that no object is stored under. The server has nothing to
 /// convert, so it never dials this.
@@ -30,6 +33,22 @@ impl Crd {
 
     pub fn api_version(&self, version: &str) -> String {
         format!("{}/{version}", self.group())
+    }
+
+    /// Whether the manifest is one of its objects, at whatever version.
+    pub fn defines(&self, manifest: &Value) -> bool {
+        let (group, _) = split_api_version(manifest.api_version());
+        group == self.group() && manifest.kind() == self.kind()
+    }
+
+    /// The arguments of a step that acts on the CRD itself.
+    pub fn named<T>(&self, options: T) -> On<T> {
+        On::named(
+            "apiextensions.k8s.io/v1",
+            "CustomResourceDefinition",
+            self.name(),
+            options,
+        )
     }
 
     fn entries(&self) -> impl Iterator<Item = &Value> {

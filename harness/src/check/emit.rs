@@ -1,187 +1,218 @@
-//! Writes findings as scenarios, each as small as still shows its fault.
+//! Writes findings as scenarios, each as small as still shows its violation.
 
 use std::{collections::BTreeSet, fs, io, path::Path};
 
 use futures::{StreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Finding, Gap, Report, crd::NOWHERE, lab::CONVERTER, release, witness::Witness};
+use super::{
+    CheckError, Finding, NotChecked, Report, bundle,
+    converter::CONVERTER,
+    crd::{Crd, NOWHERE},
+    repro::{Repro, ReproStep},
+};
 use crate::{
-    runner::Harness,
-    scenario::{FORMAT, Scenario, escape_references, yaml},
-    steps::StepError,
-    support::Scratch,
-    transcript::Snapshots,
+    explore::Runner,
+    scenario::{FILE_NAME, FORMAT, Scenario, escape_references, verbs::Action, yaml},
+    support::{Scratch, blocking},
+    transcript::{self, Snapshots},
 };
 
 const HEADER: &str =
     "# Written by `skewer check --emit`, which overwrites it. Remove this line to keep it.\n";
 
+/// The name and the text of each file of a scenario.
+type Files = Vec<(String, String)>;
+
+enum Replayed {
+    Held {
+        repro: Repro,
+        transcript: String,
+    },
+    /// With the first expectation that did not hold.
+    Unmet(String),
+}
+
 /// Writes `folder/NAME/scenario.yaml` for each finding, and its snapshot into `folder/snapshots`.
 pub(crate) async fn emit(
-    harness: &Harness,
+    runner: &Runner,
     report: &mut Report,
     folder: &Path,
     parallelism: usize,
-) -> Result<(), StepError> {
+) -> Result<(), CheckError> {
     let mut taken = BTreeSet::new();
-    let named = report
-        .findings
-        .iter_mut()
-        .filter(|finding| finding.ignored_because.is_none())
-        .map(|finding| {
-            let stem = format!(
-                "{}-{}",
-                release::file_stem(&finding.crd),
-                finding.rule.wording().id
-            );
-            let names = (1..).map(|number| {
-                if number == 1 {
-                    stem.clone()
-                } else {
-                    format!("{stem}-{number}")
-                }
-            });
-            let is_free = |name: &String| {
-                let is_ours = fs::read(folder.join(name).join("scenario.yaml"))
-                    .is_ok_and(|text| text.starts_with(HEADER.as_bytes()));
-                (is_ours || !folder.join(name).exists()) && taken.insert(name.clone())
-            };
-            ({ names }.find(is_free).unwrap_or_default(), finding)
-        });
-    let named: Vec<_> = named.collect();
-    let one = async |(name, finding): (String, &mut Finding)| {
-        let (witness, transcript) = match shrink(harness, finding).await? {
-            Ok(shrunk) => shrunk,
-            Err(unmet) => {
-                let what = format!("a scenario for {}", finding.rule.wording().id);
-                return Ok(Some(Gap {
-                    crd: finding.crd.clone(),
-                    what,
-                    reason: format!("it does not replay: {unmet}"),
-                }));
-            }
-        };
-        let place = folder.join(&name);
-        let unwritable = |error: &dyn std::fmt::Display| {
-            StepError::Failed(format!("cannot write {}: {error}", place.display()))
-        };
-        write(&place, finding, &witness).map_err(|error| unwritable(&error))?;
-        let snapshots = Snapshots::new(folder.join("snapshots"));
-        snapshots
-            .update(&name, Some(finding.witness.0), &transcript)
-            .map_err(|error| unwritable(&error))?;
-        finding.scenario = Some(place);
-        Ok(None)
-    };
-    let results: Vec<Result<_, StepError>> = stream::iter(named)
-        .map(one)
+    let mut jobs = Vec::new();
+    for finding in &mut report.findings {
+        if finding.ignored_because.is_none() {
+            let name = free_name(finding, folder, &mut taken).await;
+            jobs.push(emit_one(runner, finding, folder, name));
+        }
+    }
+    // Every job is run to its end, since only that shuts its cluster down.
+    let results: Vec<_> = stream::iter(jobs)
         .buffer_unordered(parallelism)
         .collect()
         .await;
-    results
-        .into_iter()
-        .try_for_each(|gap| gap.map(|gap| report.gaps.extend(gap)))
+    for result in results {
+        report.not_checked.extend(result?);
+    }
+    Ok(())
 }
 
-/// A witness and its transcript, or else the first of its expectations that did not hold.
-type Replayed = Result<(Witness, String), String>;
+/// A name that no other finding has, and that overwrites nothing of the user's.
+async fn free_name(finding: &Finding, folder: &Path, taken: &mut BTreeSet<String>) -> String {
+    let stem = format!(
+        "{}-{}",
+        bundle::file_stem(&finding.crd),
+        finding.rule.definition().id
+    );
+    let mut name = stem.clone();
+    for number in 2.. {
+        let place = folder.join(&name);
+        if blocking(move || may_overwrite(&place)).await && taken.insert(name.clone()) {
+            break;
+        }
+        name = format!("{stem}-{number}");
+    }
+    name
+}
 
-/// All cuts at once is what usually works. Failing that, each is tried by itself.
-async fn shrink(harness: &Harness, finding: &Finding) -> Result<Replayed, StepError> {
-    let (whole, cuts) = (&finding.witness.1, finding.witness.1.cuts());
-    let mut smallest = replay(harness, finding, whole.cut(&cuts)).await?;
-    if smallest.is_ok() || cuts.is_empty() {
-        return Ok(smallest);
+fn may_overwrite(place: &Path) -> bool {
+    let scenario = fs::read(place.join(FILE_NAME));
+    scenario.is_ok_and(|text| text.starts_with(HEADER.as_bytes())) || !place.exists()
+}
+
+async fn emit_one(
+    runner: &Runner,
+    finding: &mut Finding,
+    folder: &Path,
+    name: String,
+) -> Result<Option<NotChecked>, CheckError> {
+    let (repro, transcript) = match shrink(runner, finding).await? {
+        Replayed::Held { repro, transcript } => (repro, transcript),
+        Replayed::Unmet(unmet) => {
+            return Ok(Some(NotChecked {
+                crd: finding.crd.clone(),
+                what: format!("a scenario for {}", finding.rule.definition().id),
+                reason: format!("it does not replay: {unmet}"),
+            }));
+        }
+    };
+    let files = files(finding, &repro);
+    let snapshots = Snapshots::new(folder.join("snapshots"));
+    let minor = finding.seen_on;
+    let folder = folder.join(&name);
+    let save = move || {
+        if let Err(source) = write(&folder, files) {
+            return Err(CheckError::WriteScenario { folder, source });
+        }
+        match snapshots.update(&name, Some(minor), &transcript) {
+            Ok(()) => Ok(folder),
+            Err(source) => Err(CheckError::WriteSnapshot { folder, source }),
+        }
+    };
+    finding.scenario = Some(blocking(save).await?);
+    Ok(None)
+}
+
+/// All reductions at once is what usually works. Failing that, each is tried by itself.
+async fn shrink(runner: &Runner, finding: &Finding) -> Result<Replayed, CheckError> {
+    let whole = &finding.repro;
+    let reductions = whole.reductions();
+    let mut best = replay(runner, finding, whole.reduced(&reductions)).await?;
+    if matches!(best, Replayed::Held { .. }) || reductions.is_empty() {
+        return Ok(best);
     }
-    for cut in cuts.iter().filter(|_| cuts.len() > 1) {
-        let candidate = smallest
-            .as_ref()
-            .map_or(whole, |(witness, _)| witness)
-            .cut(&[*cut]);
-        smallest = replay(harness, finding, candidate).await?.or(smallest);
+    if reductions.len() > 1 {
+        for reduction in reductions {
+            let smallest = match &best {
+                Replayed::Held { repro, .. } => repro,
+                Replayed::Unmet(_) => whole,
+            };
+            let replayed = replay(runner, finding, smallest.reduced(&[reduction])).await?;
+            if matches!(replayed, Replayed::Held { .. }) {
+                best = replayed;
+            }
+        }
     }
-    if smallest.is_ok() {
-        Ok(smallest)
-    } else {
-        replay(harness, finding, whole.clone()).await
+    match best {
+        Replayed::Held { .. } => Ok(best),
+        Replayed::Unmet(_) => replay(runner, finding, whole.clone()).await,
     }
 }
 
-async fn replay(
-    harness: &Harness,
-    finding: &Finding,
-    witness: Witness,
-) -> Result<Replayed, StepError> {
-    let scratch = Scratch::new()?;
-    let place = scratch.path().join("finding");
-    write(&place, finding, &witness)?;
-    let scenario =
-        Scenario::load(&place).map_err(|problem| StepError::Failed(problem.to_string()))?;
-    let replay = harness
-        .replay_or_break(&scenario, finding.witness.0)
-        .await?;
-    Ok(replay
-        .unmet
-        .first()
-        .map_or(Ok((witness, replay.transcript)), |unmet| {
-            Err(unmet.message().to_owned())
-        }))
+/// From files, so that what is tried is what the user gets.
+async fn replay(runner: &Runner, finding: &Finding, repro: Repro) -> Result<Replayed, CheckError> {
+    let files = files(finding, &repro);
+    let load = move || {
+        let scratch = Scratch::new()?;
+        let folder = scratch.path().join("finding");
+        write(&folder, files)?;
+        let scenario = Scenario::load(&folder).map_err(CheckError::LoadScenario)?;
+        Ok::<_, CheckError>((scratch, scenario))
+    };
+    let (_scratch, scenario) = blocking(load).await?;
+    let record = runner.run(&scenario, finding.seen_on).await?;
+    Ok(match record.unmet.first() {
+        Some(unmet) => Replayed::Unmet(unmet.message().to_owned()),
+        None => Replayed::Held {
+            repro,
+            transcript: transcript::render(&scenario, &record),
+        },
+    })
 }
 
-fn write(folder: &Path, finding: &Finding, witness: &Witness) -> io::Result<()> {
-    let steps: Vec<&Value> = witness.acts.iter().map(|act| &act.step).collect();
-    let wording = finding.rule.wording();
-    let head = json!({
+fn files(finding: &Finding, repro: &Repro) -> Files {
+    let rule = finding.rule.definition();
+    let scenario = json!({
         "apiVersion": FORMAT,
         "kind": "Scenario",
         "title": format!("{}: {}", finding.crd, finding.title()),
-        "description": format!("Seen on Kubernetes {}. It hits {}.", finding.witness.0, wording.hits),
-        "workaround": wording.remedy,
-        "steps": steps,
+        "description": format!("Seen on Kubernetes {}. It hits {}.", finding.seen_on, rule.hits),
+        "workaround": rule.remedy,
+        "steps": repro.written(),
     });
-    let mut files = vec![(
-        "scenario.yaml".to_owned(),
-        HEADER.to_owned() + &escape_references(&yaml::write(&head)),
-    )];
-    for (name, crd) in witness.acts.iter().filter_map(|act| act.installed_file()) {
-        // Stand-ins, so that only these become references.
-        let [url, bundle] = ["url", "caBundle"].map(|key| format!("__{CONVERTER}.{key}__"));
-        let has_fixture = steps
-            .iter()
-            .any(|step| step.get("conversionWebhook").is_some());
-        let (origin, authority) = if has_fixture {
-            (url.as_str(), Some(bundle.as_str()))
-        } else {
-            (NOWHERE, None)
-        };
-        let text = escape_references(&yaml::write(
-            &crd.undescribed().pointed_at(origin, authority),
-        ));
-        let refer = |text: String, mark: &String| {
-            text.replace(mark, &format!("${{skewer.{}}}", mark.trim_matches('_')))
-        };
-        files.push((name.to_owned(), [url, bundle].iter().fold(text, refer)));
+    let text = escape_references(&yaml::write(&scenario));
+    let mut files = vec![(FILE_NAME.to_owned(), format!("{HEADER}{text}"))];
+
+    let has_converter = repro.steps.iter().any(ReproStep::starts_converter);
+    for (name, crd) in repro.steps.iter().filter_map(ReproStep::installed_file) {
+        files.push((name.to_owned(), crd_file(crd, has_converter)));
     }
-    if !witness.bundle.is_empty() {
-        let wanted = if steps.iter().any(|step| step.get("helm").is_some()) {
+    if !repro.bundle.is_empty() {
+        let is_helm = |it: &ReproStep| matches!(it.step.action, Action::Helm(_));
+        let wanted = if repro.steps.iter().any(is_helm) {
             "chart/"
         } else {
             "crds/"
         };
-        files.extend(
-            release::files(&witness.bundle)
-                .into_iter()
-                .filter(|(name, _)| name.starts_with(wanted)),
-        );
+        let all = bundle::files(&repro.bundle).into_iter();
+        files.extend(all.filter(|(name, _)| name.starts_with(wanted)));
     }
+    files
+}
+
+fn crd_file(crd: &Crd, has_converter: bool) -> String {
+    let written = |origin, ca_bundle| {
+        let manifest = crd.undescribed().pointed_at(origin, ca_bundle);
+        escape_references(&yaml::write(&manifest))
+    };
+    if !has_converter {
+        return written(NOWHERE, None);
+    }
+    // Stand-ins go through the escaping, so that only these become references.
+    let [url, ca_bundle] = ["url", "caBundle"].map(|key| format!("__{CONVERTER}.{key}__"));
+    written(&url, Some(&ca_bundle))
+        .replace(&url, &format!("${{skewer.{CONVERTER}.url}}"))
+        .replace(&ca_bundle, &format!("${{skewer.{CONVERTER}.caBundle}}"))
+}
+
+fn write(folder: &Path, files: Files) -> io::Result<()> {
     // Clients install whole folders, so nothing may be left in them from an earlier time.
-    for stale in ["crds", "chart"]
-        .map(|name| folder.join(name))
-        .iter()
-        .filter(|path| path.exists())
-    {
-        fs::remove_dir_all(stale)?;
+    for stale in ["crds", "chart"].map(|name| folder.join(name)) {
+        if stale.exists() {
+            fs::remove_dir_all(stale)?;
+        }
     }
     for (name, text) in files {
         let path = folder.join(name);

@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::{finding::Sighting, rule::Rule};
+use super::{rules::Rule, violation::Violation};
 use crate::scenario::{
     Problem, Source, check_header,
     yaml::{self, Node},
@@ -27,33 +27,25 @@ struct Entry {
 impl Ignores {
     pub fn read(path: &Path) -> Result<Self, Problem> {
         let source = Source::read(path)?;
-        let parse = |root: Node| {
-            check_header(&root, "Ignore")?;
-            root.only_keys(&["apiVersion", "kind", "findings"])?;
-            root.require("findings")?
-                .items()?
-                .iter()
-                .map(Entry::parse)
-                .collect::<Result<Vec<_>, _>>()
-        };
-        let entries =
-            parse(yaml::parse_one(&source)?).map_err(|problem| problem.within(&source))?;
-        Ok(Self(
-            entries
-                .into_iter()
-                .map(|entry| Entry {
-                    idle: entry.idle.within(&source),
-                    ..entry
-                })
-                .collect(),
-        ))
+        let entries = Self::parse(&yaml::parse_one(&source)?);
+        let mut entries = entries.map_err(|problem| problem.within(&source))?;
+        for entry in &mut entries {
+            entry.idle = entry.idle.clone().within(&source);
+        }
+        Ok(Self(entries))
     }
 
-    pub(super) fn reason_for(&self, sighting: &Sighting) -> Option<String> {
-        let entry = self
-            .0
-            .iter()
-            .find(|entry| entry.covers(&sighting.crd, sighting.rule, sighting.field.as_deref()))?;
+    fn parse(root: &Node) -> Result<Vec<Entry>, Problem> {
+        check_header(root, "Ignore")?;
+        root.only_keys(&["apiVersion", "kind", "findings"])?;
+        let findings = root.require("findings")?.items()?;
+        findings.iter().map(Entry::parse).collect()
+    }
+
+    pub(super) fn reason_for(&self, violation: &Violation) -> Option<String> {
+        let field = violation.field.as_deref();
+        let covers = |entry: &&Entry| entry.covers(&violation.crd, violation.rule, field);
+        let entry = self.0.iter().find(covers)?;
         entry.is_used.store(true, Ordering::Relaxed);
         Some(entry.reason.clone())
     }
@@ -70,25 +62,21 @@ impl Ignores {
 impl Entry {
     fn parse(node: &Node) -> Result<Self, Problem> {
         node.only_keys(&["crd", "rule", "field", "reason"])?;
-        let (id, reason): (String, String) = (
-            node.require("rule")?.decode()?,
-            node.require("reason")?.decode()?,
-        );
-        let unknown = || {
-            Problem::unknown("rule", &id, Rule::ALL.iter().map(|rule| rule.wording().id))
-                .or_at(node.at("rule").span)
-        };
+        let id: String = node.require("rule")?.decode()?;
+        let reason: String = node.require("reason")?.decode()?;
         if reason.trim().is_empty() {
             return Err(node
                 .at("reason")
                 .problem("say why this finding is accepted"));
         }
+        let crd = node.require("crd")?.decode()?;
+        let Some(&rule) = Rule::ALL.iter().find(|rule| rule.definition().id == id) else {
+            let known = Rule::ALL.iter().map(|rule| rule.definition().id);
+            return Err(Problem::unknown("rule", &id, known).or_at(node.at("rule").span));
+        };
         Ok(Self {
-            crd: node.require("crd")?.decode()?,
-            rule: *Rule::ALL
-                .iter()
-                .find(|rule| rule.wording().id == id)
-                .ok_or_else(unknown)?,
+            crd,
+            rule,
             field: node.optional("field")?,
             reason: reason.trim().to_owned(),
             idle: node.problem("this entry matches no finding"),

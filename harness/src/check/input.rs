@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{crd::Crd, specimen::Sample};
+use super::{crd::Crd, manifest::Sample};
 use crate::{
     model::Json,
     scenario::{
@@ -34,37 +34,24 @@ impl Input {
     }
 
     fn add(&mut self, path: &Path) -> Result<(), Problem> {
-        let extension = |path: &Path| {
-            path.extension()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .to_lowercase()
-        };
         if path == Path::new("-") {
-            self.sources.push(Source::read_from(
-                Path::new("(standard input)"),
-                Ok(std::io::stdin()),
-            )?);
-        } else if path
-            .canonicalize()
-            .is_ok_and(|real| !self.visited.insert(real))
+            let name = Path::new("(standard input)");
+            self.sources
+                .push(Source::read_from(name, Ok(std::io::stdin()))?);
+            return Ok(());
+        }
+        // A link may lead back to where it is.
+        if let Ok(real) = path.canonicalize()
+            && !self.visited.insert(real)
         {
-            // A link leads back to it.
-        } else if path.join("Chart.yaml").is_file() || (path.is_file() && extension(path) == "tgz")
-        {
+            return Ok(());
+        }
+        if path.join("Chart.yaml").is_file() || (path.is_file() && extension(path) == "tgz") {
             self.charts.push(path.to_owned());
         } else if path.is_dir() {
-            let is_hidden = |path: &Path| {
-                path.file_name()
-                    .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-            };
-            let is_wanted = |path: &PathBuf| {
-                path.is_dir() || ["yaml", "yml", "json"].contains(&extension(path).as_str())
-            };
-            entries_of(path)?
-                .into_iter()
-                .filter(|path| !is_hidden(path) && is_wanted(path))
-                .try_for_each(|path| self.add(&path))?;
+            for entry in entries_of(path)?.iter().filter(|it| may_hold_objects(it)) {
+                self.add(entry)?;
+            }
         } else {
             self.sources.push(Source::read(path)?);
         }
@@ -81,17 +68,12 @@ impl Input {
             let mut pending: Vec<&Node> = documents.iter().rev().collect();
             while let Some(node) = pending.pop() {
                 let kind = node.get("kind").and_then(Node::text);
-                let list = if kind.is_some_and(|kind| kind.ends_with("List")) {
-                    node.at("items")
-                } else {
-                    node
-                };
-                match list.items() {
-                    Ok(items) => pending.extend(items.iter().rev()),
-                    Err(_) if kind.is_some() => {
-                        visit(node, source).map_err(|problem| problem.within(source))?
-                    }
-                    Err(_) => {}
+                let is_list = kind.is_some_and(|kind| kind.ends_with("List"));
+                let list = if is_list { node.at("items") } else { node };
+                if let Ok(items) = list.items() {
+                    pending.extend(items.iter().rev());
+                } else if kind.is_some() {
+                    visit(node, source).map_err(|problem| problem.within(source))?;
                 }
             }
         }
@@ -100,46 +82,22 @@ impl Input {
 
     /// By name.
     pub fn crds(&self) -> Result<Vec<Arc<Crd>>, Problem> {
-        let mut crds = BTreeMap::<String, (Crd, Problem)>::new();
+        // Each with the file and line where it first stood.
+        let mut crds = BTreeMap::<String, (Crd, String)>::new();
         self.each(|node, source| {
-            if node.at("kind").text() != Some("CustomResourceDefinition") {
-                return Ok(());
-            }
-            // A Kustomize patch has the kind too. One that only annotates makes no difference.
-            let Some(spec) = node.get("spec") else {
+            let Some(crd) = crd_in(node)? else {
                 return Ok(());
             };
-            if ["names", "group"].iter().all(|key| spec.get(key).is_none()) {
-                let problem = spec.problem("this patches a CRD, which would be checked without it");
-                return Err(
-                    problem.help("check what users get: `kustomize build DIR | skewer check -`")
-                );
+            let name = node.at("metadata").at("name");
+            if let Some((first, place)) = crds.get(crd.name())
+                && *first != crd
+            {
+                let problem = name.problem(format!("this CRD differs from the one at {place}"));
+                let help = "give each release its own files: the old one goes after --from";
+                return Err(problem.help(help));
             }
-            let api_version = node.require("apiVersion")?;
-            if api_version.text() != Some("apiextensions.k8s.io/v1") {
-                return Err(api_version
-                    .mismatch("`apiextensions.k8s.io/v1`")
-                    .help("no other has been served since 1.22"));
-            }
-            let name = node.require("metadata")?.require("name")?;
-            name.decode::<String>()?;
-            let crd = Crd(as_written(node.to_json()));
-            match crds.get(crd.name()) {
-                Some((other, first)) if *other != crd => {
-                    let (file, line) = first.position().unwrap_or((Path::new(""), 0));
-                    let problem = name.problem(format!(
-                        "this CRD differs from the one at {}:{line}",
-                        file.display()
-                    ));
-                    return Err(problem
-                        .help("give each release its own files: the old one goes after --from"));
-                }
-                Some(_) => {}
-                None => drop(crds.insert(
-                    crd.name().to_owned(),
-                    (crd, name.problem("").within(source)),
-                )),
-            }
+            let place = format!("{}:{}", source.path.display(), source.line(name.span));
+            crds.entry(crd.name().to_owned()).or_insert((crd, place));
             Ok(())
         })?;
         Ok(crds.into_values().map(|(crd, _)| Arc::new(crd)).collect())
@@ -150,16 +108,8 @@ impl Input {
         let mut samples = Vec::new();
         self.each(|node, source| {
             let manifest = node.to_json();
-            let group = crate::model::split_api_version(manifest["apiVersion"].text()).0;
-            if crds
-                .iter()
-                .any(|crd| crd.group() == group && manifest["kind"] == crd.kind())
-            {
-                let label = format!(
-                    "sample {} in {}",
-                    manifest["metadata"]["name"].text(),
-                    source.path.display()
-                );
+            if crds.iter().any(|crd| crd.defines(&manifest)) {
+                let label = format!("sample {} in {}", manifest.name(), source.path.display());
                 samples.push(Sample { label, manifest });
             }
             Ok(())
@@ -168,21 +118,51 @@ impl Input {
     }
 }
 
+fn extension(path: &Path) -> String {
+    let extension = path.extension().unwrap_or_default();
+    extension.to_string_lossy().to_lowercase()
+}
+
+fn may_hold_objects(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    let is_hidden = name.as_encoded_bytes().starts_with(b".");
+    !is_hidden && (path.is_dir() || ["yaml", "yml", "json"].contains(&extension(path).as_str()))
+}
+
+fn crd_in(node: &Node) -> Result<Option<Crd>, Problem> {
+    if node.at("kind").text() != Some("CustomResourceDefinition") {
+        return Ok(None);
+    }
+    // A Kustomize patch has the kind too. One that only annotates makes no difference.
+    let Some(spec) = node.get("spec") else {
+        return Ok(None);
+    };
+    if spec.get("names").is_none() && spec.get("group").is_none() {
+        let problem = spec.problem("this patches a CRD, which would be checked without it");
+        return Err(problem.help("check what users get: `kustomize build DIR | skewer check -`"));
+    }
+    let api_version = node.require("apiVersion")?;
+    if api_version.text() != Some("apiextensions.k8s.io/v1") {
+        let problem = api_version.mismatch("`apiextensions.k8s.io/v1`");
+        return Err(problem.help("no other has been served since 1.22"));
+    }
+    let name = node.require("metadata")?.require("name")?;
+    name.decode::<String>()?;
+    Ok(Some(Crd(as_written(node.to_json()))))
+}
+
 /// A CRD without what a server added, in case it comes from `kubectl get`.
 fn as_written(mut crd: Value) -> Value {
-    if let Some(metadata) = crd.get_mut("metadata").and_then(Value::as_object_mut) {
+    if let Some(Value::Object(metadata)) = crd.get_mut("metadata") {
         metadata.retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
     }
-    if let Some(annotations) = crd
-        .pointer_mut("/metadata/annotations")
-        .and_then(Value::as_object_mut)
-    {
-        annotations.retain(|key, _| {
-            key != "kubectl.kubernetes.io/last-applied-configuration"
-                && !key.starts_with("helm.sh/hook")
-        });
+    if let Some(Value::Object(annotations)) = crd.pointer_mut("/metadata/annotations") {
+        annotations.shift_remove("kubectl.kubernetes.io/last-applied-configuration");
+        annotations.retain(|key, _| !key.starts_with("helm.sh/hook"));
     }
-    crd.as_object_mut().map(|crd| crd.shift_remove("status"));
+    if let Value::Object(keys) = &mut crd {
+        keys.shift_remove("status");
+    }
     crd
 }
 
@@ -190,7 +170,8 @@ fn as_written(mut crd: Value) -> Value {
 mod tests {
     use super::*;
 
-    const CRD: &str = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: a, uid: x}, spec: {group: g}}";
+    const CRD: &str = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, \
+        metadata: {name: a, uid: x}, spec: {group: g}}";
 
     fn crds(texts: &[&str]) -> Result<Vec<Arc<Crd>>, Problem> {
         let sources = texts

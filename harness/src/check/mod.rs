@@ -1,30 +1,38 @@
-//! CRDs in, findings out. It makes up steps, has the runner perform them, and judges their outcomes.
+//! CRDs in, findings out. It makes up steps, has the runner perform them, and judges their
+//! outcomes.
 //!
-//! A [`trial`] is one object with its three managers. A [`campaign`] takes all the trials of one CRD
-//! through its releases, and [`release`] tries what concerns the CRDs together. Whatever breaks a
-//! [`Rule`] is a sighting, and sightings with one cause are a [`Finding`].
+//! [`upgrade`] takes one CRD through its releases, with [`object`]s stored under it, and [`bundle`]
+//! tries what concerns the CRDs together. Each of the [`rules`] says what violates it. A violation
+//! carries the steps that reproduce it, and violations with one cause are a [`Finding`].
 
-mod campaign;
+mod blame;
+mod bundle;
 mod compare;
+mod converter;
 mod crd;
+mod crd_run;
 mod emit;
+mod error;
 mod finding;
 mod generate;
 mod ignore;
 mod input;
-mod lab;
+mod manifest;
+mod object;
 mod plan;
-mod release;
-mod rule;
-mod specimen;
-mod trial;
-mod witness;
+mod repro;
+mod rules;
+mod upgrade;
+mod violation;
 
 pub(crate) use self::{
+    converter::Converter,
+    crd::Crd,
     emit::emit,
-    finding::{Finding, Gap, Report},
+    error::CheckError,
+    finding::{Finding, NotChecked, Report},
     ignore::Ignores,
     input::Input,
-    plan::{Check, Converter},
-    rule::Severity,
+    plan::Check,
+    rules::Severity,
 };

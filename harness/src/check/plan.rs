@@ -1,60 +1,23 @@
 //! What to check, and the order of the work.
 
-use std::{path::Path, sync::Arc};
+use std::{cmp::Reverse, path::Path, sync::Arc};
 
 use futures::{StreamExt, stream};
-use serde_json::{Value, json};
+use tracing::Instrument;
 
 use super::{
-    campaign::Campaign,
+    CheckError, Converter, bundle,
     crd::Crd,
-    finding::{Evidence, Gap, Report, Sighting, group},
+    finding::{NotChecked, Report, Results, group},
     ignore::Ignores,
-    lab::CONVERTER,
-    release,
-    rule::Rule,
-    specimen::Sample,
+    manifest::Sample,
+    upgrade::{check_alone, check_upgrade},
+    violation::Violation,
 };
 use crate::{
-    model::{Json, Minor},
-    runner::Harness,
-    steps::StepError,
-    support::Scratch,
+    explore::{Driver, Runner},
+    model::{Json, Minor, split_api_version},
 };
-
-/// Who converts for the CRDs that have a webhook.
-pub(crate) enum Converter {
-    Nobody,
-    Url {
-        url: String,
-        ca_file: Option<String>,
-    },
-    Command(Vec<String>),
-}
-
-impl Converter {
-    pub(super) fn is_given(&self) -> bool {
-        !matches!(self, Self::Nobody)
-    }
-
-    /// The name and keys of its `conversionWebhook` step.
-    pub(super) fn fixture(&self) -> (&'static str, Value) {
-        match self {
-            Self::Nobody => (
-                "The conversion webhook is a closed port",
-                json!({"name": CONVERTER, "state": "down"}),
-            ),
-            Self::Url { url, ca_file } => (
-                "Use the real conversion webhook",
-                json!({"name": CONVERTER, "url": url, "caFile": ca_file}),
-            ),
-            Self::Command(words) => (
-                "Start the real conversion webhook",
-                json!({"name": CONVERTER, "command": words}),
-            ),
-        }
-    }
-}
 
 pub(crate) struct Check {
     pub old: Option<Vec<Arc<Crd>>>,
@@ -69,88 +32,62 @@ impl Check {
     /// `finished` hears of each CRD as it is done.
     pub async fn run(
         &self,
-        harness: &Harness,
+        runner: &Runner,
         minors: &[Minor],
         ignores: &Ignores,
         finished: &dyn Fn(&str, Minor),
-    ) -> Result<Report, StepError> {
-        let (mut report, mut sightings) = (
-            Report {
-                gaps: self.idle_input().collect(),
-                ..Report::default()
-            },
-            Vec::new(),
-        );
+    ) -> Result<Report, CheckError> {
+        let mut report = Report::default();
+        report.not_checked.extend(self.idle_input());
+        let mut all = Vec::new();
         for &minor in minors {
-            // The survey is the longest job, and the larger CRDs come next.
-            let mut crds: Vec<_> = self.new.iter().collect();
-            crds.sort_by_cached_key(|crd| std::cmp::Reverse(crd.0.to_string().len()));
-            let job = async |crd: Option<&Arc<Crd>>| {
-                let evidence = match crd {
-                    Some(crd) => self.crd(harness, minor, crd).await,
-                    None => self.release(harness, minor).await,
-                };
-                let name = crd.map_or(release::WHOLE, |crd| crd.name());
-                evidence.iter().for_each(|_| finished(name, minor));
-                (name.to_owned(), evidence)
-            };
-            let jobs = stream::iter([None].into_iter().chain(crds.into_iter().map(Some)));
-            // Every job is run to its end, since only that shuts its cluster down.
-            let mut results: Vec<_> = jobs
-                .map(job)
-                .buffer_unordered(self.parallelism)
-                .collect()
-                .await;
-            results.sort_by(|a, b| a.0.cmp(&b.0));
-            let mut seen = Vec::new();
-            for (name, evidence) in results {
-                let evidence = evidence?;
-                if name != release::WHOLE {
-                    report
-                        .objects
-                        .entry(name)
-                        .or_default()
-                        .extend(evidence.objects);
+            let mut violations = Vec::new();
+            for (name, results) in self.on_one_minor(runner, minor, finished).await {
+                let results = results?;
+                if name != bundle::WHOLE {
+                    let objects = report.objects.entry(name.to_owned()).or_default();
+                    objects.extend(results.objects);
                 }
-                report.gaps.extend(evidence.gaps);
-                seen.extend(evidence.sightings);
+                report.not_checked.extend(results.not_checked);
+                violations.extend(results.violations);
             }
-            // No client can install what the server refuses.
-            let is_invalid = |it: &&Sighting| {
-                it.rule == Rule::InstallRefused
-                    && it
-                        .witness
-                        .acts
-                        .iter()
-                        .filter(|act| act.installed_file().is_some())
-                        .count()
-                        == 1
-            };
-            let invalid: Vec<String> = seen
-                .iter()
-                .filter(is_invalid)
-                .map(|it| it.crd.clone())
-                .collect();
-            seen.retain(|it| {
-                !(matches!(it.rule, Rule::ClientRefused | Rule::Unpublished)
-                    && invalid.contains(&it.crd))
-            });
-            // What fails at its own version fails at the others too.
-            let cause = |it: &Sighting| (it.crd.clone(), it.field.clone(), it.cause.clone());
-            let at_home: Vec<_> = seen
-                .iter()
-                .filter(|it| it.rule == Rule::ApplyRefused)
-                .map(cause)
-                .collect();
-            seen.retain(|it| {
-                it.rule != Rule::MoveRefused || it.is_rollback || !at_home.contains(&cause(it))
-            });
-            seen.iter_mut()
-                .for_each(|sighting| sighting.ignored_because = ignores.reason_for(sighting));
-            sightings.extend(seen.into_iter().map(|sighting| (minor, sighting)));
+            for mut violation in without_consequences(&violations) {
+                violation.ignored_because = ignores.reason_for(&violation);
+                all.push((minor, violation));
+            }
         }
-        report.findings = group(sightings);
+        report.findings = group(all);
         Ok(report)
+    }
+
+    /// By name. Every job is run to its end, since only that shuts its cluster down.
+    async fn on_one_minor(
+        &self,
+        runner: &Runner,
+        minor: Minor,
+        finished: &dyn Fn(&str, Minor),
+    ) -> Vec<(&str, Result<Results, CheckError>)> {
+        // The bundle is the longest job, and the larger CRDs come next.
+        let mut jobs: Vec<Option<&Arc<Crd>>> = self.new.iter().map(Some).collect();
+        jobs.sort_by_cached_key(|crd| Reverse(crd.map(|crd| crd.0.to_string().len())));
+        jobs.insert(0, None);
+        let results = stream::iter(jobs).map(|crd| {
+            let name = crd.map_or(bundle::WHOLE, |crd| crd.name());
+            let job = async move {
+                let results = match crd {
+                    Some(crd) => self.crd(runner, minor, crd).await,
+                    None => self.bundle(runner, minor).await,
+                };
+                if results.is_ok() {
+                    finished(name, minor);
+                }
+                (name, results)
+            };
+            job.instrument(tracing::info_span!("check", crd = name, %minor))
+        });
+        let mut results: Vec<_> = results.buffer_unordered(self.parallelism).collect().await;
+        results.sort_by_key(|(name, _)| *name);
+        results
     }
 
     fn old_of(&self, name: &str) -> Option<&Arc<Crd>> {
@@ -158,141 +95,99 @@ impl Check {
     }
 
     /// What was given and has nothing to be checked against.
-    fn idle_input(&self) -> impl Iterator<Item = Gap> {
-        let gap = |crd: &str, what: &str, reason: &str| Gap {
-            crd: crd.to_owned(),
-            what: what.to_owned(),
-            reason: reason.to_owned(),
+    fn idle_input(&self) -> Vec<NotChecked> {
+        let mut idle = Vec::new();
+        let mut add = |crd: &Crd, what: &str, reason: &str| {
+            idle.push(NotChecked {
+                crd: crd.name().to_owned(),
+                what: what.to_owned(),
+                reason: reason.to_owned(),
+            });
         };
-        let gone = self
-            .old
-            .iter()
-            .flatten()
-            .filter(|old| self.new.iter().all(|new| new.name() != old.name()));
-        let unserved = self.samples.iter().filter_map(move |sample| {
-            let (group, version) =
-                crate::model::split_api_version(sample.manifest["apiVersion"].text());
-            let is_of_kind =
-                |crd: &&Arc<Crd>| crd.group() == group && sample.manifest["kind"] == crd.kind();
-            let crd = self.new.iter().find(is_of_kind)?;
-            let is_known =
-                crd.serves(version) || self.old_of(crd.name()).is_some_and(|old| old.has(version));
-            (!is_known).then(|| gap(crd.name(), &sample.label, "its version is not served"))
-        });
-        gone.map(move |old| gap(old.name(), "the whole CRD", "only the old release has it"))
-            .chain(unserved)
+        for old in self.old.iter().flatten() {
+            if self.new.iter().all(|new| new.name() != old.name()) {
+                add(old, "the whole CRD", "only the old release has it");
+            }
+        }
+        for Sample { label, manifest } in &self.samples {
+            let (_, version) = split_api_version(manifest.api_version());
+            let Some(crd) = self.new.iter().find(|crd| crd.defines(manifest)) else {
+                continue;
+            };
+            let was_listed = self.old_of(crd.name()).is_some_and(|old| old.has(version));
+            if !crd.serves(version) && !was_listed {
+                add(crd, label, "its version is not served");
+            }
+        }
+        idle
     }
 
     async fn alone(
         &self,
-        harness: &Harness,
+        runner: &Runner,
         minor: Minor,
         crd: &Arc<Crd>,
-    ) -> Result<Evidence, StepError> {
-        harness
-            .drive(minor, Path::new("."), async |driver| {
-                Campaign::alone(self, driver, crd).await
-            })
-            .await
+    ) -> Result<Results, CheckError> {
+        let work = async |driver: &Driver<'_>| check_alone(self, driver, crd).await;
+        Ok(runner.drive(minor, Path::new("."), work).await?)
     }
 
     async fn crd(
         &self,
-        harness: &Harness,
+        runner: &Runner,
         minor: Minor,
         new: &Arc<Crd>,
-    ) -> Result<Evidence, StepError> {
+    ) -> Result<Results, CheckError> {
         let Some(old) = self.old_of(new.name()) else {
-            return self.alone(harness, minor, new).await;
+            return self.alone(runner, minor, new).await;
         };
-        let upgrade = harness.drive(minor, Path::new("."), async |driver| {
-            Campaign::upgrade(self, driver, old, new).await
-        });
-        let (mut evidence, is_installed) = upgrade.await?;
+        let work = async |driver: &Driver<'_>| check_upgrade(self, driver, old, new).await;
+        let (mut results, is_installed) = runner.drive(minor, Path::new("."), work).await?;
         if !is_installed {
-            let alone = self.alone(harness, minor, new).await?;
-            evidence.sightings.extend(alone.sightings);
-            evidence.gaps.extend(alone.gaps);
-            evidence.objects = alone.objects;
+            let alone = self.alone(runner, minor, new).await?;
+            results.violations.extend(alone.violations);
+            results.not_checked.extend(alone.not_checked);
+            results.objects = alone.objects;
         }
-        let needs_an_upgrade = |it: &Sighting| {
-            matches!(
-                it.rule,
-                Rule::StoredVersion
-                    | Rule::StaleVersion
-                    | Rule::VersionUnserved
-                    | Rule::CreateRefused
-                    | Rule::DefaultAppears
-            )
-        };
-        if !evidence
-            .sightings
-            .iter()
-            .all(|it| needs_an_upgrade(it) || (it.is_rollback && it.rule == Rule::DataLost))
-        {
-            mark_preexisting(
-                &mut evidence.sightings,
-                &self.alone(harness, minor, old).await?.sightings,
-            );
+        let may_be_old = |it: &Violation| !(it.rule.definition().takes_two_releases)(it);
+        if results.violations.iter().any(may_be_old) {
+            let of_old = self.alone(runner, minor, old).await?;
+            mark_preexisting(&mut results.violations, &of_old.violations);
         }
-        Ok(evidence)
+        Ok(results)
     }
 
-    async fn release(&self, harness: &Harness, minor: Minor) -> Result<Evidence, StepError> {
-        let mut sightings = survey(harness, minor, &self.new).await?;
-        let is_blamed = |crd: &&Arc<Crd>| {
-            sightings.iter().any(|it| {
-                it.witness
-                    .bundle
-                    .iter()
-                    .any(|blamed| blamed.name() == crd.name())
-            })
+    async fn bundle(&self, runner: &Runner, minor: Minor) -> Result<Results, CheckError> {
+        let mut violations = bundle::check(runner, minor, &self.new).await?;
+        let is_blamed = |old: &&Arc<Crd>| {
+            let mut blamed = violations.iter().flat_map(|it| &it.repro.bundle);
+            blamed.any(|crd| crd.name() == old.name())
         };
-        let old: Vec<_> = self
-            .old
-            .iter()
-            .flatten()
-            .filter(is_blamed)
-            .cloned()
-            .collect();
+        let old = self.old.iter().flatten().filter(is_blamed);
+        let old: Vec<Arc<Crd>> = old.cloned().collect();
         if !old.is_empty() {
-            mark_preexisting(&mut sightings, &survey(harness, minor, &old).await?);
+            mark_preexisting(&mut violations, &bundle::check(runner, minor, &old).await?);
         }
-        Ok(Evidence {
-            sightings,
-            ..Evidence::default()
+        Ok(Results {
+            violations,
+            ..Results::default()
         })
     }
 }
 
-async fn survey(
-    harness: &Harness,
-    minor: Minor,
-    crds: &[Arc<Crd>],
-) -> Result<Vec<Sighting>, StepError> {
-    let folder = Scratch::new()?;
-    release::files(crds)
-        .into_iter()
-        .try_for_each(|(name, text)| folder.write(&name, text).map(drop))?;
-    let mut sightings = harness
-        .drive(minor, folder.path(), async |driver| {
-            release::with_helm(driver, crds).await
-        })
-        .await?;
-    sightings.extend(
-        harness
-            .drive(minor, folder.path(), async |driver| {
-                release::with_kubectl(driver, crds).await
-            })
-            .await?,
-    );
-    Ok(sightings)
+/// The violations that no other one explains.
+fn without_consequences(all: &[Violation]) -> Vec<Violation> {
+    let is_explained = |violation: &Violation| {
+        let follows_from = violation.rule.definition().follows_from;
+        all.iter().any(|other| follows_from(violation, other))
+    };
+    all.iter().filter(|it| !is_explained(it)).cloned().collect()
 }
 
-fn mark_preexisting(sightings: &mut Vec<Sighting>, of_old: &[Sighting]) {
-    sightings
-        .iter_mut()
-        .for_each(|it| it.is_preexisting = of_old.iter().any(|old| old.is_same_fault(it)));
-    // Going back to a release brings its faults back, which is no news.
-    sightings.retain(|it| !(it.is_rollback && it.is_preexisting));
+fn mark_preexisting(violations: &mut Vec<Violation>, of_old: &[Violation]) {
+    for violation in violations.iter_mut() {
+        violation.is_preexisting = of_old.iter().any(|old| old.reappears_as(violation));
+    }
+    // Going back to a release brings its violations back, which is no news.
+    violations.retain(|it| !(it.is_rollback && it.is_preexisting));
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::dispatch::Stop;
+use super::stop::Stop;
 use crate::{
     report::{Exit, Terminal},
     scenario::Problem,
@@ -15,11 +15,9 @@ pub(super) fn accept(names: &[String], folder: &Path, terminal: &Terminal) -> Re
     if let Some(name) = names.iter().find(|name| !pending.contains(*name)) {
         return Err(Problem::unknown("proposal", name, &pending).into());
     }
+    let is_chosen = |name: &&String| names.is_empty() || names.contains(name);
     let mut accepted = 0;
-    for name in pending
-        .iter()
-        .filter(|name| names.is_empty() || names.contains(name))
-    {
+    for name in pending.iter().filter(is_chosen) {
         for path in snapshots.accept(name).map_err(Stop::environment)? {
             terminal.line(format!("accepted {}", path.display()));
             accepted += 1;

@@ -2,10 +2,10 @@
 
 use std::{num::NonZero, path::PathBuf};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
-    cluster::Backend, model::Selection, runner::Shard, scenario::Project, tools::Component,
+    cluster::Backend, model::Selection, scenario::Project, suite::Shard, tools::Component,
 };
 
 /// Replay Kubernetes upgrade failures on real API servers and snapshot what happened.
@@ -14,6 +14,9 @@ use crate::{
 pub(super) struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    /// Print each step; twice, each request too. RUST_LOG selects more finely
+    #[arg(long, short, global = true, action = ArgAction::Count, display_order = 100)]
+    pub verbose: u8,
 }
 
 #[derive(Subcommand)]
@@ -79,11 +82,11 @@ pub(super) struct ScenarioArgs {
 impl ScenarioArgs {
     /// Whether the paths cover the project's whole `scenarios` folder.
     pub fn has_all(&self) -> bool {
+        let Ok(all) = Project::root().join("scenarios").canonicalize() else {
+            return false;
+        };
         let mut paths = self.paths.iter().flat_map(|path| path.canonicalize());
-        Project::root()
-            .join("scenarios")
-            .canonicalize()
-            .is_ok_and(|all| paths.any(|path| all.starts_with(path)))
+        paths.any(|path| all.starts_with(path))
     }
 }
 
@@ -104,7 +107,8 @@ impl SnapshotArgs {
 
 #[derive(Args)]
 pub(super) struct ClusterArgs {
-    /// Kubernetes minors: 1.34, 1.29,1.34, 1.29..1.34 or all [default: those in skewer.yaml, or the newest pinned]
+    /// Kubernetes minors: 1.34, 1.29,1.34, 1.29..1.34 or all [default: those in skewer.yaml, or the
+    /// newest pinned]
     #[arg(long, value_name = "VERSIONS")]
     pub k8s: Option<Selection>,
     /// What clusters are made of
@@ -138,9 +142,11 @@ impl ClusterArgs {
 }
 
 fn existing_folder(text: &str) -> Result<PathBuf, &'static str> {
-    Some(PathBuf::from(text))
-        .filter(|path| path.is_dir())
-        .ok_or("there is no such folder")
+    let path = PathBuf::from(text);
+    if !path.is_dir() {
+        return Err("there is no such folder");
+    }
+    Ok(path)
 }
 
 #[derive(Args)]
@@ -221,7 +227,8 @@ pub(super) struct CheckArgs {
     /// A PEM file with the authority that signed its certificate
     #[arg(long, value_name = "FILE", requires = "conversion_url")]
     pub conversion_ca: Option<PathBuf>,
-    /// A shell command that starts your conversion webhook on $SKEWER_PORT, with the tls.crt and tls.key in $SKEWER_CERT_DIR
+    /// A shell command that starts your conversion webhook on $SKEWER_PORT, with the tls.crt and
+    /// tls.key in $SKEWER_CERT_DIR
     #[arg(long, value_name = "COMMAND", conflicts_with = "conversion_url")]
     pub conversion_command: Option<String>,
     /// A file of accepted findings, each with its reason

@@ -25,22 +25,19 @@ fn fitting(cores: usize, free_bytes: Option<u64>, backend: BackendName) -> usize
 
 /// What Linux says is available, or a container's limit if that is less.
 fn free_bytes() -> Option<u64> {
-    let number_in = |path: &str, key: &str| {
-        let text = fs::read_to_string(path).ok()?;
-        text.lines()
-            .find_map(|line| line.strip_prefix(key))?
-            .split_whitespace()
-            .next()?
-            .parse::<u64>()
-            .ok()
-    };
-    let limits = [
-        "/sys/fs/cgroup/memory.max",
-        "/sys/fs/cgroup/memory/memory.limit_in_bytes",
-    ]
-    .map(|path| number_in(path, ""));
-    let available = number_in("/proc/meminfo", "MemAvailable:").map(|kibibytes| kibibytes << 10);
-    limits.into_iter().chain([available]).flatten().min()
+    let available_kibibytes = number_after("MemAvailable:", "/proc/meminfo");
+    let bounds = [
+        available_kibibytes.map(|kibibytes| kibibytes << 10),
+        number_after("", "/sys/fs/cgroup/memory.max"),
+        number_after("", "/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+    ];
+    bounds.into_iter().flatten().min()
+}
+
+fn number_after(key: &str, file: &str) -> Option<u64> {
+    let text = fs::read_to_string(file).ok()?;
+    let rest = text.lines().find_map(|line| line.strip_prefix(key))?;
+    rest.split_whitespace().next()?.parse().ok()
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::{fs, io};
 
-use super::dispatch::Stop;
+use super::stop::Stop;
 use crate::{
     cluster::kind::{self, DockerError},
     report::{Exit, Terminal},

@@ -1,78 +1,37 @@
 //! `skewer fetch`.
 
-use std::sync::Arc;
+use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 use futures::{StreamExt, stream};
 
-use super::{
-    args::FetchArgs,
-    dispatch::{Stop, prepare, print},
-};
+use super::{args::FetchArgs, output::print, setup::Setup, stop::Stop};
 use crate::{
     model::{HelmMajor, Minor},
     report::{Exit, Terminal},
-    runner::{Harness, Job},
     scenario,
+    suite::Job,
     tools::{Component, Need},
 };
 
 const PARALLEL_DOWNLOADS: usize = 4;
 
-/// All that a scenario could run at these minors.
-pub(super) fn usual_needs(harness: &Harness, minors: &[Minor]) -> Vec<Need> {
-    let servers = [
-        Component::Etcd,
-        Component::KubeApiserver,
-        Component::KubeControllerManager,
-    ];
-    let clients = &harness.tools.settings.clients;
-    let clients = [
-        clients.kubectl(None),
-        clients.helm(HelmMajor::Three),
-        clients.helm(HelmMajor::Four),
-    ];
-    of_components(&servers, minors)
-        .into_iter()
-        .chain(clients)
-        .collect()
-}
-
-fn of_components(components: &[Component], minors: &[Minor]) -> Vec<Need> {
-    minors
-        .iter()
-        .flat_map(|&minor| {
-            components
-                .iter()
-                .map(move |&component| Need::Server(component, minor))
-        })
-        .collect()
-}
-
 pub(super) async fn fetch(args: FetchArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
-    let (harness, minors) = prepare(&args.clusters, terminal).await?;
+    let setup = Setup::new(&args.clusters, terminal).await?;
     let needs = if !args.paths.is_empty() {
-        let jobs = Job::plan(
-            scenario::load_all(&args.paths).map_err(Stop::Input)?,
-            &minors,
-        );
-        let runs = jobs.iter().filter(|job| {
-            harness
-                .reason_to_skip(&job.scenario, job.first_minor())
-                .is_none()
-        });
-        runs.flat_map(|job| harness.needs(&job.scenario, job.first_minor()))
-            .collect()
-    } else if args.component.is_empty() {
-        usual_needs(&harness, &minors)
+        needs_of_scenarios(&args.paths, &setup)?
+    } else if !args.component.is_empty() {
+        needs_of_components(&args.component, &setup.minors)
     } else {
-        of_components(&args.component, &minors)
+        usual_needs(&setup)
     };
     let results: Vec<_> = stream::iter(needs)
-        .map(|need| harness.tools.get(need))
+        .map(|need| setup.tools.get(need))
         .buffered(PARALLEL_DOWNLOADS)
         .collect()
         .await;
-    let (mut said, mut exit) = (std::collections::HashSet::new(), Exit::Held);
+
+    let mut said = HashSet::new();
+    let mut exit = Exit::Held;
     for result in results {
         match result {
             Ok(path) if said.insert(path.display().to_string()) => print(path.display())?,
@@ -84,4 +43,41 @@ pub(super) async fn fetch(args: FetchArgs, terminal: &Arc<Terminal>) -> Result<E
         }
     }
     Ok(exit)
+}
+
+/// All that a scenario could run at the chosen minors.
+pub(super) fn usual_needs(setup: &Setup) -> Vec<Need> {
+    let servers = [
+        Component::Etcd,
+        Component::KubeApiserver,
+        Component::KubeControllerManager,
+    ];
+    let clients = &setup.tools.settings.clients;
+    let mut needs = needs_of_components(&servers, &setup.minors);
+    needs.extend([
+        clients.kubectl(None),
+        clients.helm(HelmMajor::Three),
+        clients.helm(HelmMajor::Four),
+    ]);
+    needs
+}
+
+fn needs_of_components(components: &[Component], minors: &[Minor]) -> Vec<Need> {
+    let mut needs = Vec::new();
+    for &minor in minors {
+        needs.extend(components.iter().map(|&it| Need::Server(it, minor)));
+    }
+    needs
+}
+
+fn needs_of_scenarios(paths: &[PathBuf], setup: &Setup) -> Result<Vec<Need>, Stop> {
+    let scenarios = scenario::load_all(paths).map_err(Stop::Input)?;
+    let runner = setup.runner(0);
+    let mut needs = Vec::new();
+    for job in Job::plan(scenarios, &setup.minors) {
+        if job.can_run(&runner) {
+            needs.extend(runner.needs(&job.scenario, job.first_minor()));
+        }
+    }
+    Ok(needs)
 }

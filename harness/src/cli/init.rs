@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use super::dispatch::Stop;
+use super::stop::Stop;
 use crate::{
     model::ClientVersions,
     report::{Exit, Terminal},
@@ -40,12 +40,7 @@ pub(super) fn init(terminal: &Terminal) -> Result<Exit, Stop> {
     );
     let mut files = vec![(PROJECT_FILE, project.as_str())];
     // A project that has scenarios needs no example.
-    if fs::read_dir("scenarios")
-        .into_iter()
-        .flatten()
-        .next()
-        .is_none()
-    {
+    if !fs::read_dir("scenarios").is_ok_and(|mut entries| entries.next().is_some()) {
         files.extend([SCENARIO, SNAPSHOT]);
     }
     for (path, text) in files {
@@ -63,7 +58,10 @@ pub(super) fn init(terminal: &Terminal) -> Result<Exit, Stop> {
 
 fn create(path: &Path, text: &str) -> io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
-    File::create_new(path)?
-        .write_all(text.as_bytes())
-        .inspect_err(|_| drop(fs::remove_file(path)))
+    let written = File::create_new(path)?.write_all(text.as_bytes());
+    if written.is_err() {
+        // Or the next `init` would keep the half that was written.
+        fs::remove_file(path).ok();
+    }
+    written
 }

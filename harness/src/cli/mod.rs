@@ -1,16 +1,23 @@
 //! The command line. It is public only so that the binary can reach it.
 
 mod accept;
+mod advice;
 mod args;
 mod capacity;
 mod check;
+mod check_input;
 mod clean;
 mod dispatch;
 mod doctor;
 mod export;
 mod fetch;
 mod init;
+mod logging;
+mod output;
 mod run;
+mod setup;
+mod signals;
+mod stop;
 mod watch;
 
 pub use dispatch::main;

@@ -1,27 +1,35 @@
 //! `skewer run`.
 
-use std::{path::Path, sync::Arc, time::Instant};
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::Instant,
+};
 
 use super::{
-    args::{BackendName, RunArgs},
+    advice::next_command,
+    args::RunArgs,
     capacity,
-    dispatch::{
-        Stop, after_chores, append_to_file, prepare, print, quoted, take_charge, write_file,
-    },
+    output::{append_to_file, print, write_file},
+    setup::{Setup, before_booting},
+    stop::{Stop, after_chores},
     watch::Watcher,
 };
 use crate::{
+    explore::Focus,
     model::Minor,
     report::{self, Exit, Terminal},
-    runner::{Baseline, Failure, Focus, Held, Job, Status, Suite},
     scenario::{self, Problem, Scenario, verbs::Action},
-    support::Locked,
-    transcript::Snapshots,
+    suite::{Job, JobReport, Status, Suite},
+    support::{Locked, shell},
+    transcript::{self, Snapshots},
 };
 
-pub(super) async fn run(args: RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
-    let result = run_suite(&args, terminal).await;
-    if let (true, Err(stop)) = (args.json, &result) {
+pub(super) async fn run(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
+    let result = run_suite(args, terminal).await;
+    if args.json
+        && let Err(stop) = &result
+    {
         stop.print_as(|problems, exit| report::json(&[], problems, &[], exit))?;
     }
     result
@@ -29,73 +37,94 @@ pub(super) async fn run(args: RunArgs, terminal: &Arc<Terminal>) -> Result<Exit,
 
 async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     // Before the files are read, so that no save goes unseen.
-    let outputs = [&args.junit, &args.summary, &args.logs]
-        .into_iter()
-        .flatten()
-        .cloned()
-        .collect();
-    let watcher = args
-        .watch
-        .then(|| Watcher::new(&args.scenarios.paths, outputs))
-        .transpose()?;
+    let watcher = args.watch.then(|| watcher(args)).transpose()?;
     let scenarios = scenario::load_all(&args.scenarios.paths).map_err(Stop::Input)?;
-    check_focus(args, &scenarios)?;
-    let (harness, minors) = prepare(&args.clusters, terminal).await?;
-    take_charge(&harness, &args.clusters).await?;
+    let focus = focus(args, &scenarios)?;
+    let setup = Setup::new(&args.clusters, terminal).await?;
+    let suite = Arc::new(suite(args, &setup, focus, terminal.clone()));
+    let pool = &suite.runner.pool;
+    before_booting(&pool.interrupt, args.clusters.backend).await?;
 
+    let round = Round {
+        args,
+        suite: &suite,
+        minors: &setup.minors,
+        terminal,
+    };
+    let result = match watcher {
+        Some(watcher) => {
+            let play = async |scenarios| round.play(scenarios).await;
+            watcher
+                .run(scenarios, &pool.interrupt, terminal, play)
+                .await
+        }
+        None => round.play(scenarios).await,
+    };
+    let shut_down = pool.shut_down().await.map_err(Stop::environment);
+    let released = hold(&suite, terminal).await;
+    Ok(after_chores(result?, [shut_down, released], terminal))
+}
+
+fn watcher(args: &RunArgs) -> Result<Watcher, Stop> {
+    let outputs = [&args.junit, &args.summary, &args.logs];
+    let outputs = outputs.into_iter().flatten().cloned().collect();
+    Watcher::new(&args.scenarios.paths, outputs)
+}
+
+fn suite(args: &RunArgs, setup: &Setup, focus: Focus, terminal: Arc<Terminal>) -> Suite {
     let parallelism = capacity::jobs(args.jobs, args.clusters.backend);
     // Room for each job to keep the two clusters of a move.
-    let warm = parallelism
-        .saturating_mul(2)
-        .max(if args.watch { minors.len() } else { 0 });
-    let mut harness = harness.keeping_warm(if args.fresh { 0 } else { warm });
-    (harness.is_fresh, harness.focus) = (
-        args.fresh,
-        Focus {
-            arms: args.arm.clone(),
-            order: args.order.clone(),
-        },
-    );
-    let suite = Arc::new(Suite {
-        harness,
+    let mut warm = parallelism.saturating_mul(2);
+    if args.watch {
+        warm = warm.max(setup.minors.len());
+    }
+    let mut runner = setup.runner(if args.fresh { 0 } else { warm });
+    runner.is_fresh = args.fresh;
+    runner.focus = focus;
+    Suite {
+        runner,
         snapshots: Snapshots::new(args.snapshots.folder()),
+        listener: Box::new(move |event| terminal.on_event(event)),
         update: args.update,
         repeat: args.repeat.get(),
         parallelism,
         keep: args.keep,
         logs: args.logs.clone(),
         shuffle: args.shuffle,
-        held: Default::default(),
-    });
-    let round = Round {
-        args,
-        suite: &suite,
-        minors: &minors,
-        terminal,
-    };
-    let result = match watcher {
-        Some(watcher) => {
-            watcher
-                .run(
-                    scenarios,
-                    &suite.harness.interrupt,
-                    terminal,
-                    async |scenarios| round.play(scenarios, false).await.map(drop),
-                )
-                .await
-        }
-        None => round.play(scenarios, true).await,
-    };
-    let drained = suite.harness.shut_down().await.map_err(Stop::environment);
-    let held = suite.held.locked().take();
-    let released = if let Some(held) = held {
-        hold(held, &suite, terminal).await
-    } else {
-        Ok(())
-    };
-    result.map(|exit| after_chores(exit, [drained, released], terminal))
+        held: Mutex::default(),
+    }
 }
 
+/// Refuses an `--arm` or `--order` that would quietly select nothing.
+fn focus(args: &RunArgs, scenarios: &[Scenario]) -> Result<Focus, Problem> {
+    let focus = Focus {
+        arms: args.arm.clone(),
+        order: args.order.clone(),
+    };
+    let mut arms = Vec::new();
+    let mut has_race = false;
+    for step in scenarios.iter().flat_map(Scenario::all_steps) {
+        match &step.action {
+            Action::Branch(branch) => arms.extend(branch.arms.iter().map(|arm| &arm.name)),
+            Action::Race(_) => has_race = true,
+            _ => {}
+        }
+    }
+    if let Some(name) = focus.arms.iter().find(|name| !arms.contains(name)) {
+        return Err(Problem::unknown("arm", name, arms));
+    }
+    if focus.is_set() && scenarios.len() > 1 {
+        return Err(Problem::new(
+            "--arm and --order compare no snapshot, so they need the path of one scenario",
+        ));
+    }
+    if !focus.order.is_empty() && !has_race {
+        return Err(Problem::new("--order needs a scenario that has a `race`"));
+    }
+    Ok(focus)
+}
+
+/// One run of some scenarios, and its reports. Only `--watch` has more than one.
 struct Round<'a> {
     args: &'a RunArgs,
     suite: &'a Arc<Suite>,
@@ -104,32 +133,15 @@ struct Round<'a> {
 }
 
 impl Round<'_> {
-    /// Runs the scenarios and reports on them. Under `--watch`, no round is the only one.
-    async fn play(&self, scenarios: Vec<Scenario>, is_only: bool) -> Result<Exit, Stop> {
-        let (
-            Self {
-                args,
-                suite,
-                minors,
-                terminal,
-            },
-            started,
-        ) = (self, Instant::now());
-        // Only a run of everything can tell that nothing owns a snapshot.
-        let is_whole = is_only && (args.deny_orphans || args.scenarios.has_all());
-        let is_read = |name: &str, minor| {
-            scenarios
-                .iter()
-                .any(|it| it.name() == name && it.runs_at(minor))
-        };
-        let orphans = if is_whole {
-            suite
-                .snapshots
-                .orphans(is_read)
-                .map_err(Stop::environment)?
-        } else {
-            Vec::new()
-        };
+    async fn play(&self, scenarios: Vec<Scenario>) -> Result<Exit, Stop> {
+        let Self {
+            args,
+            suite,
+            minors,
+            terminal,
+        } = *self;
+        let started = Instant::now();
+        let orphans = self.orphans(&scenarios)?;
         for scenario in &scenarios {
             suite
                 .snapshots
@@ -137,145 +149,124 @@ impl Round<'_> {
         }
 
         let mut jobs = Job::plan(scenarios, minors);
-        let has_work = jobs.iter().any(|job| {
-            suite
-                .harness
-                .reason_to_skip(&job.scenario, job.first_minor())
-                .is_none()
-        });
-        jobs.retain(|job| {
-            args.shard
-                .is_none_or(|shard| shard.has(job.scenario.name(), job.minor))
-        });
-        let reports = suite.run(jobs, &|event| terminal.on_event(event)).await;
-        let drained = if is_only {
-            suite.harness.shut_down().await.map_err(Stop::environment)
-        } else {
-            Ok(())
-        };
-        for report in reports.iter().filter(|_| suite.harness.focus.is_set()) {
-            if let Status::Shown(transcript) | Status::Failed(Failure { transcript, .. }) =
-                &report.status
-            {
-                print(transcript.trim_end())?;
-            }
+        let has_work = jobs.iter().any(|job| job.can_run(&suite.runner));
+        if let Some(shard) = args.shard {
+            jobs.retain(|job| shard.has(job.scenario.name(), job.minor));
+        }
+        let reports = suite.run(jobs).await;
+        let mut shut_down = Ok(());
+        if !args.watch {
+            shut_down = suite.runner.pool.shut_down().await;
         }
 
+        if suite.runner.focus.is_set() {
+            print_transcripts(&reports)?;
+        }
         terminal.summary(&reports, started.elapsed(), |job, failure| {
             next_command(args, job, failure)
         });
-        let mut exit = Exit::of(&reports);
-        if exit == Exit::Usage && has_work {
-            terminal.note("all the work is in other shards");
-            exit = Exit::Held;
-        } else if exit == Exit::Usage {
-            terminal.error("every scenario was skipped, so nothing ran");
-        }
-        orphans
-            .iter()
-            .for_each(|path| terminal.note(format!("no scenario owns {}", path.display())));
-        exit = exit.max(if args.deny_orphans && !orphans.is_empty() {
-            Exit::Failed
-        } else {
-            Exit::Held
-        });
-        let summary = args
-            .summary
-            .iter()
-            .map(|path| append_to_file(path, &report::summary(&reports, &orphans)));
-        let junit = args
-            .junit
-            .iter()
-            .map(|path| write_file(path, &report::junit(&reports).map_err(Stop::environment)?));
-        exit = after_chores(exit, summary.chain(junit).chain([drained]), terminal);
+        let exit = self.conclude(&reports, &orphans, has_work);
+        let chores = [
+            self.write_summary(&reports, &orphans),
+            self.write_junit(&reports),
+            shut_down.map_err(Stop::environment),
+        ];
+        let exit = after_chores(exit, chores, terminal);
         if args.json {
             print(format!("{:#}", report::json(&reports, &[], &orphans, exit)))?;
         }
         Ok(exit)
     }
+
+    /// The snapshots that no scenario owns. Only a run of every scenario can tell.
+    fn orphans(&self, scenarios: &[Scenario]) -> Result<Vec<PathBuf>, Stop> {
+        let has_all = self.args.deny_orphans || self.args.scenarios.has_all();
+        if self.args.watch || !has_all {
+            return Ok(Vec::new());
+        }
+        let is_owned = |name: &str, minor| {
+            scenarios
+                .iter()
+                .any(|it| it.name() == name && it.runs_at(minor))
+        };
+        self.suite
+            .snapshots
+            .orphans(is_owned)
+            .map_err(Stop::environment)
+    }
+
+    /// The exit code, with a line about whatever bears on it besides the reports.
+    fn conclude(
+        &self,
+        reports: &[JobReport],
+        orphans: &[PathBuf],
+        any_shard_has_work: bool,
+    ) -> Exit {
+        let exit = match Exit::of(reports) {
+            Some(exit) => exit,
+            None if any_shard_has_work => {
+                self.terminal.note("all the work is in other shards");
+                Exit::Held
+            }
+            None => {
+                self.terminal
+                    .error("every scenario was skipped, so nothing ran");
+                Exit::Usage
+            }
+        };
+        for path in orphans {
+            self.terminal
+                .note(format!("no scenario owns {}", path.display()));
+        }
+        if self.args.deny_orphans && !orphans.is_empty() {
+            return exit.max(Exit::Failed);
+        }
+        exit
+    }
+
+    fn write_summary(&self, reports: &[JobReport], orphans: &[PathBuf]) -> Result<(), Stop> {
+        let Some(path) = &self.args.summary else {
+            return Ok(());
+        };
+        append_to_file(path, &report::summary(reports, orphans))
+    }
+
+    fn write_junit(&self, reports: &[JobReport]) -> Result<(), Stop> {
+        let Some(path) = &self.args.junit else {
+            return Ok(());
+        };
+        write_file(path, &report::junit(reports).map_err(Stop::environment)?)
+    }
 }
 
-/// Refuses an `--arm` or `--order` that would quietly select nothing.
-fn check_focus(args: &RunArgs, scenarios: &[Scenario]) -> Result<(), Problem> {
-    let actions = || {
-        scenarios
-            .iter()
-            .flat_map(Scenario::all_steps)
-            .map(|step| &step.action)
-    };
-    let branches = actions().filter_map(|action| {
-        if let Action::Branch(branch) = action {
-            Some(&branch.arms)
-        } else {
-            None
+fn print_transcripts(reports: &[JobReport]) -> Result<(), Stop> {
+    for report in reports {
+        if matches!(report.status, Status::Shown | Status::Failed(_))
+            && let Some(record) = &report.record
+        {
+            print(transcript::render(&report.job.scenario, record).trim_end())?;
         }
-    });
-    let arms: Vec<&String> = branches.flatten().map(|(name, _)| name).collect();
-    if let Some(name) = args.arm.iter().find(|name| !arms.contains(name)) {
-        return Err(Problem::unknown("arm", name, arms));
-    }
-    if !(args.arm.is_empty() && args.order.is_empty()) && scenarios.len() > 1 {
-        return Err(Problem::new(
-            "--arm and --order compare no snapshot, so they need the path of one scenario",
-        ));
-    }
-    if !args.order.is_empty() && !actions().any(|action| matches!(action, Action::Race(_))) {
-        return Err(Problem::new("--order needs a scenario that has a `race`"));
     }
     Ok(())
 }
 
-async fn hold(held: Held, suite: &Suite, terminal: &Terminal) -> Result<(), Stop> {
-    terminal.line(format!(
-        "\nHolding {} as it ended. Press Ctrl-C to remove it.",
-        held.job
-    ));
-    for (cluster, path) in &held.kubeconfigs {
+/// Waits for Ctrl-C if `--keep` has held some clusters, and then removes them.
+async fn hold(suite: &Suite, terminal: &Terminal) -> Result<(), Stop> {
+    let Some(held) = suite.held.locked().take() else {
+        return Ok(());
+    };
+    let kubeconfigs = held.kubeconfigs().await;
+    if let Ok(kubeconfigs) = &kubeconfigs {
         terminal.line(format!(
-            "  export KUBECONFIG={}  # {cluster}",
-            quoted(&path.to_string_lossy())
+            "\nHolding {} as it ended. Press Ctrl-C to remove it.",
+            held.job
         ));
+        for (cluster, path) in &kubeconfigs.files {
+            let path = shell::quote(&path.to_string_lossy());
+            terminal.line(format!("  export KUBECONFIG={path}  # {cluster}"));
+        }
+        suite.runner.pool.interrupt.cancelled().await;
     }
-    suite.harness.interrupt.cancelled().await;
-    held.release().await.map_err(Stop::environment)
-}
-
-fn next_command(args: &RunArgs, job: &Job, failure: &Failure) -> String {
-    let flag = |name: &str, path: &Path| format!(" --{name} {}", quoted(&path.to_string_lossy()));
-    let snapshots: String = args
-        .snapshots
-        .given
-        .iter()
-        .map(|folder| flag("snapshots", folder))
-        .collect();
-    if failure.proposal.is_some() {
-        return format!(
-            "If this is right, accept it:\n  skewer accept {}{snapshots}",
-            quoted(job.scenario.name())
-        );
-    }
-    let mut command = format!(
-        "skewer run {}{snapshots}",
-        quoted(&job.scenario.path().to_string_lossy())
-    );
-    command.extend(job.minor.map(|minor| format!(" --k8s {minor}")));
-    command.extend(
-        args.clusters
-            .bin_dir
-            .iter()
-            .map(|folder| flag("bin-dir", folder)),
-    );
-    if args.clusters.backend == BackendName::Kind {
-        command += " --backend kind";
-        command.extend(
-            args.clusters
-                .node_image
-                .iter()
-                .map(|image| format!(" --node-image {}", quoted(image))),
-        );
-    }
-    if matches!(failure.baseline, Some(Baseline::FirstRun { .. })) {
-        command += &format!(" --repeat {}", args.repeat);
-    }
-    format!("To look at the cluster as it ended:\n  {command} --keep")
+    let released = held.release().await;
+    kubeconfigs.and(released).map_err(Stop::environment)
 }

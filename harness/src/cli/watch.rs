@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    mem,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -10,7 +11,7 @@ use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::{sync::mpsc, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::dispatch::Stop;
+use super::stop::Stop;
 use crate::{
     report::{Exit, Terminal},
     scenario::{self, FILE_NAME, Scenario, is_by_product},
@@ -35,16 +36,16 @@ impl Watcher {
     pub fn new(paths: &[PathBuf], outputs: Vec<PathBuf>) -> Result<Self, Stop> {
         let (sender, changes) = mpsc::unbounded_channel();
         let inner = notify::recommended_watcher(move |event: notify::Result<Event>| {
-            let paths = event
-                .into_iter()
-                .filter(|event| !event.kind.is_access())
-                .flat_map(|event| event.paths);
-            paths
-                .filter(|path| {
-                    !is_by_product(path)
-                        && !outputs.iter().any(|output| path.starts_with(real(output)))
-                })
-                .for_each(|path| drop(sender.send(path)));
+            let Ok(event) = event else { return };
+            if event.kind.is_access() {
+                return;
+            }
+            for path in event.paths {
+                let is_output = outputs.iter().any(|output| path.starts_with(real(output)));
+                if !is_output && !is_by_product(&path) {
+                    sender.send(path).ok();
+                }
+            }
         });
         let mut watcher = Self {
             paths: paths.to_vec(),
@@ -52,10 +53,9 @@ impl Watcher {
             folders: BTreeSet::new(),
             changes,
         };
-        paths
-            .iter()
-            .filter(|path| path.exists())
-            .try_for_each(|path| watcher.add(path))?;
+        for path in paths.iter().filter(|path| path.exists()) {
+            watcher.add(path)?;
+        }
         Ok(watcher)
     }
 
@@ -85,54 +85,64 @@ impl Watcher {
         changed
     }
 
+    /// The next save, unless there is an interrupt first.
+    async fn next_save(&mut self, interrupt: &CancellationToken) -> Option<BTreeSet<PathBuf>> {
+        let first = interrupt.run_until_cancelled(self.changes.recv()).await??;
+        let mut changed = self.until_quiet().await;
+        changed.insert(first);
+        Some(changed)
+    }
+
     /// Plays the scenarios, and then those whose files change, until interrupted.
     pub async fn run(
         mut self,
         mut due: Vec<Scenario>,
         interrupt: &CancellationToken,
         terminal: &Terminal,
-        play: impl AsyncFn(Vec<Scenario>) -> Result<(), Stop>,
+        play: impl AsyncFn(Vec<Scenario>) -> Result<Exit, Stop>,
     ) -> Result<Exit, Stop> {
-        // An echo is a round for changes during the last one, which may have been that round's own doing.
-        let (mut changed, mut is_echo) = (BTreeSet::new(), false);
+        let mut changed = BTreeSet::new();
+        // Whether this round is for changes that were made during the last one.
+        let mut is_catching_up = false;
         loop {
-            let mut meanwhile = BTreeSet::new();
+            let mut during_round = BTreeSet::new();
             if !due.is_empty() {
-                due.iter()
-                    .flat_map(Scenario::inputs)
-                    .try_for_each(|path| self.add(&path))?;
-                play(std::mem::take(&mut due)).await?;
-                meanwhile = self.until_quiet().await;
+                for path in due.iter().flat_map(Scenario::inputs) {
+                    self.add(&path)?;
+                }
+                play(mem::take(&mut due)).await?;
+                during_round = self.until_quiet().await;
                 // Or a scenario that writes into its own folder would run for ever.
-                meanwhile.retain(|path| !is_echo || path.to_string_lossy().ends_with(FILE_NAME));
+                if is_catching_up {
+                    during_round.retain(|path| path.to_string_lossy().ends_with(FILE_NAME));
+                }
                 terminal.line("\nWatching for changes. Press Ctrl-C to stop.");
             }
-            is_echo = !meanwhile.is_empty();
-            if !is_echo {
-                let Some(Some(first)) = interrupt.run_until_cancelled(self.changes.recv()).await
-                else {
-                    return Ok(Exit::Interrupted);
-                };
-                changed.insert(first);
-                changed.extend(self.until_quiet().await);
-            } else if interrupt.is_cancelled() {
+            is_catching_up = !during_round.is_empty();
+            if is_catching_up {
+                changed.extend(during_round);
+            } else if let Some(saved) = self.next_save(interrupt).await {
+                changed.extend(saved);
+            } else {
                 return Ok(Exit::Interrupted);
             }
-            changed.extend(meanwhile);
+            if interrupt.is_cancelled() {
+                return Ok(Exit::Interrupted);
+            }
             match scenario::load_all(&self.paths) {
-                Ok(scenarios) => {
-                    let changed = std::mem::take(&mut changed);
-                    let is_touched =
-                        |input: &PathBuf| changed.iter().any(|path| path.starts_with(real(input)));
-                    due = scenarios
-                        .into_iter()
-                        .filter(|scenario| scenario.inputs().iter().any(is_touched))
-                        .collect();
+                Ok(scenarios) => due = touched_by(&mem::take(&mut changed), scenarios),
+                Err(problems) => {
+                    for problem in &problems {
+                        terminal.problem(problem);
+                    }
                 }
-                Err(problems) => problems
-                    .iter()
-                    .for_each(|problem| terminal.problem(problem)),
             }
         }
     }
+}
+
+fn touched_by(changed: &BTreeSet<PathBuf>, mut scenarios: Vec<Scenario>) -> Vec<Scenario> {
+    let is_touched = |input: &PathBuf| changed.iter().any(|path| path.starts_with(real(input)));
+    scenarios.retain(|scenario| scenario.inputs().iter().any(is_touched));
+    scenarios
 }

@@ -76,8 +76,8 @@ impl Backend {
                 Cluster::new(control_plane, minor)
             }
             Self::Kind(images) => {
-                let control_plane = KindControlPlane::boot(spec, minor, images, interrupt).await?;
-                Cluster::new(control_plane, minor)
+                let boot = KindControlPlane::boot(spec, minor, images, interrupt);
+                Cluster::new(Box::pin(boot).await?, minor)
             }
         };
         tracing::info!(backend = self.name(), %minor, elapsed = ?started.elapsed(), "booted");

@@ -63,7 +63,8 @@ impl Cluster {
         *self.minor.locked()
     }
 
-    /// Replaces the control plane with one of `minor`, on the same etcd, and waits until it is ready.
+    /// Replaces the control plane with one of `minor`, on the same etcd, and waits until it is
+    /// ready.
     pub async fn restart(&self, minor: Minor) -> Result<(), ClusterError> {
         tracing::info!(%minor, "restarting the control plane");
         self.control_plane.lock().await.restart(minor).await?;

@@ -1,6 +1,6 @@
-//! Scenarios for people who do not have skewer: as a script, a bug report or a catalogue. No cluster I/O.
+//! Scenarios for people who do not have skewer: as a script, a bug report or a catalogue. No
+//! cluster I/O.
 
-mod commands;
 pub(crate) mod markdown;
 mod pages;
 mod script;

@@ -4,10 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::commands::{self, Command};
 use crate::{
     model::{HelmMajor, Json},
-    scenario::{Scenario, Step, verbs::Action, yaml},
+    scenario::{
+        ClusterSpec, Scenario, Step,
+        verbs::{Command, Export, NamedSteps, Program},
+        yaml,
+    },
+    support::shell::{self, quote},
 };
 
 const PRELUDE: &str = r#"cd "$(dirname "$0")" || exit
@@ -55,20 +59,10 @@ struct Scope<'a> {
 struct Writer<'a> {
     scenario: &'a Scenario,
     script: Script,
+    /// The CRDs that have been installed, by cluster.
     crds: BTreeSet<(usize, String)>,
-    arms: Vec<String>,
-}
-
-fn quote(word: &str) -> String {
-    let is_plain = !word.is_empty()
-        && word
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_=./,:@+".contains(c));
-    if is_plain {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
+    /// For each argument of the script, the arms that it chooses among.
+    choices: Vec<String>,
 }
 
 impl Script {
@@ -77,77 +71,76 @@ impl Script {
             scenario,
             script: Self::default(),
             crds: BTreeSet::new(),
-            arms: Vec::new(),
+            choices: Vec::new(),
         };
         writer.steps(&scenario.steps, Scope::default());
-        let variables: Vec<_> = (0..scenario.clusters.len())
-            .map(|index| writer.variable(index))
-            .collect();
-        let Writer {
-            mut script, arms, ..
-        } = writer;
+        let mut script = writer.script;
 
-        for (cluster, variable) in scenario.clusters.iter().zip(&variables) {
-            let spec = &cluster.spec;
-            let version = spec.version.map(|minor| format!("Kubernetes {minor}"));
-            let gates = spec
-                .feature_gates
-                .iter()
-                .map(|(gate, on)| format!("the feature gate `{gate}={on}`"));
-            let flags = spec
-                .api_server_flags
-                .iter()
-                .map(|(flag, value)| format!("the API server flag `--{flag}={value}`"));
-            script.setup.extend(
-                version
-                    .into_iter()
-                    .chain(gates)
-                    .chain(flags)
-                    .map(|need| format!("{need}, at `${variable}`")),
-            );
+        let mut guards = String::new();
+        for (index, cluster) in scenario.clusters.iter().enumerate() {
+            let variable = variable(scenario, index);
+            for need in needs_of(&cluster.spec) {
+                script.setup.insert(format!("{need}, at `${variable}`"));
+            }
+            script.usage += &format!("{variable}=FILE ");
+            guards += &guard(&variable);
         }
-        script.setup.extend(
-            scenario
-                .kubernetes
-                .as_ref()
-                .map(|range| format!("Kubernetes `{range}`")),
-        );
-        let settings: String = variables
-            .iter()
-            .map(|variable| format!("{variable}=FILE "))
-            .collect();
-        script.usage = format!(
-            "{settings}./repro.sh{}",
-            arms.iter()
-                .map(|arms| format!(" {arms}"))
-                .collect::<String>()
-        );
-        let guards: String = (variables.iter())
-            .map(|name| format!(": \"${{{name}:?set it to the kubeconfig of a cluster that you can throw away}}\"\n[[ ${name} = /* ]] || {name}=$PWD/${name}\n"))
-            .collect();
+        if let Some(range) = &scenario.kubernetes {
+            script.setup.insert(format!("Kubernetes `{range}`"));
+        }
+        script.usage += "./repro.sh";
+        for choice in &writer.choices {
+            script.usage += &format!(" {choice}");
+        }
         let title = scenario.title.replace(char::is_control, " ");
-        script.text = format!(
-            "#!/usr/bin/env bash\n# {title}\n{guards}{PRELUDE}{}exit 0\n",
-            script.text
-        );
+        let steps = &script.text;
+        script.text = format!("#!/usr/bin/env bash\n# {title}\n{guards}{PRELUDE}{steps}exit 0\n");
         script
     }
 }
 
-impl<'a> Writer<'a> {
-    fn variable(&self, cluster: usize) -> String {
-        match &self.scenario.clusters[..] {
-            [_] => "KUBECONFIG".to_owned(),
-            all => format!(
-                "KUBECONFIG_{}",
-                all[cluster]
-                    .name
-                    .to_uppercase()
-                    .replace(|c: char| !c.is_ascii_alphanumeric(), "_")
-            ),
+/// The name of the variable that has a cluster's kubeconfig.
+fn variable(scenario: &Scenario, cluster: usize) -> String {
+    if scenario.clusters.len() == 1 {
+        return "KUBECONFIG".to_owned();
+    }
+    let name = scenario.clusters[cluster].name.to_uppercase();
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    format!("KUBECONFIG_{name}")
+}
+
+/// Refuses to run without the variable, and makes its path absolute.
+fn guard(name: &str) -> String {
+    format!(
+        ": \"${{{name}:?set it to the kubeconfig of a cluster that you can throw away}}\"\n\
+         [[ ${name} = /* ]] || {name}=$PWD/${name}\n"
+    )
+}
+
+fn needs_of(spec: &ClusterSpec) -> Vec<String> {
+    let mut needs = Vec::new();
+    if let Some(minor) = spec.version {
+        needs.push(format!("Kubernetes {minor}"));
+    }
+    for (gate, is_on) in &spec.feature_gates {
+        needs.push(format!("the feature gate `{gate}={is_on}`"));
+    }
+    for (flag, value) in &spec.api_server_flags {
+        needs.push(format!("the API server flag `--{flag}={value}`"));
+    }
+    needs
+}
+
+impl Scope<'_> {
+    fn indented(self) -> Self {
+        Self {
+            indent: self.indent + 1,
+            ..self
         }
     }
+}
 
+impl<'a> Writer<'a> {
     fn line(&mut self, scope: Scope<'_>, text: impl AsRef<str>) {
         self.script.text += &format!("{}{}\n", "  ".repeat(scope.indent), text.as_ref());
     }
@@ -155,60 +148,46 @@ impl<'a> Writer<'a> {
     fn steps(&mut self, steps: &'a [Step], outer: Scope<'a>) {
         for step in steps {
             let scope = Scope {
-                cluster: step.cluster.unwrap_or(outer.cluster),
+                cluster: step.cluster.as_ref().map_or(outer.cluster, |it| it.index),
                 user: step.user.as_deref().or(outer.user),
                 ..outer
             };
             self.script.text.push('\n');
-            step.name
-                .iter()
-                .for_each(|name| self.line(scope, format!("say {}", quote(name))));
-            match &step.action {
-                Action::Repeat(repeat) => {
+            if let Some(name) = &step.name {
+                self.line(scope, format!("say {}", quote(name)));
+            }
+            match step.action.export() {
+                Export::Loop(repeat) => {
                     self.line(scope, format!("for _ in $(seq {}); do", repeat.times));
-                    self.steps(
-                        &repeat.steps,
-                        Scope {
-                            indent: scope.indent + 1,
-                            ..scope
-                        },
-                    );
+                    self.steps(&repeat.steps, scope.indented());
                     self.line(scope, "done");
                 }
-                Action::Branch(branch) => self.branch(&branch.arms, scope),
-                action => match commands::of(action).filter(|_| !step.has_references()) {
-                    Some(commands) => commands
-                        .into_iter()
-                        .for_each(|command| self.command(step, command, scope)),
-                    None => self.leave_out(step, scope),
-                },
+                Export::Choice(arms) => self.choice(arms, scope),
+                Export::Commands(commands) if !step.has_references() => {
+                    for command in commands {
+                        self.command(step, command, scope);
+                    }
+                }
+                Export::Commands(_) | Export::LeftOut => self.leave_out(step, scope),
             }
         }
     }
 
     /// Each arm needs a cluster of its own, so an argument chooses one.
-    fn branch(&mut self, arms: &'a [(String, Vec<Step>)], scope: Scope<'a>) {
-        if self.arms.len() <= scope.branches {
-            self.arms.push(format!(
-                "[{}]",
-                arms.iter()
-                    .map(|(name, _)| quote(name))
-                    .collect::<Vec<_>>()
-                    .join(" | ")
-            ));
+    fn choice(&mut self, arms: &'a [NamedSteps], scope: Scope<'a>) {
+        let names: Vec<String> = arms.iter().map(|arm| quote(&arm.name)).collect();
+        if self.choices.len() <= scope.branches {
+            self.choices.push(format!("[{}]", names.join(" | ")));
         }
-        self.line(scope, format!("case ${} in", scope.branches + 1));
-        for (index, (name, steps)) in arms.iter().enumerate() {
-            self.line(
-                scope,
-                format!("({}{})", quote(name), if index == 0 { " | ''" } else { "" }),
-            );
-            let inner = Scope {
-                indent: scope.indent + 1,
-                branches: scope.branches + 1,
-                ..scope
-            };
-            self.steps(steps, inner);
+        let inner = Scope {
+            branches: scope.branches + 1,
+            ..scope.indented()
+        };
+        self.line(scope, format!("case ${} in", inner.branches));
+        for (index, (arm, name)) in arms.iter().zip(names).enumerate() {
+            let or_nothing = if index == 0 { " | ''" } else { "" };
+            self.line(scope, format!("({name}{or_nothing})"));
+            self.steps(&arm.steps, inner);
             self.line(inner, ";;");
         }
         self.line(scope, "*) echo 'there is no such arm' >&2; exit 2 ;;");
@@ -221,146 +200,105 @@ impl<'a> Writer<'a> {
         } else {
             "kubectl cannot do this"
         };
-        let text = format!(
-            "`{}` on line {}: {why}",
-            step.action.verb(),
-            self.scenario.source.line(step.span)
-        );
-        self.line(
-            scope,
-            format!("say {}", quote(&format!("LEFT OUT: {text}"))),
-        );
+        let line = self.scenario.source.line(step.span);
+        let text = format!("`{}` on line {line}: {why}", step.action.verb());
+        let notice = quote(&format!("LEFT OUT: {text}"));
+        self.line(scope, format!("say {notice}"));
         self.script.left_out.push(text);
     }
 
     /// The path of a file with this text. Steps that send the same share one.
-    fn file(&mut self, stem: &str, text: String) -> String {
+    fn file(&mut self, name: &str, text: String) -> String {
         let files = &mut self.script.files;
-        let known = files
-            .iter()
-            .find(|(_, known)| **known == text)
-            .map(|(path, _)| path.clone());
-        let stem = stem
-            .to_lowercase()
-            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
-        let path = known.unwrap_or_else(|| format!("steps/{}-{stem}", files.len() + 1));
+        if let Some((path, _)) = files.iter().find(|(_, known)| **known == text) {
+            return path.clone();
+        }
+        let is_unsafe = |c: char| !c.is_ascii_alphanumeric() && c != '.';
+        let name = name.to_lowercase().replace(is_unsafe, "-");
+        let path = format!("steps/{}-{name}", files.len() + 1);
         files.insert(path.clone(), text);
         path
     }
 
-    fn command(
-        &mut self,
-        step: &Step,
-        Command {
-            mut words,
-            objects,
-            stdin,
-            is_quiet,
-        }: Command<'_>,
-        scope: Scope<'_>,
-    ) {
-        if let Some(first) = objects.first() {
-            let text = objects
-                .iter()
-                .map(yaml::write)
-                .collect::<Vec<_>>()
-                .join("---\n");
-            words.extend([
-                "-f".to_owned(),
-                self.file(&format!("{}.yaml", first["kind"].text()), text),
-            ]);
+    fn command(&mut self, step: &Step, command: Command<'_>, scope: Scope<'_>) {
+        let mut words = command.words;
+        if let Some(first) = command.objects.first() {
+            let documents: Vec<String> = command.objects.iter().map(yaml::write).collect();
+            let file = self.file(&format!("{}.yaml", first.kind()), documents.join("---\n"));
+            words.extend(["-f".to_owned(), file]);
         }
-        match &step.action {
-            Action::Kubectl(kubectl) => self
-                .script
-                .setup
-                .extend(kubectl.version.map(|minor| format!("kubectl {minor}"))),
-            Action::Exec(exec) => {
-                let line = self.scenario.source.line(step.span);
-                let need = format!(
-                    "`{}`, and whatever files and programs it uses on line {line} of the scenario",
-                    exec.command[0].0
-                );
-                self.script.setup.insert(need);
-            }
-            _ => {}
-        }
-        if let Action::Helm(helm) = &step.action {
-            let major = if helm.version == HelmMajor::Three {
-                3
-            } else {
-                4
-            };
-            self.script
-                .setup
-                .insert(format!("Helm {major}, as `helm{major}` or else `helm`"));
-            words[0] = format!("helm{major}");
-            let shim =
-                format!("command -v helm{major} >/dev/null || helm{major}() {{ helm \"$@\"; }}\n");
-            if !self.script.text.contains(&shim) {
-                self.script.text.insert_str(0, &shim);
-            }
-        }
+        self.require(command.program, step);
         match (scope.user, words[0].as_str()) {
             (Some(user), "kubectl") => words.insert(1, format!("--as={user}")),
             (Some(user), "helm3" | "helm4") => words.insert(1, format!("--kube-as-user={user}")),
             (Some(_), _) => return self.leave_out(step, scope),
             (None, _) => {}
         }
-        let place = if self.scenario.clusters.len() > 1 {
-            format!("KUBECONFIG=${} ", self.variable(scope.cluster))
-        } else {
-            String::new()
-        };
-        let mut line = format!(
-            "{place}run {}",
-            words
-                .iter()
-                .map(|word| quote(word))
-                .collect::<Vec<_>>()
-                .join(" ")
-        );
-        line.extend(stdin.map(|text| format!(" <{}", self.file("stdin", text.to_owned()))));
-        line.extend(is_quiet.then_some(" >/dev/null"));
-        let is_stored = |object: &&Value| {
-            object["kind"] == "CustomResourceDefinition"
-                && !words.contains(&"--dry-run=server".to_owned())
-        };
-        for crd in objects.iter().filter(is_stored) {
-            let (spec, name) = (&crd["spec"], crd["metadata"]["name"].text());
-            if !self.crds.insert((scope.cluster, name.to_owned())) {
-                line += &format!(" && {AFTER_CRD_UPDATE}");
-            }
-            if let Some(version) = spec["versions"]
-                .items()
-                .iter()
-                .rfind(|version| version["served"] == true)
-            {
-                let resource = format!(
-                    "{}.{}.{}",
-                    spec["names"]["plural"].text(),
-                    version["name"].text(),
-                    spec["group"].text()
-                );
-                line += &format!(" && {place}served {}", quote(&resource));
+        let mut line = format!("{}run {}", self.place(scope), shell::join(&words));
+        if let Some(text) = command.stdin {
+            line += &format!(" <{}", self.file("stdin", text.to_owned()));
+        }
+        if command.is_quiet {
+            line += " >/dev/null";
+        }
+        let is_dry_run = words.iter().any(|word| word == "--dry-run=server");
+        for object in command.objects {
+            if object.kind() == "CustomResourceDefinition" && !is_dry_run {
+                line += &self.wait_until_served(object, scope);
             }
         }
         self.line(scope, line);
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-
-        #[test]
-        fn a_quoted_word_is_that_word(word in r#"[a'"$`\\ \n;*~#-]{0,8}"#) {
-            prop_assert_eq!(shlex::split(&quote(&word)), Some(vec![word]));
+    /// What goes before a command to send it to its cluster.
+    fn place(&self, scope: Scope<'_>) -> String {
+        if self.scenario.clusters.len() == 1 {
+            return String::new();
         }
+        format!("KUBECONFIG=${} ", variable(self.scenario, scope.cluster))
+    }
+
+    fn require(&mut self, program: Program<'_>, step: &Step) {
+        let need = match program {
+            Program::Usual => return,
+            Program::Kubectl(minor) => format!("kubectl {minor}"),
+            Program::Helm(major) => {
+                self.fall_back_to_helm(major);
+                format!("Helm {0}, as `helm{0}` or else `helm`", major.number())
+            }
+            Program::Users(name) => {
+                let line = self.scenario.source.line(step.span);
+                format!(
+                    "`{name}`, and whatever files and programs it uses \
+                     on line {line} of the scenario"
+                )
+            }
+        };
+        self.script.setup.insert(need);
+    }
+
+    fn fall_back_to_helm(&mut self, major: HelmMajor) {
+        let name = format!("helm{}", major.number());
+        let shim = format!("command -v {name} >/dev/null || {name}() {{ helm \"$@\"; }}\n");
+        if !self.script.text.contains(&shim) {
+            self.script.text.insert_str(0, &shim);
+        }
+    }
+
+    /// What goes after the command that stores a CRD.
+    fn wait_until_served(&mut self, crd: &Value, scope: Scope<'_>) -> String {
+        let mut text = String::new();
+        let is_new = self.crds.insert((scope.cluster, crd.name().to_owned()));
+        if !is_new {
+            text += &format!(" && {AFTER_CRD_UPDATE}");
+        }
+        let spec = &crd["spec"];
+        let mut versions = spec["versions"].items().iter();
+        if let Some(version) = versions.rfind(|version| version["served"] == true) {
+            let parts = [&spec["names"]["plural"], &version["name"], &spec["group"]];
+            let resource = quote(&parts.map(Json::text).join("."));
+            text += &format!(" && {}served {resource}", self.place(scope));
+        }
+        text
     }
 }

@@ -18,6 +18,9 @@ pub(crate) trait Json {
 
     fn namespace(&self) -> Option<&str>;
 
+    /// `namespace/name`, or the name alone.
+    fn namespaced_name(&self) -> String;
+
     fn uid(&self) -> &str;
 
     fn resource_version(&self) -> &str;
@@ -51,6 +54,13 @@ impl Json for Value {
 
     fn namespace(&self) -> Option<&str> {
         self["metadata"]["namespace"].as_str()
+    }
+
+    fn namespaced_name(&self) -> String {
+        match self.namespace() {
+            Some(namespace) => format!("{namespace}/{}", self.name()),
+            None => self.name().to_owned(),
+        }
     }
 
     fn uid(&self) -> &str {

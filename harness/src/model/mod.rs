@@ -2,9 +2,11 @@
 
 mod call;
 mod clients;
+pub(crate) mod content;
 pub(crate) mod diff;
 mod field_path;
 mod json;
+mod noise;
 pub(crate) mod owners;
 pub(crate) mod protobuf;
 mod resource;
@@ -16,6 +18,7 @@ pub(crate) use self::{
     clients::{ClientVersions, HelmMajor, Release},
     field_path::{FieldPath, Segment},
     json::{Json, JsonMap},
+    noise::{KnownNoise, Noise, NoiseLog},
     resource::{
         AGGREGATED_DISCOVERY, CRDS, Resource, escape, group_version_path, split_api_version,
     },

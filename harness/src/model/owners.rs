@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::model::{FieldPath, Json, Segment};
 
 /// One entry of `managedFields`.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Owner<'a> {
     pub manager: &'a str,
     operation: &'a str,
@@ -74,7 +74,7 @@ fn leads_through(object: &Value, path: &FieldPath, part: &Value) -> bool {
 
 /// The owners that a write dropped although their fields are still there, now with no owner at all.
 /// An applier that leaves a field out gives it up on purpose, so `appliers` are not counted.
-pub(crate) fn erased(before: &Value, after: &Value, appliers: &[&str]) -> Vec<String> {
+pub(crate) fn erased<'a>(before: &'a Value, after: &Value, appliers: &[&str]) -> Vec<Owner<'a>> {
     let remaining = of(after);
     let is_dropped = |owner: &Owner<'_>| {
         !appliers.contains(&owner.manager)
@@ -85,7 +85,6 @@ pub(crate) fn erased(before: &Value, after: &Value, appliers: &[&str]) -> Vec<St
     let owners = of(before).into_iter();
     owners
         .filter(|owner| is_dropped(owner) && owner.leaves().any(is_orphaned))
-        .map(|owner| owner.label())
         .collect()
 }
 
@@ -197,7 +196,9 @@ mod tests {
     fn losing_an_owner_is_erasure_only_if_its_fields_remain() {
         let mut after = object();
         after["metadata"] = json!({});
-        assert_eq!(erased(&object(), &after, &["a"]), ["b (Apply, v1)"]);
+        let before = object();
+        let labels = Vec::from_iter(erased(&before, &after, &["a"]).iter().map(Owner::label));
+        assert_eq!(labels, ["b (Apply, v1)"]);
         after["spec"] = json!({"free": 1});
         assert!(erased(&object(), &after, &[]).is_empty());
     }

@@ -1,66 +1,140 @@
-//! One step or program, as the proxy knows it.
+//! One step, program or controller, as the proxy knows it.
 
-use std::sync::{
-    Mutex, OnceLock,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    fmt,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
-use super::{ObjectWrites, Rule, record::Record};
-use crate::{
-    race::Seat,
-    scenario::verbs::Signal,
-    support::{Group, Locked},
-};
+use async_trait::async_trait;
 
-/// The proxy tells callers apart by a token of their own, which it swaps for the administrator's.
-#[derive(Default)]
+use super::{Exchange, Follower, Journal};
+use crate::{model::ObjectKey, scenario::verbs::Signal, support::Group};
+
+/// Who made a request.
+#[derive(Clone, Debug)]
+pub(crate) struct Identity {
+    pub origin: Origin,
+    /// The user that it acts as, if not the administrator.
+    pub user: Option<String>,
+    /// In a race, the index of its actor.
+    pub actor: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Origin {
+    /// A step, or the program that a step waits for.
+    Step {
+        verb: &'static str,
+        line: usize,
+    },
+    /// A program that outlives the step on this line.
+    Background {
+        line: usize,
+    },
+    Controller {
+        manager: String,
+    },
+    /// A Rust test, or a person looking at a kept cluster.
+    Outside,
+}
+
+/// Decides when a caller's requests may go on.
+#[async_trait]
+pub(crate) trait Hold: Send + Sync {
+    /// `None` hangs up on the request.
+    async fn admit(&self, exchange: &Exchange) -> Option<Permit>;
+}
+
+/// It is dropped once the request is answered, or the watch has ended.
+pub(crate) type Permit = Box<dyn Send>;
+
+/// The proxy tells callers apart by a token of their own, which works until the caller is dropped.
 pub(crate) struct Caller {
-    pub token: String,
-    /// The program behind it, if it is one.
-    pub process: OnceLock<Group>,
-    /// Set for an actor in a race.
-    pub seat: OnceLock<Seat>,
-    /// A controller's own writes must not wait for the controllers.
-    pub(super) is_controller: bool,
+    pub(super) token: String,
+    pub identity: Arc<Identity>,
+    pub(super) hold: Option<Box<dyn Hold>>,
+    /// For a step: its writes, and the requests that met a fault.
+    effects: Option<Follower>,
+    process: OnceLock<Group>,
     was_signalled: AtomicBool,
-    /// `None` for a program that runs in the background, whose requests have no place in a transcript.
-    pub(super) record: Option<Mutex<Record>>,
+}
+
+impl Identity {
+    pub fn of(origin: Origin) -> Self {
+        Self {
+            origin,
+            user: None,
+            actor: None,
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Step { verb, line } => write!(f, "{verb} on line {line}"),
+            Self::Background { line } => write!(f, "the background program of line {line}"),
+            Self::Controller { manager } => write!(f, "the controller {manager}"),
+            Self::Outside => f.write_str("a client outside the scenario"),
+        }
+    }
 }
 
 impl Caller {
-    pub(super) fn new(token: String, records: bool, is_controller: bool) -> Self {
+    pub(super) fn new(
+        token: String,
+        identity: Identity,
+        hold: Option<Box<dyn Hold>>,
+        journal: &Journal,
+    ) -> Self {
+        let identity = Arc::new(identity);
+        let own = identity.clone();
+        let is_own_effect = move |exchange: &Exchange| {
+            let is_own = exchange
+                .caller
+                .as_ref()
+                .is_some_and(|it| Arc::ptr_eq(it, &own));
+            is_own && (exchange.write.is_some() || !exchange.faults.is_empty())
+        };
+        let is_step = matches!(identity.origin, Origin::Step { .. });
         Self {
             token,
-            is_controller,
-            record: records.then(Mutex::default),
-            ..Self::default()
+            identity,
+            hold,
+            effects: is_step.then(|| journal.follow(is_own_effect)),
+            process: OnceLock::new(),
+            was_signalled: AtomicBool::new(false),
         }
     }
 
-    /// What was written since the last call.
-    pub fn take_writes(&self) -> Vec<ObjectWrites> {
-        self.record
+    /// A step's writes, and its requests that met a fault, since the last call.
+    pub fn take_effects(&self) -> Vec<Exchange> {
+        self.effects
             .as_ref()
-            .map(|record| std::mem::take(&mut record.locked().objects))
+            .map(Follower::take)
             .unwrap_or_default()
     }
 
-    /// The faults that it met since the last call.
-    pub fn take_injections(&self) -> Vec<String> {
-        self.record
-            .as_ref()
-            .map(|record| std::mem::take(&mut record.locked().injections))
-            .unwrap_or_default()
+    /// Only for a step does the proxy look at an object before and after a write.
+    pub(super) fn is_step(&self) -> bool {
+        self.effects.is_some()
     }
 
-    pub(super) fn note_injection(&self, rule: &Rule, request: &str) {
-        if let Some(record) = &self.record {
-            record.locked().injections.push(format!(
-                "{} on {request}: {}",
-                rule.fault.name(),
-                rule.fault.effect()
-            ));
-        }
+    /// Whether the effects that it has yet to take have a write to this object.
+    pub(super) fn has_written(&self, object: &ObjectKey) -> bool {
+        let is_to_object = |exchange: &Exchange| {
+            let write = exchange.write.as_ref();
+            write.is_some_and(|write| write.call.object == *object)
+        };
+        self.effects.as_ref().is_some_and(|it| it.any(is_to_object))
+    }
+
+    /// Names the program that a fault's `signal` goes to.
+    pub fn set_process(&self, group: Group) {
+        self.process.get_or_init(|| group);
     }
 
     /// Says whether there was a program to signal.

@@ -1,21 +1,26 @@
-//! The proxy between every step or client and the API server.
+//! The proxy between every step or program and the API server.
 //!
-//! It passes credentials through, so the server decides who may do what, it records what each
-//! [`Caller`] wrote, and it injects the faults in its [`Rules`].
+//! It passes credentials through, so the server decides who may do what. It injects the faults in
+//! its [`Rules`], and writes every [`Exchange`] into its [`Journal`].
 
 mod caller;
-mod controllers;
-mod faults;
+mod cutter;
+mod exchange;
 mod inject;
-mod log;
-mod record;
+mod journal;
+mod lasting;
 mod relay;
+mod rules;
+mod server;
+mod state;
+mod upstream;
 
 pub(crate) use self::{
-    caller::Caller,
-    controllers::{Controller, Controllers},
-    faults::{Rule, Rules},
-    record::{ObjectWrites, State},
-    relay::Proxy,
+    caller::{Caller, Hold, Identity, Origin, Permit},
+    exchange::{Exchange, Write},
+    journal::{Follower, Journal},
+    relay::Reactor,
+    rules::{Rule, Rules},
+    server::Proxy,
+    state::ObjectState,
 };
-use crate::model::{ApiVerb, Call, ObjectKey};

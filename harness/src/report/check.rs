@@ -1,4 +1,5 @@
-//! What `skewer check` found, as text, JSON and JUnit. JSON keys may be added, but never renamed or removed.
+//! What `skewer check` found, as text, JSON and JUnit. JSON keys may be added, but never renamed or
+//! removed.
 
 use std::collections::BTreeSet;
 
@@ -6,218 +7,211 @@ use console::style;
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 use serde_json::{Value, json};
 
-use super::Exit;
+use super::{
+    Exit,
+    junit::{failed, skipped},
+};
 use crate::{
-    check::{Finding, Gap, Report, Severity},
+    check::{Finding, NotChecked, Report, Severity},
     scenario::{FORMAT, Problem},
+    support::shortened,
 };
 
 const MAX_LISTED: usize = 8;
 const MAX_MESSAGE_BYTES: usize = 600;
 
-fn listed(items: &BTreeSet<impl ToString>) -> String {
-    let shown = items
-        .iter()
-        .take(MAX_LISTED)
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(", ");
-    if items.len() > MAX_LISTED {
-        format!("{shown} and {} more", items.len() - MAX_LISTED)
-    } else {
-        shown
-    }
+struct Counts {
+    crds: usize,
+    errors: usize,
+    notes: usize,
+    ignored: usize,
+    not_checked: usize,
 }
 
-fn shortened(text: &str) -> String {
-    let cut = text.floor_char_boundary(MAX_MESSAGE_BYTES);
-    format!(
-        "{}{}",
-        &text[..cut],
-        if cut < text.len() { "…" } else { "" }
-    )
-}
-
-fn details(finding: &Finding) -> String {
-    let wording = finding.rule.wording();
-    let rows = [
-        ("crd", finding.crd.clone()),
-        ("versions", listed(&finding.versions)),
-        ("fields", listed(&finding.fields)),
-        ("kubernetes", listed(&finding.kubernetes)),
-        ("seen", shortened(&finding.message)),
-        (
-            "since",
-            if finding.is_preexisting {
-                "the old release has it too"
-            } else {
-                ""
+impl Counts {
+    fn of(report: &Report) -> Self {
+        let mut counts = Self {
+            crds: report.objects.len(),
+            errors: 0,
+            notes: 0,
+            ignored: 0,
+            not_checked: report.not_checked.len(),
+        };
+        for finding in &report.findings {
+            match finding.severity {
+                _ if finding.ignored_because.is_some() => counts.ignored += 1,
+                Severity::Error => counts.errors += 1,
+                Severity::Note => counts.notes += 1,
             }
-            .to_owned(),
-        ),
-        ("hits", wording.hits.to_owned()),
-        ("remedy", wording.remedy.to_owned()),
-        (
-            "scenario",
-            finding
-                .scenario
-                .as_ref()
-                .map(|path| path.display().to_string())
-                .unwrap_or_default(),
-        ),
-    ];
-    let rows = rows.iter().filter(|(_, text)| !text.is_empty());
-    rows.map(|(key, text)| format!("{key:>12}  {}\n", text.replace('\n', "\n              ")))
-        .collect()
-}
-
-fn counts(report: &Report) -> [(&'static str, usize); 5] {
-    let count =
-        |is: fn(&Finding) -> bool| report.findings.iter().filter(|finding| is(finding)).count();
-    [
-        ("crds", report.objects.len()),
-        ("errors", count(Finding::fails)),
-        (
-            "notes",
-            count(|finding| {
-                finding.severity == Severity::Note && finding.ignored_because.is_none()
-            }),
-        ),
-        (
-            "ignored",
-            count(|finding| finding.ignored_because.is_some()),
-        ),
-        ("notChecked", report.gaps.len()),
-    ]
+        }
+        counts
+    }
 }
 
 pub(crate) fn text(report: &Report) -> String {
-    let mut text = String::new();
-    for finding in &report.findings {
-        let id = finding.rule.wording().id;
-        let head = style(format!("{}[{id}]", finding.severity.word())).bold();
-        text += &match &finding.ignored_because {
-            Some(reason) => format!(
-                "{} {}: {reason}\n\n",
-                style(format!("ignored[{id}]")).dim(),
-                finding.crd
-            ),
-            None => {
-                let head = if finding.fails() {
-                    head.red()
-                } else {
-                    head.cyan()
-                };
-                format!(
-                    "{head}: {}\n{}\n",
-                    style(finding.title()).bold(),
-                    details(finding)
-                )
-            }
-        };
+    let mut text: String = report.findings.iter().map(finding_text).collect();
+    for NotChecked { crd, what, reason } in &report.not_checked {
+        let head = style("not checked").yellow().bold();
+        let reason = shortened(reason, MAX_MESSAGE_BYTES);
+        text += &format!("{head} {crd}: {what}: {reason}\n");
     }
-    for Gap { crd, what, reason } in &report.gaps {
-        text += &format!(
-            "{} {crd}: {what}: {}\n",
-            style("not checked").yellow().bold(),
-            shortened(reason)
-        );
+    let counts = Counts::of(report);
+    if counts.not_checked > 0 {
+        text.push('\n');
     }
-    let [crds, errors, notes, ignored, gaps] = counts(report).map(|(_, count)| count);
-    let of =
-        |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-    let (crds, errors, notes) = (of(crds, "CRD"), of(errors, "error"), of(notes, "note"));
     text + &format!(
-        "{}{crds}: {errors}, {notes}, {ignored} ignored, {gaps} not checked",
-        if gaps > 0 { "\n" } else { "" }
+        "{}: {}, {}, {} ignored, {} not checked",
+        counted(counts.crds, "CRD"),
+        counted(counts.errors, "error"),
+        counted(counts.notes, "note"),
+        counts.ignored,
+        counts.not_checked
     )
 }
 
-pub(crate) fn json(report: &Report, problems: &[Problem], exit: Exit) -> Value {
-    let finding = |finding: &Finding| {
-        let wording = finding.rule.wording();
-        json!({
-            "rule": wording.id,
-            "severity": finding.severity.word(),
-            "title": finding.title(),
-            "crd": finding.crd,
-            "versions": finding.versions,
-            "fields": finding.fields,
-            "kubernetes": finding.kubernetes,
-            "message": finding.message,
-            "hits": wording.hits,
-            "remedy": wording.remedy,
-            "rollback": finding.is_rollback,
-            "preexisting": finding.is_preexisting,
-            "ignored": finding.ignored_because,
-            "scenario": finding.scenario.as_ref().map(|path| path.to_string_lossy()),
-        })
+fn finding_text(finding: &Finding) -> String {
+    let id = finding.rule.definition().id;
+    if let Some(reason) = &finding.ignored_because {
+        let head = style(format!("ignored[{id}]")).dim();
+        return format!("{head} {}: {reason}\n\n", finding.crd);
+    }
+    let head = style(format!("{}[{id}]", finding.severity.word())).bold();
+    let head = if finding.fails() {
+        head.red()
+    } else {
+        head.cyan()
     };
-    let gap = |gap: &Gap| json!({"crd": gap.crd, "what": gap.what, "reason": gap.reason});
+    let title = style(finding.title()).bold();
+    format!("{head}: {title}\n{}\n", details(finding))
+}
+
+fn details(finding: &Finding) -> String {
+    let mut text = String::new();
+    let mut row = |key: &str, value: &str| {
+        if !value.is_empty() {
+            text += &format!("{key:>12}  {}\n", value.replace('\n', "\n              "));
+        }
+    };
+    row("crd", &finding.crd);
+    row("versions", &listed(&finding.versions));
+    row("fields", &listed(&finding.fields));
+    row("kubernetes", &listed(&finding.kubernetes));
+    row("seen", &shortened(&finding.message, MAX_MESSAGE_BYTES));
+    if finding.is_preexisting {
+        row("since", "the old release has it too");
+    }
+    row("hits", finding.rule.definition().hits);
+    row("remedy", finding.rule.definition().remedy);
+    if let Some(path) = &finding.scenario {
+        row("scenario", &path.to_string_lossy());
+    }
+    text
+}
+
+fn listed(items: &BTreeSet<impl ToString>) -> String {
+    let shown: Vec<String> = items
+        .iter()
+        .take(MAX_LISTED)
+        .map(|it| it.to_string())
+        .collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    match count {
+        1 => format!("1 {noun}"),
+        _ => format!("{count} {noun}s"),
+    }
+}
+
+pub(crate) fn json(report: &Report, problems: &[Problem], exit: Exit) -> Value {
+    let counts = Counts::of(report);
+    let not_checked =
+        |it: &NotChecked| json!({"crd": it.crd, "what": it.what, "reason": it.reason});
     json!({
         "format": FORMAT,
         "exit": exit as u8,
-        "summary": counts(report).into_iter().collect::<Value>(),
+        "summary": {
+            "crds": counts.crds,
+            "errors": counts.errors,
+            "notes": counts.notes,
+            "ignored": counts.ignored,
+            "notChecked": counts.not_checked,
+        },
         "problems": problems.iter().map(super::json::problem).collect::<Value>(),
-        "findings": report.findings.iter().map(finding).collect::<Value>(),
-        "notChecked": report.gaps.iter().map(gap).collect::<Value>(),
+        "findings": report.findings.iter().map(finding_json).collect::<Value>(),
+        "notChecked": report.not_checked.iter().map(not_checked).collect::<Value>(),
         "objects": report.objects,
+    })
+}
+
+fn finding_json(finding: &Finding) -> Value {
+    let rule = finding.rule.definition();
+    json!({
+        "rule": rule.id,
+        "severity": finding.severity.word(),
+        "title": finding.title(),
+        "crd": finding.crd,
+        "versions": finding.versions,
+        "fields": finding.fields,
+        "kubernetes": finding.kubernetes,
+        "message": finding.message,
+        "hits": rule.hits,
+        "remedy": rule.remedy,
+        "rollback": finding.is_rollback,
+        "preexisting": finding.is_preexisting,
+        "ignored": finding.ignored_because,
+        "scenario": finding.scenario.as_ref().map(|path| path.to_string_lossy()),
     })
 }
 
 /// A suite for each CRD. What was ignored or not checked is skipped, never passed.
 pub(crate) fn junit(report: &Report) -> Result<String, SerializeError> {
-    let skipped = |reason: &str| {
-        let mut status = TestCaseStatus::skipped();
-        status.set_message(reason);
-        status
-    };
-    let case = |finding: &Finding| {
-        let name = format!(
-            "{}: {} {}",
-            finding.rule.wording().id,
-            finding.title(),
-            listed(&finding.fields)
-        );
-        let mut status = match &finding.ignored_because {
-            Some(reason) => skipped(reason),
-            None if finding.fails() => TestCaseStatus::non_success(NonSuccessKind::Failure),
-            None => TestCaseStatus::success(),
-        };
-        if finding.fails() {
-            status
-                .set_message(shortened(&finding.message))
-                .set_description(details(finding));
-        }
-        let mut case = TestCase::new(name.trim_end(), status);
-        case.set_system_out(details(finding));
-        case
-    };
-    let others = report
-        .findings
-        .iter()
-        .map(|finding| &finding.crd)
-        .chain(report.gaps.iter().map(|gap| &gap.crd));
-    let suite = |crd: &String| {
-        let findings = || report.findings.iter().filter(|finding| finding.crd == *crd);
-        let gaps = report.gaps.iter().filter(|gap| gap.crd == *crd);
-        let tried = report
-            .objects
-            .get(crd)
-            .into_iter()
-            .flatten()
-            .filter(|(_, objects)| !objects.is_empty());
-        let passes = tried.filter(|_| !findings().any(Finding::fails));
-        let mut suite = TestSuite::new(crd);
-        suite.add_test_cases(findings().map(case));
-        suite.add_test_cases(gaps.map(|gap| TestCase::new(&gap.what, skipped(&gap.reason))));
-        suite.add_test_cases(passes.map(|(version, _)| {
-            TestCase::new(format!("objects at {version}"), TestCaseStatus::success())
-        }));
-        suite
-    };
-    let crds: BTreeSet<&String> = report.objects.keys().chain(others).collect();
+    let mut crds: BTreeSet<&String> = report.objects.keys().collect();
+    crds.extend(report.findings.iter().map(|it| &it.crd));
+    crds.extend(report.not_checked.iter().map(|it| &it.crd));
     quick_junit::Report::new("skewer check")
-        .add_test_suites(crds.into_iter().map(suite))
+        .add_test_suites(crds.into_iter().map(|crd| suite_of(crd, report)))
         .to_string()
+}
+
+fn suite_of(crd: &str, report: &Report) -> TestSuite {
+    let mut suite = TestSuite::new(crd);
+    let mut has_error = false;
+    for finding in report.findings.iter().filter(|it| it.crd == crd) {
+        has_error |= finding.fails();
+        suite.add_test_case(case_of(finding));
+    }
+    for it in report.not_checked.iter().filter(|it| it.crd == crd) {
+        suite.add_test_case(TestCase::new(&it.what, skipped(&it.reason)));
+    }
+    if !has_error && let Some(by_version) = report.objects.get(crd) {
+        for (version, objects) in by_version {
+            if !objects.is_empty() {
+                let name = format!("objects at {version}");
+                suite.add_test_case(TestCase::new(name, TestCaseStatus::success()));
+            }
+        }
+    }
+    suite
+}
+
+fn case_of(finding: &Finding) -> TestCase {
+    let id = finding.rule.definition().id;
+    let name = format!("{id}: {} {}", finding.title(), listed(&finding.fields));
+    let details = details(finding);
+    let status = match &finding.ignored_because {
+        Some(reason) => skipped(reason),
+        None if finding.fails() => {
+            let message = shortened(&finding.message, MAX_MESSAGE_BYTES);
+            failed(NonSuccessKind::Failure, &message, Some(&details))
+        }
+        None => TestCaseStatus::success(),
+    };
+    let mut case = TestCase::new(name.trim_end(), status);
+    case.set_system_out(details);
+    case
 }

@@ -3,20 +3,18 @@
 use console::Style;
 use similar::TextDiff;
 
-use crate::runner::{Baseline, Failure};
+use crate::suite::{Baseline, Failure};
 
 impl Failure {
     pub(super) fn headline(&self) -> String {
-        match (&self.unmet[..], &self.baseline) {
-            ([first, ..], _) => first
-                .message()
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .to_owned(),
-            (_, Some(baseline)) => baseline.headline(),
-            _ => String::new(),
+        if let Some(first) = self.unmet.first() {
+            let line = first.message().lines().next();
+            return line.unwrap_or_default().to_owned();
         }
+        self.baseline
+            .as_ref()
+            .map(Baseline::headline)
+            .unwrap_or_default()
     }
 
     pub(super) fn diff(&self) -> Option<String> {
@@ -26,38 +24,30 @@ impl Failure {
                 transcript
             }
         };
-        Some(
-            TextDiff::from_lines(old, &self.transcript)
-                .unified_diff()
-                .context_radius(4)
-                .to_string(),
-        )
+        let diff = TextDiff::from_lines(old, &self.transcript);
+        Some(diff.unified_diff().context_radius(4).to_string())
     }
 
     pub(super) fn render(&self, colour: bool) -> String {
-        let mut parts: Vec<String> = self
-            .unmet
-            .iter()
-            .map(|problem| problem.render(colour))
-            .collect();
-        if let Some((baseline, diff)) = self.baseline.as_ref().zip(self.diff()) {
-            let paint = |line: &str| {
-                let style = match line.chars().next() {
-                    Some('+') => Style::new().green(),
-                    Some('-') => Style::new().red(),
-                    Some('@') => Style::new().cyan(),
-                    _ => Style::new(),
-                };
-                style.force_styling(colour).apply_to(line).to_string()
-            };
-            parts.push(format!(
-                "{}:\n{}",
-                baseline.headline(),
-                diff.lines().map(paint).collect::<Vec<_>>().join("\n")
-            ));
+        let mut parts: Vec<String> = self.unmet.iter().map(|it| it.render(colour)).collect();
+        if let Some(baseline) = &self.baseline
+            && let Some(diff) = self.diff()
+        {
+            let lines: Vec<String> = diff.lines().map(|line| paint(line, colour)).collect();
+            parts.push(format!("{}:\n{}", baseline.headline(), lines.join("\n")));
         }
         parts.join("\n\n")
     }
+}
+
+fn paint(diff_line: &str, colour: bool) -> String {
+    let style = match diff_line.chars().next() {
+        Some('+') => Style::new().green(),
+        Some('-') => Style::new().red(),
+        Some('@') => Style::new().cyan(),
+        _ => Style::new(),
+    };
+    style.force_styling(colour).apply_to(diff_line).to_string()
 }
 
 impl Baseline {

@@ -4,17 +4,15 @@ use std::collections::BTreeMap;
 
 use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
-use crate::runner::{JobReport, Status};
+use crate::suite::{JobReport, Status};
 
 pub(crate) fn junit(reports: &[JobReport]) -> Result<String, SerializeError> {
     let mut suites = BTreeMap::new();
     for report in reports {
-        let suite_name = report
-            .job
-            .minor
-            .map_or("pinned versions".to_owned(), |minor| {
-                format!("Kubernetes {minor}")
-            });
+        let suite_name = match report.job.minor {
+            Some(minor) => format!("Kubernetes {minor}"),
+            None => "pinned versions".to_owned(),
+        };
         let mut case = TestCase::new(report.job.scenario.name(), status(&report.status));
         case.set_classname(suite_name.clone())
             .set_time(report.duration);
@@ -29,30 +27,36 @@ pub(crate) fn junit(reports: &[JobReport]) -> Result<String, SerializeError> {
 }
 
 fn status(status: &Status) -> TestCaseStatus {
-    let (mut result, message, description) = match status {
-        Status::Passed(_) | Status::Updated(_) | Status::Shown(_) => {
-            return TestCaseStatus::success();
+    match status {
+        Status::Passed(_) | Status::Updated(_) | Status::Shown => TestCaseStatus::success(),
+        Status::Skipped(reason) => skipped(reason),
+        Status::Failed(failure) => failed(
+            NonSuccessKind::Failure,
+            &failure.headline(),
+            Some(&failure.render(false)),
+        ),
+        Status::Broken(error) => {
+            failed(NonSuccessKind::Error, "the environment failed", Some(error))
         }
-        Status::Skipped(reason) => (TestCaseStatus::skipped(), reason.clone(), None),
-        Status::Failed(failure) => (
-            TestCaseStatus::non_success(NonSuccessKind::Failure),
-            failure.headline(),
-            Some(failure.render(false)),
-        ),
-        Status::Broken(error) => (
-            TestCaseStatus::non_success(NonSuccessKind::Error),
-            "the environment failed".to_owned(),
-            Some(error.clone()),
-        ),
-        Status::Interrupted => (
-            TestCaseStatus::non_success(NonSuccessKind::Error),
-            "interrupted".to_owned(),
-            None,
-        ),
-    };
-    result.set_message(message);
-    if let Some(description) = description {
-        result.set_description(description);
+        Status::Interrupted => failed(NonSuccessKind::Error, "interrupted", None),
     }
-    result
+}
+
+pub(super) fn skipped(reason: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::skipped();
+    status.set_message(reason);
+    status
+}
+
+pub(super) fn failed(
+    kind: NonSuccessKind,
+    message: &str,
+    description: Option<&str>,
+) -> TestCaseStatus {
+    let mut status = TestCaseStatus::non_success(kind);
+    status.set_message(message);
+    if let Some(description) = description {
+        status.set_description(description);
+    }
+    status
 }

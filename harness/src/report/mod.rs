@@ -1,6 +1,7 @@
 //! Turns a suite's events and reports into text for people, JSON and JUnit.
 
 pub(crate) mod check;
+mod counts;
 mod exit;
 mod failure;
 mod json;

@@ -2,56 +2,35 @@
 
 use std::path::PathBuf;
 
-use super::exit::counts;
+use super::counts::counts_in_words;
 use crate::{
     export::markdown::{block, plain},
-    runner::{JobReport, Status},
+    suite::{JobReport, Status},
 };
 
 /// GitHub shows no summary past 1 MiB.
 const MAX_DETAIL_BYTES: usize = 8000;
 
 pub(crate) fn summary(reports: &[JobReport], orphans: &[PathBuf]) -> String {
-    let counts = counts(reports)
-        .into_iter()
-        .filter(|(word, count)| *count > 0 || *word == "passed");
-    let counts: Vec<_> = counts
-        .map(|(word, count)| format!("{count} {word}"))
-        .collect();
-    let mut text = format!(
-        "### skewer: {}\n\n| Scenario | Result | Seconds |\n|---|---|--:|\n",
-        counts.join(", ")
-    );
-    for JobReport {
-        job,
-        status,
-        duration,
-        ..
-    } in reports
-    {
-        text += &format!(
-            "| {} | {} | {:.1} |\n",
-            plain(&job.to_string()),
-            status.word(),
-            duration.as_secs_f64()
-        );
+    let mut text = format!("### skewer: {}\n\n", counts_in_words(reports, &["passed"]));
+    text += "| Scenario | Result | Seconds |\n|---|---|--:|\n";
+    for report in reports {
+        let name = plain(&report.job.to_string());
+        let seconds = report.duration.as_secs_f64();
+        text += &format!("| {name} | {} | {seconds:.1} |\n", report.status.word());
     }
     for report in reports {
-        let details = match &report.status {
+        let mut details = match &report.status {
             Status::Failed(failure) => failure.render(false),
             Status::Broken(error) => error.clone(),
             _ => continue,
         };
-        let details = block(
-            "text",
-            &details[..details.floor_char_boundary(MAX_DETAIL_BYTES)],
-        );
-        text += &format!("\n#### {}\n\n{details}", plain(&report.job.to_string()));
+        details.truncate(details.floor_char_boundary(MAX_DETAIL_BYTES));
+        let name = plain(&report.job.to_string());
+        text += &format!("\n#### {name}\n\n{}", block("text", &details));
     }
-    text.extend(
-        orphans
-            .iter()
-            .map(|path| format!("\nNo scenario owns {}.\n", plain(&path.to_string_lossy()))),
-    );
+    for path in orphans {
+        text += &format!("\nNo scenario owns {}.\n", plain(&path.to_string_lossy()));
+    }
     text + "\n"
 }

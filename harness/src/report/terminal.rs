@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    fmt::Display,
     io::{IsTerminal, Write},
     sync::Mutex,
     time::Duration,
@@ -10,10 +11,11 @@ use std::{
 use console::{StyledObject, style};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::{exit::counts, table::table};
+use super::{counts::counts_in_words, table::table};
 use crate::{
-    runner::{Event, Failure, Job, JobReport, Status},
-    scenario::Problem,
+    explore::StepEvent,
+    scenario::{Problem, Step},
+    suite::{Event, Failure, Job, JobReport, Status},
     support::Locked,
     tools::FetchEvent,
 };
@@ -22,6 +24,8 @@ pub(crate) struct Terminal {
     bars: MultiProgress,
     /// What is running or downloading, by name.
     active: Mutex<HashMap<String, ProgressBar>>,
+    /// Whether each step gets a line.
+    is_verbose: bool,
 }
 
 fn label(word: &str) -> StyledObject<String> {
@@ -29,7 +33,7 @@ fn label(word: &str) -> StyledObject<String> {
 }
 
 impl Terminal {
-    pub fn new() -> Self {
+    pub fn new(is_verbose: bool) -> Self {
         let is_live = std::io::stderr().is_terminal() && std::env::var_os("CI").is_none();
         let target = if is_live {
             ProgressDrawTarget::stderr()
@@ -39,32 +43,33 @@ impl Terminal {
         Self {
             bars: MultiProgress::with_draw_target(target),
             active: Mutex::default(),
+            is_verbose,
         }
     }
 
     /// A closed pipe is no reason to abandon clusters, so errors are ignored.
-    pub fn line(&self, text: impl std::fmt::Display) {
+    pub fn line(&self, text: impl Display) {
         self.bars
             .suspend(|| writeln!(std::io::stderr(), "{text}").ok());
     }
 
-    pub fn error(&self, error: impl std::fmt::Display) {
+    pub fn error(&self, error: impl Display) {
         self.line(format!(
             "{}: {error}",
             style("error").for_stderr().red().bold()
         ));
     }
 
-    pub fn note(&self, text: impl std::fmt::Display) {
+    pub fn note(&self, text: impl Display) {
         self.line(format!("{} {text}", label("NOTE").yellow()));
     }
 
-    pub fn progress(&self, word: &str, elapsed: Duration, text: impl std::fmt::Display) {
-        self.line(format!(
-            "{} [{:>6.2}s] {text}",
-            label(word).green(),
-            elapsed.as_secs_f64()
-        ));
+    pub fn progress(&self, word: &str, elapsed: Duration, text: impl Display) {
+        self.timed(label(word).green(), elapsed, text);
+    }
+
+    fn timed(&self, label: impl Display, elapsed: Duration, text: impl Display) {
+        self.line(format!("{label} [{:>6.2}s] {text}", elapsed.as_secs_f64()));
     }
 
     pub fn problem(&self, problem: &Problem) {
@@ -74,11 +79,8 @@ impl Terminal {
     fn begin(&self, name: String, template: &str) {
         let style = ProgressStyle::with_template(template)
             .unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let bar = self.bars.add(
-            ProgressBar::no_length()
-                .with_style(style.progress_chars("=> "))
-                .with_message(name.clone()),
-        );
+        let bar = ProgressBar::no_length().with_style(style.progress_chars("=> "));
+        let bar = self.bars.add(bar.with_message(name.clone()));
         if !self.bars.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(100));
         }
@@ -113,8 +115,9 @@ impl Terminal {
         match event {
             Event::Started(job) => self.begin(
                 job.to_string(),
-                "       {spinner:.cyan} [{elapsed:>7}] {msg}",
+                "       {spinner:.cyan} [{elapsed:>7}] {wide_msg}",
             ),
+            Event::Step(job, event) => self.on_step(job, event),
             Event::Finished(report) => {
                 self.end(&report.job.to_string());
                 self.result(report);
@@ -122,20 +125,43 @@ impl Terminal {
         }
     }
 
+    fn on_step(&self, job: &Job, event: StepEvent<'_>) {
+        match event {
+            StepEvent::Started(step) => {
+                if let Some(bar) = self.active.locked().get(&job.to_string()) {
+                    bar.set_message(describe(job, step));
+                }
+            }
+            StepEvent::Finished {
+                step,
+                record,
+                unmet,
+            } if self.is_verbose => {
+                let word = if unmet.is_empty() {
+                    label("STEP").dim()
+                } else {
+                    label("UNMET").red()
+                };
+                self.timed(word, record.duration, describe(job, step));
+            }
+            StepEvent::Finished { .. } => {}
+        }
+    }
+
     fn result(&self, report: &JobReport) {
-        let (word, remark) = match &report.status {
-            Status::Passed(_) | Status::Shown(_) => (label("PASS").green(), String::new()),
-            Status::Updated(_) => (label("UPDATED").yellow(), String::new()),
-            Status::Skipped(reason) => (label("SKIP").yellow(), format!(": {reason}")),
-            Status::Failed(_) => (label("FAIL").red(), String::new()),
-            Status::Broken(_) => (label("ERROR").red(), String::new()),
+        let word = match &report.status {
+            Status::Passed(_) | Status::Shown => label("PASS").green(),
+            Status::Updated(_) => label("UPDATED").yellow(),
+            Status::Skipped(_) => label("SKIP").yellow(),
+            Status::Failed(_) => label("FAIL").red(),
+            Status::Broken(_) => label("ERROR").red(),
             Status::Interrupted => return,
         };
-        self.line(format!(
-            "{word} [{:>6.2}s] {}{remark}",
-            report.duration.as_secs_f64(),
-            report.job
-        ));
+        let text = match &report.status {
+            Status::Skipped(reason) => format!("{}: {reason}", report.job),
+            _ => report.job.to_string(),
+        };
+        self.timed(word, report.duration, text);
         for (outcome, times) in &report.tallies {
             self.line(format!("{times:>17} × {outcome}"));
         }
@@ -154,11 +180,8 @@ impl Terminal {
             match status {
                 Status::Failed(failure) => {
                     let details = failure.render(console::colors_enabled_stderr());
-                    self.line(format!(
-                        "{}\n{details}\n\n{}",
-                        heading(job),
-                        next_command(job, failure)
-                    ));
+                    let advice = next_command(job, failure);
+                    self.line(format!("{}\n{details}\n\n{advice}", heading(job)));
                 }
                 // One missing binary breaks every job in the same way.
                 Status::Broken(error) if !explained.contains(&error) => {
@@ -172,17 +195,19 @@ impl Terminal {
         if let Some(table) = table(reports) {
             self.line(format!("\n{table}"));
         }
-        let counts = counts(reports)
-            .into_iter()
-            .filter(|(word, count)| *count > 0 || ["passed", "failed"].contains(word));
-        let counts: Vec<_> = counts
-            .map(|(word, count)| format!("{count} {word}"))
-            .collect();
-        self.line(format!(
-            "\n{} [{:>6.2}s] {}",
-            label("Summary"),
-            elapsed.as_secs_f64(),
-            counts.join(", ")
-        ));
+        self.line("");
+        let counts = counts_in_words(reports, &["passed", "failed"]);
+        self.timed(label("Summary"), elapsed, counts);
     }
+}
+
+/// Such as `demo on 1.34, line 12: apply (Install the CRD)`.
+fn describe(job: &Job, step: &Step) -> String {
+    let line = job.scenario.source.line(step.span);
+    let mut text = format!("{job}, line {line}: {}", step.action.verb());
+    if let Some(name) = &step.name {
+        // A name may have several lines, and the spinner has one.
+        text += &format!(" ({})", name.replace(char::is_control, " ").trim_end());
+    }
+    text
 }

@@ -19,6 +19,16 @@ pub(crate) struct NamedCluster {
     pub spec: ClusterSpec,
 }
 
+/// The cluster of a scenario that names none.
+impl Default for NamedCluster {
+    fn default() -> Self {
+        Self {
+            name: "default".to_owned(),
+            spec: ClusterSpec::default(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct ClusterSpec {
@@ -117,10 +127,7 @@ pub(super) fn parse(section: Option<&Node>) -> Result<Vec<NamedCluster>, Problem
         }
     }
     if clusters.is_empty() {
-        clusters.push(NamedCluster {
-            name: "default".to_owned(),
-            spec: ClusterSpec::default(),
-        });
+        clusters.push(NamedCluster::default());
     }
     Ok(clusters)
 }

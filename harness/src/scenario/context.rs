@@ -21,9 +21,15 @@ pub(crate) struct Context<'a> {
     /// The names that earlier steps gave to things, by what they name.
     defined: BTreeSet<(&'static str, String)>,
     /// Each fixture's verb and keys so far, by name.
-    fixtures: BTreeMap<String, (String, Node)>,
+    fixtures: BTreeMap<String, FixtureKeys>,
     /// Whether the step being read, or a file it names, has a reference.
     pub(super) saw_template: bool,
+}
+
+#[derive(Clone)]
+struct FixtureKeys {
+    verb: String,
+    entries: Vec<(Node, Node)>,
 }
 
 const VALUE: &str = "reference";
@@ -67,33 +73,44 @@ impl<'a> Context<'a> {
         index.ok_or_else(|| Problem::unknown("cluster", &name, &self.clusters).or_at(node.span))
     }
 
+    /// The names of the keys that the fixture named in `keys` has so far.
+    pub(super) fn earlier_keys(&self, keys: &Node) -> Vec<String> {
+        let name = keys.at("name").text().unwrap_or_default();
+        let Some(earlier) = self.fixtures.get(name) else {
+            return Vec::new();
+        };
+        earlier
+            .entries
+            .iter()
+            .map(|(key, _)| key.json_key())
+            .collect()
+    }
+
     /// A fixture's keys, with those of its earlier steps filled in. `null` takes a key back.
     pub(super) fn with_earlier_keys(&mut self, verb: &str, keys: &Node) -> Result<Node, Problem> {
         let name: String = keys.require("name")?.decode()?;
         let mut entries = keys.entries()?.to_vec();
-        match self.fixtures.get(&name) {
-            Some((other, _)) if other != verb => {
-                return Err(keys
-                    .at("name")
-                    .problem(format!("`{name}` already names this scenario's {other}")));
+        if let Some(earlier) = self.fixtures.get(&name) {
+            if earlier.verb != verb {
+                let message = format!("`{name}` already names this scenario's {}", earlier.verb);
+                return Err(keys.at("name").problem(message));
             }
-            Some((_, earlier)) => entries.extend(
-                earlier
-                    .entries()?
-                    .iter()
-                    .filter(|(key, _)| keys.get(key.text().unwrap_or_default()).is_none())
-                    .cloned(),
-            ),
-            None => {}
+            for (key, value) in &earlier.entries {
+                if keys.get(key.text().unwrap_or_default()).is_none() {
+                    entries.push((key.clone(), value.clone()));
+                }
+            }
         }
         entries.retain(|(_, value)| !matches!(value.kind, Kind::Null));
-        let merged = Node {
+        let fixture = FixtureKeys {
+            verb: verb.to_owned(),
+            entries: entries.clone(),
+        };
+        self.fixtures.insert(name, fixture);
+        Ok(Node {
             kind: Kind::Map(entries),
             span: keys.span,
-        };
-        self.fixtures
-            .insert(name, (verb.to_owned(), merged.clone()));
-        Ok(merged)
+        })
     }
 
     pub(super) fn check_references(&mut self, node: &Node) -> Result<(), Problem> {
@@ -101,21 +118,19 @@ impl<'a> Context<'a> {
             return Ok(());
         }
         self.saw_template = true;
-        (node.references()?.into_iter()).try_for_each(|(name, span)| {
+        for (name, span) in node.references()? {
             self.require(VALUE, name)
-                .map_err(|problem| problem.or_at(span))
-        })
+                .map_err(|problem| problem.or_at(span))?;
+        }
+        Ok(())
     }
 
     /// The objects in the file or folder that `node` names.
     pub fn objects_in(&mut self, node: &Node) -> Result<Vec<Value>, Problem> {
         let path: String = node.decode()?;
         let mut objects = Vec::new();
-        for file in self
-            .files
-            .load(&path)
-            .map_err(|problem| problem.or_at(node.span))?
-        {
+        let files = self.files.load(&path);
+        for file in files.map_err(|problem| problem.or_at(node.span))? {
             for document in &file.documents {
                 self.check_references(document)
                     .map_err(|problem| problem.within(&file.source))?;

@@ -15,7 +15,7 @@ use super::{
     manifest::Files,
     source::{Problem, Source},
     step::Step,
-    verbs::Action,
+    verbs::Requirement,
     yaml::{self, Node},
 };
 use crate::model::{Minor, VersionRange};
@@ -65,20 +65,20 @@ impl Scenario {
         Self::parse(name, &root, source.clone()).map_err(|problem| problem.within(&source))
     }
 
-    /// A scenario whose steps are [improvised](Step::improvised), with their files in `folder`.
-    pub(crate) fn blank(folder: &Path) -> Result<Self, Problem> {
-        Ok(Self {
+    /// A scenario with one cluster and no steps of its own, whose programs start in `folder`.
+    pub(crate) fn blank(folder: &Path) -> Self {
+        Self {
             name: String::new(),
             title: String::new(),
             report: None,
             story: Story::default(),
             kubernetes: None,
             settle: true,
-            clusters: clusters::parse(None)?,
+            clusters: vec![NamedCluster::default()],
             steps: Vec::new(),
             source: Source::new(folder.join(FILE_NAME), ""),
             files: Files::new(folder.to_owned()),
-        })
+        }
     }
 
     fn parse(name: String, root: &Node, source: Arc<Source>) -> Result<Self, Problem> {
@@ -136,70 +136,61 @@ impl Scenario {
         &self.source.path
     }
 
-    /// Whether every cluster names its version, so that the scenario runs once whatever is asked for.
+    /// Whether every cluster names its version, so that the scenario runs once whatever is asked
+    /// for.
     pub fn is_pinned(&self) -> bool {
         self.clusters
             .iter()
             .all(|cluster| cluster.spec.version.is_some())
     }
 
-    /// Whether a run at this minor would not be skipped for its version. `None` is the one run of a pinned scenario.
+    /// Whether a run at this minor would not be skipped for its version. `None` is the one run of
+    /// a pinned scenario.
     pub(crate) fn runs_at(&self, minor: Option<Minor>) -> bool {
-        let is_in_range = |minor| {
-            self.kubernetes
-                .as_ref()
-                .is_none_or(|range| range.contains(minor))
+        let Some(minor) = minor else {
+            return self.is_pinned();
         };
-        minor.map_or(self.is_pinned(), |minor| {
-            !self.is_pinned() && is_in_range(minor)
-        })
+        let range = self.kubernetes.as_ref();
+        !self.is_pinned() && range.is_none_or(|range| range.contains(minor))
+    }
+
+    /// What its steps need.
+    pub(crate) fn requirements(&self) -> impl Iterator<Item = Requirement> {
+        self.all_steps().flat_map(|step| step.action.traits().needs)
     }
 
     /// The paths among its programs' arguments, as they are written.
-    pub(crate) fn program_files(&self) -> BTreeSet<&str> {
-        let words = self.all_steps().flat_map(|step| match &step.action {
-            Action::Kubectl(kubectl) => &kubectl.args[..],
-            Action::Helm(helm) => &helm.args,
-            Action::Exec(exec) => &exec.command,
-            _ => &[],
+    pub(crate) fn program_files(&self) -> BTreeSet<String> {
+        let mut files = BTreeSet::new();
+        for requirement in self.requirements() {
+            if let Requirement::FilesAmong(words) = requirement {
+                files.extend(words.iter().flat_map(|word| possible_paths(&word.0)));
+            }
+        }
+        files.retain(|path| {
+            !path.is_empty()
+                && Path::new(path).is_relative()
+                && self.files.folder.join(path).exists()
         });
-        let values = words.flat_map(|word| {
-            [
-                word.0.as_str(),
-                word.0.split_once('=').map_or("", |(_, value)| value),
-                word.0.rsplit('=').next().unwrap_or_default(),
-            ]
-        });
-        let paths = values.flat_map(|value| value.split(',').chain([value]));
-        paths
-            .filter(|path| {
-                !path.is_empty()
-                    && Path::new(path).is_relative()
-                    && self.files.folder.join(path).exists()
-            })
-            .collect()
+        files
     }
 
     /// The files and folders that it is known to read.
     pub(crate) fn inputs(&self) -> Vec<PathBuf> {
-        let sources = self
-            .files
-            .sources()
-            .into_iter()
-            .chain([self.source.clone()])
-            .map(|source| source.path.clone());
-        let own_folder = self
-            .path()
-            .ends_with(FILE_NAME)
-            .then(|| self.files.folder.join("."));
+        let folder = &self.files.folder;
+        let mut inputs: Vec<PathBuf> = self.sources().iter().map(|it| it.path.clone()).collect();
+        if self.path().ends_with(FILE_NAME) {
+            inputs.push(folder.join("."));
+        }
+        inputs.extend(self.program_files().iter().map(|path| folder.join(path)));
+        inputs
+    }
+
+    /// The files that its steps name, and its own.
+    pub(crate) fn sources(&self) -> Vec<Arc<Source>> {
+        let mut sources = self.files.sources();
+        sources.push(self.source.clone());
         sources
-            .chain(own_folder)
-            .chain(
-                self.program_files()
-                    .iter()
-                    .map(|path| self.files.folder.join(path)),
-            )
-            .collect()
     }
 
     /// When one of its [inputs](Self::inputs) last changed.
@@ -215,6 +206,17 @@ impl Scenario {
     pub(crate) fn all_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().flat_map(Step::flatten)
     }
+}
+
+/// The parts of an argument that may be paths, as in `--from-file=key=a.txt` or `--values=a,b`.
+fn possible_paths(argument: &str) -> Vec<String> {
+    let after_first = argument.split_once('=').map_or("", |(_, value)| value);
+    let after_last = argument.rsplit_once('=').map_or("", |(_, value)| value);
+    let values = [argument, after_first, after_last].into_iter();
+    values
+        .flat_map(|value| value.split(',').chain([value]))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Snapshots and logs, which a run writes itself, and editors' own files.
@@ -245,35 +247,29 @@ pub(crate) fn check_header(root: &Node, kind: &str) -> Result<(), Problem> {
 }
 
 fn name_of(path: &Path) -> Result<String, Problem> {
-    let refuse = |why: &str| Problem::new(format!("{} {why}", path.display()));
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
     let name = if file_name == FILE_NAME {
-        // `.` and `..` have no name until they are resolved.
-        let folder = path
-            .parent()
-            .filter(|folder| folder.file_name().is_some())
-            .map(PathBuf::from);
-        let folder = folder
-            .or_else(|| path.with_file_name(".").canonicalize().ok())
-            .unwrap_or_default();
-        folder
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+        name_of_folder_with(path).unwrap_or_default()
+    } else if let Some(name) = file_name.strip_suffix(FILE_SUFFIX) {
+        name.to_owned()
     } else {
-        let misnamed = || {
-            refuse("is not a scenario file")
-                .help(format!("name it <name>/{FILE_NAME} or <name>{FILE_SUFFIX}"))
-        };
-        file_name
-            .strip_suffix(FILE_SUFFIX)
-            .ok_or_else(misnamed)?
-            .to_owned()
+        let problem = Problem::new(format!("{} is not a scenario file", path.display()));
+        return Err(problem.help(format!("name it <name>/{FILE_NAME} or <name>{FILE_SUFFIX}")));
     };
     if name.is_empty() || name.contains(|c: char| c == '@' || c.is_control()) {
-        return Err(refuse("needs another name")
-            .help("`@` separates a scenario's name from the versions in a snapshot's"));
+        let problem = Problem::new(format!("{} needs another name", path.display()));
+        return Err(
+            problem.help("`@` separates a scenario's name from the versions in a snapshot's")
+        );
     }
     Ok(name)
+}
+
+fn name_of_folder_with(file: &Path) -> Option<String> {
+    let mut folder = file.parent()?.to_owned();
+    // `.` and `..` have no name until they are resolved.
+    if folder.file_name().is_none() {
+        folder = file.with_file_name(".").canonicalize().ok()?;
+    }
+    Some(folder.file_name()?.to_string_lossy().into_owned())
 }

@@ -2,6 +2,8 @@
 
 use std::{borrow::Cow, sync::Arc};
 
+use serde_json::Value;
+
 use super::{
     Scenario,
     context::Context,
@@ -9,7 +11,7 @@ use super::{
     expect::Expect,
     source::{Problem, Span},
     template::Variables,
-    verbs::Action,
+    verbs::{Action, Form, Keys},
     yaml::Node,
 };
 use crate::model::FieldPath;
@@ -18,11 +20,12 @@ const COMMON_KEYS: [&str; 7] = [
     "name", "cluster", "as", "timeout", "settle", "expect", "capture",
 ];
 
+/// It is read from a scenario or built with [`Step::new`], and is written back as a [`Value`].
 #[derive(Clone, Debug)]
 pub(crate) struct Step {
     pub name: Option<String>,
-    /// An index into the scenario's clusters; unset, the step runs where the block around it does.
-    pub cluster: Option<usize>,
+    /// Unset, the step runs where the block around it does.
+    pub cluster: Option<ClusterChoice>,
     pub user: Option<String>,
     pub timeout: Option<TimeSpan>,
     pub settle: Option<bool>,
@@ -33,6 +36,15 @@ pub(crate) struct Step {
     pub span: Span,
     /// The step as written, if it has references.
     template: Option<Arc<Node>>,
+    /// For a fixture, the keys of its earlier steps, which it would inherit by leaving them out.
+    earlier_keys: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ClusterChoice {
+    pub name: String,
+    /// Among the scenario's clusters.
+    pub index: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -49,104 +61,80 @@ pub(crate) enum CaptureSource {
 }
 
 impl Step {
+    /// A step that must succeed. It has no references: all its text is text.
+    pub fn new(action: impl Into<Action>) -> Self {
+        Self {
+            name: None,
+            cluster: None,
+            user: None,
+            timeout: None,
+            settle: None,
+            action: action.into(),
+            expect: Expect::Unstated(Span::default()),
+            captures: Vec::new(),
+            span: Span::default(),
+            template: None,
+            earlier_keys: Vec::new(),
+        }
+    }
+
     pub(super) fn parse_list(node: &Node, cx: &mut Context<'_>) -> Result<Vec<Self>, Problem> {
         if node.items()?.is_empty() {
             return Err(node.problem("expected at least one step"));
         }
-        let steps: Vec<Self> = node
-            .items()?
-            .iter()
-            .map(|step| Self::parse(step, cx))
-            .collect::<Result<_, _>>()?;
-        if let Some([fork, next]) = steps
-            .array_windows()
-            .find(|[step, _]| step.action.is_fork())
-        {
+        let steps = node.items()?.iter().map(|step| Self::parse(step, cx));
+        let steps = steps.collect::<Result<Vec<_>, _>>()?;
+        let mut pairs = steps.array_windows();
+        if let Some([fork, next]) = pairs.find(|[step, _]| step.action.is_fork()) {
             let verb = fork.action.verb();
-            let problem = Problem::at(
-                next.span,
-                format!("no step can follow a `{verb}`, which ends in several states"),
-            );
-            return Err(problem.help(if verb == "race" {
-                "put it under `then`"
-            } else {
-                "put it in an arm"
-            }));
+            let message = format!("no step can follow a `{verb}`, which ends in several states");
+            let help = match fork.action {
+                Action::Race(_) => "put it under `then`",
+                _ => "put it in an arm",
+            };
+            return Err(Problem::at(next.span, message).help(help));
         }
         Ok(steps)
     }
 
     fn parse(node: &Node, cx: &mut Context<'_>) -> Result<Self, Problem> {
         node.only_keys(&[Action::VERBS, &COMMON_KEYS].concat())?;
-        let mut verbs = node
-            .entries()?
-            .iter()
-            .filter(|(key, _)| Action::VERBS.contains(&key.text().unwrap_or_default()));
-        let no_verb = || {
-            node.problem("this step has no verb")
-                .help(format!("add one of: {}", Action::VERBS.join(", ")))
-        };
-        let (verb, arguments) = verbs.next().ok_or_else(no_verb)?;
-        if let Some((second, _)) = verbs.next() {
-            return Err(second
-                .problem("a step has one verb, and this is its second")
-                .help("start a new step with `- `"));
+        let (verb_key, form) = only_verb(node)?;
+        let verb = verb_key.text().unwrap_or_default();
+        let is_block = matches!(form, Form::Block | Form::Fork);
+
+        let mut node = Cow::Borrowed(node);
+        let mut earlier_keys = Vec::new();
+        if form == Form::Fixture {
+            earlier_keys = cx.earlier_keys(node.at(verb));
+            let merged = cx.with_earlier_keys(verb, node.at(verb))?;
+            node.to_mut().replace(verb, merged);
         }
 
         cx.saw_template = false;
-        let verb_name = verb.text().unwrap_or_default();
-        let mut node = Cow::Borrowed(node);
-        if Action::is_fixture(verb_name) {
-            node.to_mut()
-                .replace(verb_name, cx.with_earlier_keys(verb_name, arguments)?);
-        }
-        let (node, arguments) = (&*node, node.at(verb_name));
-        let is_block = Action::is_block(verb_name);
         if !is_block {
-            cx.check_references(node)?;
+            cx.check_references(&node)?;
         }
-        let action =
-            Action::parse(verb_name, arguments, cx).map_err(|problem| problem.or_at(verb.span))?;
-        let template = (cx.saw_template && !is_block).then(|| Arc::new(node.clone()));
+        let action = Action::parse(verb, node.at(verb), cx);
+        let action = action.map_err(|problem| problem.or_at(verb_key.span))?;
+        let is_template = cx.saw_template && !is_block;
 
-        let expect = match node.get("expect") {
-            Some(expect) if is_block && action.checks().is_empty() => {
-                return Err(expect
-                    .problem(format!("a `{verb_name}` has no outcome of its own"))
-                    .help("put `expect` on its steps"));
-            }
-            Some(expect) => Expect::parse(expect, action.checks())?,
-            None => Expect::Unstated(verb.span),
-        };
-        if let Action::Race(race) = &action {
-            race.check_claims(&expect)?;
-        }
-        let captures = node.get("capture").map_or(Ok(&[][..]), Node::entries)?;
         Ok(Self {
+            expect: parse_expect(&node, &action, is_block, verb_key.span)?,
             name: node.optional("name")?,
             cluster: node
                 .get("cluster")
-                .map(|name| cx.cluster(name))
+                .map(|name| ClusterChoice::parse(name, cx))
                 .transpose()?,
             user: node.get("as").map(user_name).transpose()?,
             timeout: node.optional("timeout")?,
             settle: node.optional("settle")?,
-            captures: captures
-                .iter()
-                .map(|(name, from)| Capture::parse(name, from, &action, cx))
-                .collect::<Result<_, _>>()?,
+            captures: Capture::parse_all(&node, &action, cx)?,
             action,
-            expect,
-            span: verb.span,
-            template,
+            span: verb_key.span,
+            template: is_template.then(|| Arc::new(node.into_owned())),
+            earlier_keys,
         })
-    }
-
-    /// A step that was made up while `scenario` runs. It has no references: all its text is text.
-    pub fn improvised(step: &serde_json::Value, scenario: &Scenario) -> Result<Self, Problem> {
-        let variables = Variables::new();
-        let mut cx = Context::new(&scenario.files, Vec::new(), Some(&variables));
-        Self::parse(&Node::from_json(step, Span::default()), &mut cx)
     }
 
     /// The step with its references replaced by what they stand for now.
@@ -158,12 +146,8 @@ impl Step {
         let Some(template) = &self.template else {
             return Ok(Cow::Borrowed(self));
         };
-        let clusters = scenario
-            .clusters
-            .iter()
-            .map(|cluster| cluster.name.as_str())
-            .collect();
-        let mut cx = Context::new(&scenario.files, clusters, Some(variables));
+        let clusters = scenario.clusters.iter().map(|it| it.name.as_str());
+        let mut cx = Context::new(&scenario.files, clusters.collect(), Some(variables));
         Self::parse(&template.fill(variables)?, &mut cx).map(Cow::Owned)
     }
 
@@ -173,10 +157,72 @@ impl Step {
 
     /// This step and all that are nested in it.
     pub fn flatten(&self) -> Vec<&Self> {
-        std::iter::once(self)
-            .chain(self.action.nested().into_iter().flat_map(Self::flatten))
-            .collect()
+        let nested = self.action.nested().into_iter().flat_map(Self::flatten);
+        std::iter::once(self).chain(nested).collect()
     }
+}
+
+impl From<&Step> for Value {
+    fn from(step: &Step) -> Self {
+        let mut arguments = step.action.keys();
+        for key in &step.earlier_keys {
+            if !arguments.has(key) {
+                arguments = arguments.value(key, Self::Null);
+            }
+        }
+        let mut captures = Keys::new();
+        for capture in &step.captures {
+            captures = match &capture.source {
+                CaptureSource::Field(path) => captures.value(&capture.name, path.to_string()),
+                CaptureSource::Stdout => captures.value(&capture.name, "stdout"),
+            };
+        }
+        Keys::new()
+            .text("name", &step.name)
+            .value(step.action.verb(), arguments)
+            .optional("cluster", step.cluster.as_ref().map(|it| it.name.as_str()))
+            .text("as", &step.user)
+            .text("timeout", &step.timeout)
+            .optional("settle", step.settle)
+            .optional("expect", step.expect.write())
+            .nested("capture", captures)
+            .into()
+    }
+}
+
+/// The key that is the step's verb.
+fn only_verb(step: &Node) -> Result<(&Node, Form), Problem> {
+    let keys = step.entries()?.iter().map(|(key, _)| key);
+    let mut verbs = keys.filter_map(|key| Some((key, Action::form_of(key.text()?)?)));
+    let Some(verb) = verbs.next() else {
+        let help = format!("add one of: {}", Action::VERBS.join(", "));
+        return Err(step.problem("this step has no verb").help(help));
+    };
+    if let Some((second, _)) = verbs.next() {
+        let problem = second.problem("a step has one verb, and this is its second");
+        return Err(problem.help("start a new step with `- `"));
+    }
+    Ok(verb)
+}
+
+fn parse_expect(
+    step: &Node,
+    action: &Action,
+    is_block: bool,
+    verb: Span,
+) -> Result<Expect, Problem> {
+    let Some(node) = step.get("expect") else {
+        return Ok(Expect::Unstated(verb));
+    };
+    if is_block && action.checks().is_empty() {
+        let problem = node.problem(format!("a `{}` has no outcome of its own", action.verb()));
+        return Err(problem.help("put `expect` on its steps"));
+    }
+    let expect = Expect::parse(node, action.checks())?;
+    if let Action::Race(race) = action {
+        race.check_claims(&expect)?;
+    }
+    Ok(expect)
 }
 
 /// `as: alice`, or `as: {serviceAccount: deployer, namespace: shop}`.
@@ -186,9 +232,8 @@ fn user_name(node: &Node) -> Result<String, Problem> {
         None => {
             node.only_keys(&["serviceAccount", "namespace"])?;
             let account: String = node.require("serviceAccount")?.decode()?;
-            let namespace = node
-                .optional("namespace")?
-                .unwrap_or_else(|| "default".to_owned());
+            let namespace: Option<String> = node.optional("namespace")?;
+            let namespace = namespace.as_deref().unwrap_or("default");
             format!("system:serviceaccount:{namespace}:{account}")
         }
     };
@@ -198,7 +243,26 @@ fn user_name(node: &Node) -> Result<String, Problem> {
     Ok(name)
 }
 
+impl ClusterChoice {
+    fn parse(node: &Node, cx: &Context<'_>) -> Result<Self, Problem> {
+        Ok(Self {
+            index: cx.cluster(node)?,
+            name: node.decode()?,
+        })
+    }
+}
+
 impl Capture {
+    fn parse_all(step: &Node, action: &Action, cx: &mut Context<'_>) -> Result<Vec<Self>, Problem> {
+        let Some(captures) = step.get("capture") else {
+            return Ok(Vec::new());
+        };
+        let entries = captures.entries()?.iter();
+        entries
+            .map(|(name, from)| Self::parse(name, from, action, cx))
+            .collect()
+    }
+
     fn parse(
         key: &Node,
         from: &Node,
@@ -225,11 +289,8 @@ impl Capture {
 /// A name that can stand in a reference.
 pub(super) fn plain_name(node: &Node) -> Result<String, Problem> {
     let name: String = node.decode()?;
-    if name.is_empty()
-        || !name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
-    {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+    if name.is_empty() || !name.chars().all(is_allowed) {
         return Err(node.problem("a name here may have letters, digits, `-` and `_`"));
     }
     Ok(name)

@@ -3,6 +3,7 @@
 use std::{fs, path::Path};
 
 use rstest::rstest;
+use serde_json::Value;
 
 use super::{verbs::Action, *};
 use crate::{model::Minor, testing::scenario};
@@ -207,23 +208,20 @@ fn the_reference_names_every_key_of_the_schema() {
         .unwrap()
         .filter_map(|page| fs::read_to_string(page.unwrap().path()).ok())
         .collect();
-    let (schema, mut missing) = (json_schema(), Vec::new());
+    let schema = json_schema();
+    let mut missing = Vec::new();
     let mut pending = vec![&schema];
     while let Some(value) = pending.pop() {
-        let keys = value["properties"]
-            .as_object()
-            .into_iter()
-            .flat_map(|properties| properties.keys());
-        missing.extend(keys.filter(|key| {
-            !manual.contains(&format!("`{key}`")) && !manual.contains(&format!("{key}:"))
-        }));
-        pending.extend(
-            value
-                .as_object()
-                .into_iter()
-                .flat_map(|map| map.values())
-                .chain(value.as_array().into_iter().flatten()),
-        );
+        for (key, _) in value["properties"].as_object().into_iter().flatten() {
+            if !manual.contains(&format!("`{key}`")) && !manual.contains(&format!("{key}:")) {
+                missing.push(key);
+            }
+        }
+        match value {
+            Value::Object(map) => pending.extend(map.values()),
+            Value::Array(items) => pending.extend(items),
+            _ => {}
+        }
     }
     assert!(missing.is_empty(), "docs/ does not mention {missing:?}");
 }

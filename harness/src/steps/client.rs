@@ -1,177 +1,189 @@
-//! `kubectl`, `helm` and `exec`.
+//! A step's line to one cluster: its requests, what came of them, and the barriers around them.
 
-use std::path::PathBuf;
-
-use serde_json::Value;
-use tokio::time::timeout_at;
-
-use super::{StepContext, StepError, StepResult, effects, program::Launch};
-use crate::{
-    model::{ClientVersions, HelmMajor},
-    scenario::{
-        Word,
-        verbs::{Action, Client, Exec, Helm, Kubectl},
-    },
-    tools::Need,
-    transcript::Outcome,
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex},
 };
 
-/// The clients that a step runs.
-pub(crate) fn needs(action: &Action, versions: &ClientVersions) -> Vec<Need> {
-    let pinned = |client: &Client| match client {
-        Client::Kubectl => versions.kubectl(None),
-        Client::Helm3 => versions.helm(HelmMajor::Three),
-        Client::Helm4 => versions.helm(HelmMajor::Four),
-    };
-    let mut needs = match action {
-        Action::Kubectl(kubectl) => vec![versions.kubectl(kubectl.version)],
-        Action::Helm(helm) => vec![versions.helm(helm.version)],
-        Action::Exec(exec) => exec.tools.iter().map(pinned).collect(),
-        _ => Vec::new(),
-    };
-    needs.sort();
-    needs.dedup();
-    needs
+use serde_json::Value;
+
+use super::{StepError, waiting::Waiting};
+use crate::{
+    api::{ApiError, Connection, Reply, Request},
+    barriers::Written,
+    model::{Json, NoiseLog, Resource},
+    proxy::{Caller, Identity, Origin, Reactor},
+    record::{Injection, ObjectChange, Outcome},
+    schedule::Seat,
+    support::{Locked, pki::PkiError},
+    testbed::Testbed,
+};
+
+pub(super) struct Client<'a> {
+    pub testbed: &'a Testbed,
+    pub caller: Arc<Caller>,
+    /// For an actor in a race.
+    pub seat: Option<Seat>,
+    pub wants_barriers: bool,
+    pub noise: &'a NoiseLog,
+    pub waiting: &'a Mutex<Waiting>,
 }
 
-async fn binaries(cx: &StepContext<'_>) -> Result<Vec<PathBuf>, StepError> {
-    let tools = &cx.session.harness.tools;
-    let needs = needs(&cx.step.action, &tools.settings.clients);
-    Ok(futures::future::try_join_all(needs.into_iter().map(|need| tools.get(need))).await?)
-}
+impl Client<'_> {
+    /// Past the proxy: nothing sent here is in the journal.
+    pub fn direct(&self) -> &Connection {
+        &self.testbed.cluster.direct
+    }
 
-fn texts(words: &[Word]) -> Vec<&str> {
-    words.iter().map(|word| word.0.as_str()).collect()
-}
+    pub fn proxied(&self) -> Connection {
+        self.testbed.proxy.connection(&self.caller)
+    }
 
-/// The command as one would type it.
-fn command_line(program: &str, arguments: &[&str]) -> String {
-    let is_plain = |word: &str| {
-        !word.is_empty()
-            && word
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_=./,:@+".contains(c))
-    };
-    let quote = |word: &str| {
-        if is_plain(word) {
-            word.to_owned()
-        } else {
-            format!("'{}'", word.replace('\'', r"'\''"))
+    /// A caller for something that the step starts, which acts as the same user.
+    pub fn new_caller(&self, origin: Origin) -> Result<Arc<Caller>, PkiError> {
+        let identity = Identity {
+            user: self.caller.identity.user.clone(),
+            ..Identity::of(origin)
+        };
+        self.testbed.proxy.caller(identity, None)
+    }
+
+    /// The resource of `object`, and the object's own URL.
+    pub async fn locate(&self, object: &Value) -> Result<(Resource, String), ApiError> {
+        let resource = self
+            .testbed
+            .resource(object.api_version(), object.kind())
+            .await?;
+        let path = resource.path_of(object);
+        Ok((resource, path))
+    }
+
+    /// Sends the step's request. Getting no answer is an outcome too. The reply comes back only if
+    /// it is a success.
+    pub async fn ask(
+        &self,
+        asked: impl Into<String>,
+        request: Request,
+    ) -> Result<(Outcome, Option<Reply>), StepError> {
+        let (mut outcome, reply) = match self.proxied().send(request).await {
+            Ok(reply) => (Outcome::of_reply(asked, &reply), Some(reply)),
+            Err(error) => (self.unanswered(asked, error).await?, None),
+        };
+        self.observe(&mut outcome).await;
+        Ok((outcome, reply.filter(Reply::is_success)))
+    }
+
+    /// Like [`Self::ask`], for a request whose answer is the outcome's object.
+    pub async fn ask_for_object(
+        &self,
+        asked: impl Into<String>,
+        request: Request,
+    ) -> Result<Outcome, StepError> {
+        let (mut outcome, reply) = self.ask(asked, request).await?;
+        self.set_object(&mut outcome, reply.and_then(|reply| reply.json()));
+        Ok(outcome)
+    }
+
+    pub fn set_object(&self, outcome: &mut Outcome, object: Option<Value>) {
+        if let Some(object) = &object {
+            self.noise.learn_names_in(object);
         }
-    };
-    std::iter::once(program)
-        .chain(arguments.iter().copied())
-        .map(quote)
-        .collect::<Vec<_>>()
-        .join(" ")
-}
-
-pub(super) async fn kubectl(cx: &StepContext<'_>, kubectl: &Kubectl) -> StepResult {
-    let launch = Launch {
-        binary: binaries(cx).await?.remove(0),
-        arguments: texts(&kubectl.args),
-        stdin: kubectl.stdin.as_deref(),
-        keeps_cache: kubectl.keep_cache,
-        ..Launch::default()
-    };
-    let version = kubectl
-        .version
-        .map(|minor| format!(" (kubectl {minor})"))
-        .unwrap_or_default();
-    run(
-        cx,
-        command_line("kubectl", &launch.arguments) + &version,
-        launch,
-    )
-    .await
-}
-
-pub(super) async fn helm(cx: &StepContext<'_>, helm: &Helm) -> StepResult {
-    let launch = Launch {
-        binary: binaries(cx).await?.remove(0),
-        arguments: texts(&helm.args),
-        stdin: helm.stdin.as_deref(),
-        ..Launch::default()
-    };
-    let version = if helm.version == HelmMajor::Three {
-        " (Helm 3)"
-    } else {
-        " (Helm 4)"
-    };
-    run(
-        cx,
-        command_line("helm", &launch.arguments) + version,
-        launch,
-    )
-    .await
-}
-
-pub(super) async fn exec(cx: &StepContext<'_>, exec: &Exec) -> StepResult {
-    let mut arguments = texts(&exec.command);
-    let program = arguments.remove(0);
-    let asked = command_line(program, &arguments);
-    let launch = Launch {
-        binary: cx.program_at(program),
-        arguments,
-        stdin: exec.stdin.as_deref(),
-        env: exec
-            .env
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.0.as_str()))
-            .collect(),
-        tools: binaries(cx).await?,
-        keeps_cache: false,
-    };
-    if !exec.background {
-        return run(cx, asked, launch).await;
+        outcome.object = object;
     }
-    cx.before_openapi().await?;
-    cx.session.keep_running(
-        cx.step.span,
-        launch.start(cx, cx.stage.proxy.caller(false)?)?,
-    );
-    Ok(vec![Outcome::new(format!("{asked} (in the background)"))])
-}
 
-async fn run(cx: &StepContext<'_>, asked: String, launch: Launch<'_>) -> StepResult {
-    cx.before_openapi().await?;
-    let mut program = launch.start(cx, cx.caller.clone())?;
-    let Ok(exit) = timeout_at(cx.deadline, program.process.wait()).await else {
-        return Err(StepError::Failed(format!(
-            "timed out: {asked}\n{}",
-            program.last_words()
-        )));
-    };
-    let (stdout, stderr) = program.output()?;
-    drop(program);
-    let mut outcome = Outcome {
-        exit: Some(exit?),
-        object: object_in(&stdout),
-        ..Outcome::new(asked)
-    };
-    outcome
-        .object
-        .iter()
-        .for_each(|object| cx.session.masks().learn(object));
-    (outcome.stdout, outcome.stderr) = (Some(stdout), Some(stderr));
-    if !outcome.succeeded() {
-        cx.stage.cluster.check_alive().await?;
+    pub async fn unanswered(
+        &self,
+        asked: impl Into<String>,
+        error: ApiError,
+    ) -> Result<Outcome, StepError> {
+        if matches!(error, ApiError::Build(_)) {
+            return Err(error.into());
+        }
+        self.testbed.cluster.check_alive().await?;
+        let mut outcome = Outcome::new(asked);
+        outcome.fail("the connection closed without an answer");
+        Ok(outcome)
     }
-    cx.show_interference(&mut outcome).await;
-    effects::add_programs(cx, &mut outcome).await?;
-    Ok(vec![outcome])
-}
 
-/// What `-o json` or `-o yaml` printed.
-fn object_in(stdout: &str) -> Option<Value> {
-    let as_yaml = || {
-        stdout
-            .starts_with("apiVersion: ")
-            .then(|| serde_saphyr::from_str(stdout).ok())
-            .flatten()
-    };
-    serde_json::from_str(stdout)
-        .ok()
-        .or_else(as_yaml)
-        .filter(|value: &Value| value.is_object() || value.is_array())
+    /// Adds what the step wrote, the faults that it met, and what controllers and webhooks did.
+    pub async fn observe(&self, outcome: &mut Outcome) {
+        let controllers = &self.testbed.controllers;
+        // In a race they react only to writes, since those are what an order is made of.
+        if self.seat.is_none() {
+            controllers.react().await;
+        }
+        let (reactions, fight) = controllers.take_reactions().await;
+        outcome.interference.reactions = reactions;
+        if let Some(fight) = fight {
+            outcome.fail(fight.to_string());
+        }
+        for (name, fixture) in self.testbed.fixtures.lock().await.iter() {
+            let calls = fixture.take_received();
+            if !calls.is_empty() {
+                outcome.interference.received.push((name.clone(), calls));
+            }
+        }
+        self.read_journal(outcome);
+    }
+
+    fn read_journal(&self, outcome: &mut Outcome) {
+        let mut writes = Vec::new();
+        for exchange in self.caller.take_effects() {
+            for fault in &exchange.faults {
+                outcome.interference.injections.push(Injection {
+                    fault: fault.clone(),
+                    request: exchange.subject(),
+                });
+            }
+            let Some(write) = exchange.write else {
+                continue;
+            };
+            if let Some(prefix) = &write.call.generate_name {
+                self.noise.learn_name(prefix, &write.call.object.name);
+            }
+            writes.push(write);
+        }
+        outcome.changes = ObjectChange::of(writes);
+    }
+
+    /// Whether barriers are to run.
+    pub fn settles(&self) -> bool {
+        self.wants_barriers && !self.testbed.cluster.health.is_out()
+    }
+
+    pub fn wait_for(&self, waiting: Waiting) {
+        *self.waiting.locked() = waiting;
+    }
+
+    /// Runs a barrier that waits for `what`.
+    pub async fn barrier<T>(&self, what: &'static str, wait: impl Future<Output = T>) -> T {
+        self.wait_for(Waiting::Barrier(what));
+        let result = wait.await;
+        self.wait_for(Waiting::Answer);
+        result
+    }
+
+    /// Waits until the server has acted on what the step stored.
+    pub async fn after_writes(&self, outcome: &Outcome) -> Result<(), ApiError> {
+        if !self.settles() {
+            return Ok(());
+        }
+        let stored = outcome.changes.iter().filter(|change| change.was_stored());
+        let written: BTreeSet<Written> =
+            stored.map(|change| change.object.clone().into()).collect();
+        let Testbed {
+            barriers, cluster, ..
+        } = self.testbed;
+        let acted = barriers.after_writes(cluster, &written);
+        self.barrier("the server to act on its writes", acted).await
+    }
+
+    pub async fn before_openapi(&self) -> Result<(), ApiError> {
+        if !self.settles() {
+            return Ok(());
+        }
+        let published = self.testbed.barriers.before_openapi(&self.testbed.cluster);
+        self.barrier("the server to publish OpenAPI", published)
+            .await
+    }
 }

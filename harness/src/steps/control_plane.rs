@@ -1,19 +1,22 @@
 //! `upgrade` and `restart`.
 
-use super::{StepContext, StepResult};
-use crate::{model::Minor, transcript::Outcome};
+use super::{Client, StepResult};
+use crate::{model::Minor, record::Outcome};
 
-pub(super) async fn restart(cx: &StepContext<'_>, to: Option<Minor>) -> StepResult {
-    cx.stage.restart(to.unwrap_or(cx.stage.minor())).await?;
-    if cx.settles() {
-        cx.barrier(
-            "the new server to serve the stored CRDs",
-            cx.stage.barriers.after_restart(&cx.stage.cluster),
-        )
+pub(super) async fn restart(client: &Client<'_>, to: Option<Minor>) -> StepResult {
+    let testbed = client.testbed;
+    testbed
+        .restart(to.unwrap_or(testbed.cluster.minor()))
         .await?;
+    if client.settles() {
+        let served = testbed.barriers.after_restart(&testbed.cluster);
+        client
+            .barrier("the new server to serve the stored CRDs", served)
+            .await?;
     }
-    let asked = to.map_or("restart the control plane".to_owned(), |to| {
-        format!("upgrade the control plane to {to}")
-    });
+    let asked = match to {
+        Some(minor) => format!("upgrade the control plane to {minor}"),
+        None => "restart the control plane".to_owned(),
+    };
     Ok(vec![Outcome::new(asked)])
 }

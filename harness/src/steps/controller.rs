@@ -1,70 +1,65 @@
 //! `controller`.
 
-use serde_json::Value;
-
-use super::{StepContext, StepResult, context::title};
+use super::{
+    Client, StepResult,
+    subject::{title, with_subresource},
+};
 use crate::{
+    actors::Controller,
     api::Request,
-    proxy::Controller,
-    scenario::verbs::{self, Method},
-    transcript::Outcome,
+    proxy::Origin,
+    record::{Detail, Outcome},
+    scenario::verbs::{self, Method, On},
 };
 
-pub(super) async fn controller(
-    cx: &StepContext<'_>,
-    verbs::Controller { manager, duty }: &verbs::Controller,
-) -> StepResult {
-    let controllers = cx.stage.proxy.controllers();
-    let Some(duty) = duty else {
-        controllers.set(manager, Vec::new()).await;
+pub(super) async fn controller(client: &Client<'_>, step: &verbs::Controller) -> StepResult {
+    let manager = &step.manager;
+    let Some(On {
+        objects, options, ..
+    }) = &step.keeps
+    else {
+        client.testbed.controllers.set(manager, Vec::new()).await;
         return Ok(vec![Outcome::new(format!("stop the controller {manager}"))]);
     };
-    let watched = match &duty.watched {
-        Some(object) => Some(
-            cx.locate(object)
-                .await
-                .map(|(resource, path)| (title(object, &resource, None), path))?,
-        ),
-        None => None,
-    };
-    let (mut all, mut titles) = (Vec::new(), Vec::new());
-    for object in duty.objects.iter() {
-        let (resource, path) = cx.locate(object).await?;
-        let target = super::context::with_subresource(path.clone(), duty.subresource.as_deref());
-        let write = match duty.method {
+    let mut watched_title = None;
+    let mut watched_path = None;
+    if let Some(object) = options.watched.as_ref().and_then(|on| on.objects.first()) {
+        let (resource, path) = client.locate(object).await?;
+        watched_title = Some(title(object, &resource, None));
+        watched_path = Some(path);
+    }
+
+    let mut controllers = Vec::new();
+    for object in objects.iter() {
+        let (resource, path) = client.locate(object).await?;
+        let target = with_subresource(&path, options.subresource.as_deref());
+        let write = match options.method {
             Method::Apply => {
-                Request::apply(target, object).query("force", duty.force.then_some("true"))
+                Request::apply(target, object).query("force", options.force.then_some("true"))
             }
             Method::Update => Request::merge_patch(target, object),
         };
-        let caller = cx.stage.proxy.controller_caller()?;
-        titles.push(Value::from(title(object, &resource, None)));
-        all.push(Controller {
+        let caller = client.new_caller(Origin::Controller {
+            manager: manager.clone(),
+        })?;
+        controllers.push(Controller {
             manager: manager.clone(),
             title: title(object, &resource, None),
-            watched_path: watched.as_ref().map_or(&path, |(_, path)| path).clone(),
+            watched_path: watched_path.clone().unwrap_or_else(|| path.clone()),
             path,
             desired: object.clone(),
             write: write.query("fieldManager", manager.as_str()),
-            connection: cx.stage.proxy.connection(&caller, cx.user),
+            connection: client.testbed.proxy.connection(&caller),
             _caller: caller,
-            acted_for: None,
-            stuck_at: None,
         });
     }
-    controllers.set(manager, all).await;
-    let mut outcome = Outcome::new(format!("start the controller {manager}"));
-    outcome.show(
-        if duty.method == Method::Apply {
-            "applies"
-        } else {
-            "updates"
-        },
-        titles,
-    );
-    if let Some((title, _)) = watched {
-        outcome.show("while", format!("{title} exists"));
-    }
-    cx.show_interference(&mut outcome).await;
+    let detail = Detail::Controller {
+        method: options.method,
+        objects: controllers.iter().map(|it| it.title.clone()).collect(),
+        watched: watched_title,
+    };
+    client.testbed.controllers.set(manager, controllers).await;
+    let mut outcome = Outcome::new(format!("start the controller {manager}")).with(detail);
+    client.observe(&mut outcome).await;
     Ok(vec![outcome])
 }

@@ -1,73 +1,69 @@
-//! Starts the user's own conversion webhook.
+//! The user's own conversion webhook, behind a `conversionWebhook` fixture.
 
-use std::{fs, net::Ipv4Addr};
+use std::net::{Ipv4Addr, SocketAddr};
 
-use super::{StepContext, StepError, program::Launch};
+use tokio::{fs, net::TcpStream};
+
+use super::{StepError, programs::Programs};
 use crate::{
-    fixtures::{Relay, Role},
-    scenario::verbs::ConversionWebhook,
+    actors::{Launch, Program},
+    fixtures::{Relay, RelayError, Role},
+    scenario::verbs::{ConversionWebhook, RealWebhook},
     support::{Poll, Port, pki::Authority},
 };
 
-/// The webhook, with a relay to its `command` if it has one.
-pub(super) async fn started(
-    cx: &StepContext<'_>,
+/// The way to the webhook's `url`, or to its `command` once that listens.
+pub(super) async fn relay(
+    programs: &Programs<'_>,
     webhook: &ConversionWebhook,
-) -> Result<ConversionWebhook, StepError> {
-    let words: Vec<&str> = webhook.command.iter().map(|word| word.0.as_str()).collect();
-    let Some((program, arguments)) = words.split_first() else {
-        return Ok(webhook.clone());
-    };
-    let earlier = cx
-        .stage
-        .fixtures
-        .lock()
-        .await
-        .get(&webhook.name)
-        .map(|fixture| fixture.role());
-    if let Some(Role::Conversion(earlier)) = earlier.as_deref()
-        && earlier.command.iter().map(|word| &word.0).eq(&words)
-    {
-        return Ok(ConversionWebhook {
-            relay: earlier.relay.clone(),
-            ..webhook.clone()
-        });
+) -> Result<Option<Relay>, StepError> {
+    if let Some(real) = &webhook.real {
+        return Ok(Some(Relay::to(real.clone()).await?));
     }
+    if webhook.command.is_empty() {
+        return Ok(None);
+    }
+    let fixtures = &programs.client.testbed.fixtures;
+    let earlier = fixtures.lock().await.get(&webhook.name).map(|it| it.role());
+    if let Some(Role::Conversion(earlier, relay)) = earlier.as_deref()
+        && earlier.command == webhook.command
+    {
+        return Ok(relay.clone());
+    }
+    Ok(Some(start(programs, webhook).await?))
+}
 
-    let (authority, folder) = (
-        Authority::new("skewer-converter")?,
-        cx.session.new_folder()?,
-    );
+async fn start(programs: &Programs<'_>, webhook: &ConversionWebhook) -> Result<Relay, StepError> {
+    let authority = Authority::new("skewer-converter")?;
     let identity = authority.issue("converter", &[])?;
-    fs::write(folder.join("tls.crt"), identity.pem())?;
-    fs::write(folder.join("tls.key"), identity.key_pem())?;
+    let folder = programs.workspace.new_folder().await?;
+    fs::write(folder.join("tls.crt"), identity.pem()).await?;
+    fs::write(folder.join("tls.key"), identity.key_pem()).await?;
     // Released at once, since the program may bind without `SO_REUSEADDR`.
     let address = Port::reserve(Ipv4Addr::LOCALHOST.into())?.address;
-    let (folder, port) = (folder.to_string_lossy(), address.port().to_string());
     let launch = Launch {
-        binary: cx.program_at(program),
-        arguments: arguments.to_vec(),
-        env: vec![("SKEWER_CERT_DIR", &folder), ("SKEWER_PORT", &port)],
-        ..Launch::default()
+        env: vec![
+            ("SKEWER_CERT_DIR".into(), folder.to_string_lossy().into()),
+            ("SKEWER_PORT".into(), address.port().to_string()),
+        ],
+        ..programs.launch(&webhook.command)
     };
-    let (mut running, mut poll) = (
-        launch.start(cx, cx.stage.proxy.caller(false)?)?,
-        Poll::new(),
-    );
-    while tokio::net::TcpStream::connect(address).await.is_err() {
-        if let Some(status) = running.process.exited() {
-            let words = running.last_words();
-            return Err(StepError::Failed(format!(
-                "the webhook exited with status {status} before it listened\n{words}"
-            )));
+    let mut program = programs.start_in_background(launch).await?;
+    until_listening(&mut program, address).await?;
+    programs.workspace.keep_running(programs.step.span, program);
+
+    let real = RealWebhook::new(&format!("https://{address}"), Some(&authority.pem()));
+    Ok(Relay::to(real.map_err(RelayError::from)?).await?)
+}
+
+async fn until_listening(program: &mut Program, address: SocketAddr) -> Result<(), StepError> {
+    let mut poll = Poll::new();
+    while TcpStream::connect(address).await.is_err() {
+        if let Some(status) = program.process.exited() {
+            let output = program.output.last_lines().await;
+            return Err(StepError::WebhookExited { status, output });
         }
         poll.pause().await;
     }
-    cx.session.keep_running(cx.step.span, running);
-    let relay = Relay::to(&format!("https://{address}"), Some(&authority.pem()))
-        .map_err(StepError::Failed)?;
-    Ok(ConversionWebhook {
-        relay: Some(relay),
-        ..webhook.clone()
-    })
+    Ok(())
 }

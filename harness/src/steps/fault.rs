@@ -1,78 +1,118 @@
 //! `fault` and `heal`.
 
-use super::{StepContext, StepError, StepResult};
+use std::sync::Mutex;
+
+use super::{StepError, StepResult};
 use crate::{
-    runner::Armed,
-    scenario::verbs::{Fault, Heal, Matcher, Outage},
-    transcript::Outcome,
+    record::{Detail, Outcome},
+    scenario::{
+        Problem, Span,
+        verbs::{Fault, Heal},
+    },
+    support::Locked,
+    testbed::{ActiveFault, Testbed},
 };
 
-pub(super) async fn fault(cx: &StepContext<'_>, fault: &Fault) -> StepResult {
+/// The faults of one pass.
+#[derive(Default)]
+pub(super) struct Faults {
+    in_force: Mutex<Vec<Injected>>,
+    ended: Mutex<Vec<FaultUse>>,
+}
+
+struct Injected {
+    name: String,
+    cluster: usize,
+    step: Span,
+    fault: ActiveFault,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct FaultUse {
+    /// The step that injected it.
+    pub step: Span,
+    pub has_fired: bool,
+}
+
+pub(crate) fn never_fired(step: Span) -> Problem {
+    Problem::at(step, "this fault never fired")
+        .help("no request matched it, so the scenario did not test what it says")
+}
+
+impl Faults {
+    /// Takes a cluster's faults with this name, or all of them, out of force.
+    fn take(&self, cluster: usize, name: Option<&str>) -> Vec<ActiveFault> {
+        let is_meant =
+            |it: &mut Injected| it.cluster == cluster && name.is_none_or(|name| name == it.name);
+        let mut taken = Vec::new();
+        for Injected { step, fault, .. } in self.in_force.locked().extract_if(.., is_meant) {
+            let has_fired = fault.fired() > 0;
+            self.ended.locked().push(FaultUse { step, has_fired });
+            taken.push(fault);
+        }
+        taken
+    }
+
+    /// Says how many faults that was.
+    async fn heal(
+        &self,
+        testbed: &Testbed,
+        cluster: usize,
+        name: Option<&str>,
+    ) -> Result<usize, StepError> {
+        let faults = self.take(cluster, name);
+        for fault in &faults {
+            testbed.heal(fault).await?;
+        }
+        Ok(faults.len())
+    }
+
+    /// Ends the rules that are still in force, and gives every fault of the pass. Outages stay.
+    pub fn lift_rules(self, testbeds: &[Testbed]) -> Vec<FaultUse> {
+        for (cluster, testbed) in testbeds.iter().enumerate() {
+            for fault in self.take(cluster, None) {
+                if let ActiveFault::Rule(rule) = fault {
+                    testbed.proxy.rules().remove(&rule);
+                }
+            }
+        }
+        self.ended.locked().clone()
+    }
+}
+
+pub(super) async fn fault(
+    faults: &Faults,
+    testbed: &Testbed,
+    cluster: usize,
+    fault: &Fault,
+    step: Span,
+) -> StepResult {
     // Unnamed faults add up; a name stands for one fault at a time.
     if fault.name.is_some() {
-        end(cx, fault.name.as_deref()).await?;
+        faults.heal(testbed, cluster, fault.name.as_deref()).await?;
     }
-    let armed = Armed::new(cx.stage, fault).await?;
-    cx.session.keep_armed(cx.stage, cx.step.span, armed);
-    let mut outcome = Outcome::new(format!(
-        "inject {}",
-        fault.name.as_deref().unwrap_or("a fault")
-    ));
-    let effect = match fault.control_plane {
-        Some(Outage::Kill) => "kill the control plane".to_owned(),
-        Some(Outage::PauseEtcd) => "pause etcd".to_owned(),
-        Some(Outage::CompactEtcd) => "compact etcd".to_owned(),
-        None => {
-            outcome.show("when", describe(&fault.matcher));
-            fault.effect()
-        }
+    let injected = Injected {
+        name: fault.name().to_owned(),
+        cluster,
+        step,
+        fault: testbed.inject(fault).await?,
     };
-    outcome.show("effect", effect);
-    Ok(vec![outcome])
+    faults.in_force.locked().push(injected);
+    let asked = format!("inject {}", fault.name.as_deref().unwrap_or("a fault"));
+    let detail = Detail::Fault(Box::new(fault.clone()));
+    Ok(vec![Outcome::new(asked).with(detail)])
 }
 
-pub(super) async fn heal(cx: &StepContext<'_>, Heal { name }: &Heal) -> StepResult {
-    if end(cx, name.as_deref()).await? == 0 {
-        return Err(StepError::Failed(
-            "there is no such fault to heal on this cluster".to_owned(),
-        ));
+pub(super) async fn heal(
+    faults: &Faults,
+    testbed: &Testbed,
+    cluster: usize,
+    heal: &Heal,
+) -> StepResult {
+    let name = heal.name.as_deref();
+    if faults.heal(testbed, cluster, name).await? == 0 {
+        return Err(StepError::NoSuchFault);
     }
-    Ok(vec![Outcome::new(format!(
-        "heal {}",
-        name.as_deref().unwrap_or("every fault")
-    ))])
-}
-
-async fn end(cx: &StepContext<'_>, name: Option<&str>) -> Result<usize, StepError> {
-    let ending = cx.session.disarm(cx.stage, name);
-    for armed in &ending {
-        armed.heal(cx.stage).await?;
-    }
-    Ok(ending.len())
-}
-
-fn describe(matcher: &Matcher) -> String {
-    let verbs: Vec<_> = matcher.verb.0.iter().map(ToString::to_string).collect();
-    let labelled =
-        |label: &str, value: &Option<String>| value.as_ref().map(|value| format!("{label}{value}"));
-    let words = [
-        Some(if verbs.is_empty() {
-            "any request".to_owned()
-        } else {
-            verbs.join(" or ")
-        }),
-        labelled("of ", &matcher.resource),
-        labelled("named ", &matcher.name),
-        labelled("in ", &matcher.namespace),
-        labelled("by ", &matcher.manager),
-        labelled("under ", &matcher.path),
-    ];
-    let how_often = match (matcher.nth, matcher.times.map(u32::from)) {
-        (None, None) => String::new(),
-        (None, Some(1)) => ", once".to_owned(),
-        (None, Some(times)) => format!(", {times} times"),
-        (Some(nth), None | Some(1)) => format!(", number {nth} only"),
-        (Some(nth), Some(times)) => format!(", {times} times from number {nth}"),
-    };
-    words.into_iter().flatten().collect::<Vec<_>>().join(" ") + &how_often
+    let asked = format!("heal {}", name.unwrap_or("every fault"));
+    Ok(vec![Outcome::new(asked)])
 }

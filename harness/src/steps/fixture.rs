@@ -1,165 +1,173 @@
 //! `aggregatedApi`, `conversionWebhook` and `admissionWebhook`.
 
-use std::collections::{BTreeSet, btree_map::Entry};
+use std::{collections::BTreeSet, sync::Mutex};
 
 use http::Method;
 use serde_json::Value;
 
-use super::{StepContext, StepError, StepResult};
+use super::{Client, StepError, StepResult};
 use crate::{
     api::{ApiError, Request},
     barriers::Written,
     fixtures::{Fixture, Role},
-    model::Call,
-    scenario::verbs::{Corruption, State},
-    transcript::Outcome,
+    model::ObjectKey,
+    record::{Detail, Outcome},
+    scenario::{
+        Variables,
+        verbs::{Corruption, State},
+    },
+    support::Locked,
+    testbed::Testbed,
 };
 
 const MANAGER: &str = "skewer-fixture";
 
-pub(super) async fn set(cx: &StepContext<'_>, role: Role) -> StepResult {
-    let mut fixtures = cx.stage.fixtures.lock().await;
-    let (fixture, before) = match fixtures.entry(role.name().to_owned()) {
-        Entry::Vacant(place) => (
-            place.insert(Fixture::start(role.clone(), &cx.stage.cluster.host).await?),
-            None,
-        ),
-        Entry::Occupied(place) => {
-            let fixture = place.into_mut();
-            let before = fixture.registrations();
-            fixture.change(role.clone()).await?;
-            (fixture, Some(before))
-        }
-    };
-    let (addresses, after) = (fixture.addresses(), fixture.registrations());
-    let converts_slowly = |fixture: &Fixture| matches!(&*fixture.role(), Role::Conversion(webhook) if webhook.state == State::Hang);
-    cx.stage
-        .cluster
-        .health
-        .set_reads_hang(fixtures.values().any(converts_slowly));
-    drop(fixtures);
-    for (field, value) in addresses.as_object().into_iter().flatten() {
-        cx.session
-            .variables()
-            .insert(format!("{}.{field}", role.name()), value.clone());
-    }
+/// The URL and the contents of an object that tells the API server about a fixture.
+type Registration = (String, Value);
 
-    let mut written = register(cx, before.as_deref().unwrap_or_default(), &after)
-        .await
-        .map_err(|error| match error {
-            ApiError::Probe { message, .. } => {
-                StepError::Failed(format!("cannot register {}: {message}", role.name()))
-            }
-            other => other.into(),
-        })?;
-    if cx.settles() {
-        if let Role::Aggregated(api) = &role {
-            let name = format!("{}.{}", api.version, api.group);
-            written.retain(|object| object.name != name);
-            // The availability check does not verify certificates.
-            let is_available = matches!(api.state, State::Up | State::Untrusted);
-            let noticed =
-                cx.stage
-                    .barriers
-                    .after_backend_change(&cx.stage.cluster, &name, is_available);
-            cx.barrier("the aggregator to notice the change", noticed)
-                .await?;
-        }
-        cx.barrier(
-            "the server to act on its registration",
-            cx.stage.barriers.after_writes(&cx.stage.cluster, &written),
-        )
-        .await?;
+/// What starting or changing a fixture's server leaves to be done.
+struct Served {
+    addresses: Value,
+    /// `None` for a new fixture.
+    before: Option<Vec<Registration>>,
+    after: Vec<Registration>,
+}
+
+pub(super) async fn set(
+    client: &Client<'_>,
+    variables: &Mutex<Variables>,
+    role: Role,
+) -> StepResult {
+    let served = serve(client.testbed, &role).await?;
+    for (field, value) in served.addresses.as_object().into_iter().flatten() {
+        let name = format!("{}.{field}", role.name());
+        variables.locked().insert(name, value.clone());
     }
-    Ok(vec![describe(&role, before.is_none())])
+    let before = served.before.as_deref().unwrap_or_default();
+    let written = match register(client, before, &served.after).await {
+        Err(ApiError::Probe { message, .. }) => {
+            let fixture = role.name().to_owned();
+            return Err(StepError::RegisterFixture { fixture, message });
+        }
+        result => result?,
+    };
+    if client.settles() {
+        settle(client, &role, written).await?;
+    }
+    Ok(vec![outcome(&role, served.before.is_none())])
+}
+
+async fn serve(testbed: &Testbed, role: &Role) -> Result<Served, StepError> {
+    let mut fixtures = testbed.fixtures.lock().await;
+    let mut before = None;
+    if let Some(fixture) = fixtures.get_mut(role.name()) {
+        before = Some(fixture.registrations());
+        fixture.change(role.clone()).await?;
+    } else {
+        let fixture = Fixture::start(role.clone(), &testbed.cluster.host).await?;
+        fixtures.insert(role.name().to_owned(), fixture);
+    }
+    let hangs_reads = |fixture: &Fixture| {
+        let role = fixture.role();
+        matches!(*role, Role::Conversion(..)) && role.state() == State::Hang
+    };
+    let health = &testbed.cluster.health;
+    health.set_reads_hang(fixtures.values().any(hangs_reads));
+    let fixture = &fixtures[role.name()];
+    Ok(Served {
+        addresses: fixture.addresses(),
+        before,
+        after: fixture.registrations(),
+    })
 }
 
 /// Writes the registrations that are new or different, and deletes those that are gone.
 async fn register(
-    cx: &StepContext<'_>,
-    before: &[(String, Value)],
-    after: &[(String, Value)],
+    client: &Client<'_>,
+    before: &[Registration],
+    after: &[Registration],
 ) -> Result<BTreeSet<Written>, ApiError> {
-    let gone = before.iter().filter(|(path, object)| {
-        object.get("kind").is_some() && !after.iter().any(|(other, _)| other == path)
-    });
-    let write = |(path, object): &(String, Value)| match object.get("kind") {
-        Some(_) => Request::apply(path, object).query("force", "true"),
-        // A CRD is the user's object, so it is only patched.
-        None => Request::merge_patch(path, object),
-    };
-    let writes = after
-        .iter()
-        .filter(|registration| !before.contains(registration))
-        .map(write);
-    let mut written = BTreeSet::new();
-    for request in gone
-        .map(|(path, _)| Request::new(Method::DELETE, path))
-        .chain(writes)
-        .collect::<Vec<_>>()
-    {
-        written.extend(Call::object_at(&request.path).map(Written::from));
-        cx.direct()
+    // A CRD is the user's object, so a registration in one is only a patch.
+    let is_ours = |object: &Value| object.get("kind").is_some();
+    let mut requests = Vec::new();
+    for (path, object) in before {
+        if is_ours(object) && !after.iter().any(|(other, _)| other == path) {
+            requests.push(Request::new(Method::DELETE, path));
+        }
+    }
+    for (path, object) in after.iter().filter(|it| !before.contains(it)) {
+        requests.push(if is_ours(object) {
+            Request::apply(path, object).query("force", "true")
+        } else {
+            Request::merge_patch(path, object)
+        });
+    }
+    let objects = requests.iter().filter_map(|it| ObjectKey::at(&it.path));
+    let written = objects.map(Written::from).collect();
+    for request in requests {
+        client
+            .direct()
             .demand(request.query("fieldManager", MANAGER))
             .await?;
     }
     Ok(written)
 }
 
-fn describe(role: &Role, is_new: bool) -> Outcome {
-    let for_these = |names: &[String]| {
-        if names.is_empty() {
-            String::new()
-        } else {
-            format!(", for {}", names.join(", "))
-        }
+async fn settle(
+    client: &Client<'_>,
+    role: &Role,
+    mut written: BTreeSet<Written>,
+) -> Result<(), ApiError> {
+    let Testbed {
+        barriers, cluster, ..
+    } = client.testbed;
+    if let Role::Aggregated(api) = role {
+        let name = format!("{}.{}", api.version, api.group);
+        written.retain(|object| object.name != name);
+        // The availability check does not verify certificates.
+        let is_available = matches!(api.state, State::Up | State::Untrusted);
+        let noticed = barriers.after_backend_change(cluster, &name, is_available);
+        client
+            .barrier("the aggregator to notice the change", noticed)
+            .await?;
+    }
+    let acted = barriers.after_writes(cluster, &written);
+    client
+        .barrier("the server to act on its registration", acted)
+        .await
+}
+
+fn outcome(role: &Role, is_new: bool) -> Outcome {
+    let for_these = |names: &[String]| match names {
+        [] => String::new(),
+        _ => format!(", for {}", names.join(", ")),
     };
+    let name = role.name();
+    let mut corruption = Corruption::None;
     let what = match role {
-        Role::Aggregated(api) => format!(
-            "aggregated API {}, serving {}/{}",
-            api.name, api.group, api.version
-        ),
-        Role::Conversion(webhook) => format!(
-            "conversion webhook {}{}",
-            webhook.name,
-            for_these(&webhook.crd.0)
-        ),
+        Role::Aggregated(api) => {
+            corruption = api.corruption;
+            format!(
+                "aggregated API {name}, serving {}/{}",
+                api.group, api.version
+            )
+        }
+        Role::Conversion(webhook, _) => {
+            format!("conversion webhook {name}{}", for_these(&webhook.crd.0))
+        }
         Role::Admission(webhook) => {
             let kind = if webhook.is_mutating() {
                 "mutating"
             } else {
                 "validating"
             };
-            format!(
-                "{kind} webhook {}{}",
-                webhook.name,
-                for_these(&webhook.resources.0)
-            )
+            format!("{kind} webhook {name}{}", for_these(&webhook.resources.0))
         }
     };
-    let mut outcome = Outcome::new(format!(
-        "{} skewer's {what}",
-        if is_new { "start" } else { "change" }
-    ));
-    let state = match role.state() {
-        State::Up => "up".to_owned(),
-        State::Down => "down".to_owned(),
-        State::Hang => "never answers".to_owned(),
-        State::Error => format!("answers {}", role.error_status()),
-        State::Untrusted => "has an untrusted certificate".to_owned(),
-    };
-    outcome.show("state", state);
-    if let Role::Aggregated(api) = role {
-        let flaw = match api.corruption {
-            Corruption::None => return outcome,
-            Corruption::LeakedGoFields => "Go struct fields leak into its OpenAPI definitions",
-            Corruption::DanglingReference => {
-                "its OpenAPI definitions refer to one that does not exist"
-            }
-            Corruption::TruncatedJson => "its OpenAPI documents stop half-way",
-            Corruption::EmptyResourceList => "its discovery lists no resources",
-        };
-        outcome.show("injected", flaw);
-    }
-    outcome
+    let verb = if is_new { "start" } else { "change" };
+    Outcome::new(format!("{verb} skewer's {what}")).with(Detail::Fixture {
+        state: role.state(),
+        error_status: role.error_status(),
+        corruption,
+    })
 }

@@ -9,21 +9,20 @@ use flate2::{
 };
 use serde_json::{Value, json};
 
-use super::{StepContext, StepError, StepResult, effects};
+use super::{Client, StepError, StepResult};
 use crate::{
     api::Request,
     model::{Json, escape},
-    scenario::verbs::HelmRelease,
+    record::Detail,
+    scenario::verbs::{DEFAULT_MANAGER, HelmRelease},
 };
 
 /// Helm gzips a release's JSON and encodes it in base64, and the Secret encodes that again.
 fn decode(data: &str) -> Option<Value> {
-    let zipped = BASE64_STANDARD
-        .decode(BASE64_STANDARD.decode(data).ok()?)
-        .ok()?;
-    serde_json::from_reader(GzDecoder::new(zipped.as_slice()))
-        .ok()
-        .filter(Value::is_object)
+    let once = BASE64_STANDARD.decode(data).ok()?;
+    let zipped = BASE64_STANDARD.decode(once).ok()?;
+    let release: Value = serde_json::from_reader(GzDecoder::new(zipped.as_slice())).ok()?;
+    release.is_object().then_some(release)
 }
 
 fn encode(release: &Value) -> std::io::Result<String> {
@@ -32,45 +31,32 @@ fn encode(release: &Value) -> std::io::Result<String> {
     Ok(BASE64_STANDARD.encode(BASE64_STANDARD.encode(zipped)))
 }
 
-pub(super) async fn edit(
-    cx: &StepContext<'_>,
-    HelmRelease {
-        name,
-        namespace,
-        replace,
-        with,
-    }: &HelmRelease,
-) -> StepResult {
-    let secrets = format!(
-        "/api/v1/namespaces/{}/secrets",
-        escape(namespace.as_deref().unwrap_or("default"))
-    );
+pub(super) async fn edit(client: &Client<'_>, edit: &HelmRelease) -> StepResult {
+    let HelmRelease { name, with, .. } = edit;
+    let pattern = &edit.replace.0;
+    let namespace = edit.namespace.as_deref().unwrap_or("default");
+    let secrets = format!("/api/v1/namespaces/{}/secrets", escape(namespace));
     let selector = format!("owner=helm,status=deployed,name={name}");
-    let found = cx
-        .direct()
-        .demand(Request::get(&secrets).query("labelSelector", selector.as_str()))
-        .await?;
+    let search = Request::get(&secrets).query("labelSelector", selector.as_str());
+    let found = client.direct().demand(search).await?;
     let secret = &found["items"][0];
-    let missing = || StepError::Failed(format!("the release `{name}` has no deployed revision"));
-    let mut release = decode(secret["data"]["release"].text()).ok_or_else(missing)?;
+    let Some(mut release) = decode(secret["data"]["release"].text()) else {
+        return Err(StepError::NoDeployedRevision(name.clone()));
+    };
     let manifest = release["manifest"].text();
-    if !replace.0.is_match(manifest) {
-        return Err(StepError::Failed(format!(
-            "nothing in the manifest of `{name}` matches `{}`",
-            replace.0
-        )));
+    if !pattern.is_match(manifest) {
+        return Err(StepError::NoMatchInRelease {
+            release: name.clone(),
+            pattern: pattern.to_string(),
+        });
     }
-    release["manifest"] = replace.0.replace_all(manifest, with).into();
+    release["manifest"] = pattern.replace_all(manifest, with).into();
 
-    let path = format!("{secrets}/{}", escape(secret["metadata"]["name"].text()));
-    let request = Request::merge_patch(path, &json!({"data": {"release": encode(&release)?}}));
-    let asked = format!(
-        "replace `{}` with `{with}` in the stored manifest of {name}",
-        replace.0
-    );
-    let mut outcome = cx
-        .ask_for_object(asked, request.query("fieldManager", "skewer"))
-        .await?;
-    effects::add_own(cx, &mut outcome).await?;
-    Ok(vec![outcome])
+    let path = format!("{secrets}/{}", escape(secret.name()));
+    let patch = json!({"data": {"release": encode(&release)?}});
+    let request = Request::merge_patch(path, &patch).query("fieldManager", DEFAULT_MANAGER);
+    let asked = format!("replace `{pattern}` with `{with}` in the stored manifest of {name}");
+    let outcome = client.ask_for_object(asked, request).await?;
+    client.after_writes(&outcome).await?;
+    Ok(vec![outcome.with(Detail::Write { patch: None })])
 }

@@ -1,113 +1,95 @@
 //! `get` and `list`.
 
-use serde_json::Value;
-
 use super::{
-    StepContext, StepError, StepResult,
-    context::{short_name, title, with_subresource},
+    Client, StepError, StepResult,
+    subject::{title, with_subresource},
 };
 use crate::{
     api::Request,
     barriers::warm_cache,
-    model::Json,
+    record::{Detail, Outcome},
     scenario::verbs::{Get, List, On},
-    transcript::{Outcome, describe_object},
 };
 
-pub(super) async fn get(cx: &StepContext<'_>, On { objects, options }: &On<Get>) -> StepResult {
-    let (mut outcomes, subresource) = (Vec::new(), options.subresource.as_deref());
-    for object in objects.iter() {
-        let (resource, path) = cx.locate(object).await?;
+pub(super) async fn get(client: &Client<'_>, step: &On<Get>) -> StepResult {
+    let subresource = step.options.subresource.as_deref();
+    let mut outcomes = Vec::new();
+    for object in step.objects.iter() {
+        let (resource, path) = client.locate(object).await?;
         let asked = format!("get {}", title(object, &resource, subresource));
-        let mut outcome = cx
-            .ask_for_object(asked, Request::get(with_subresource(path, subresource)))
-            .await?;
-        if let Some(object) = outcome
-            .object
-            .as_ref()
-            .filter(|_| cx.session.has_transcript)
-        {
-            outcome
-                .details
-                .extend(describe_object(object, &cx.session.masks()));
-        }
-        outcomes.push(outcome);
+        let request = Request::get(with_subresource(&path, subresource));
+        let outcome = client.ask_for_object(asked, request).await?;
+        outcomes.push(outcome.with(Detail::Object));
     }
     Ok(outcomes)
 }
 
-/// A request for a collection, and the line that says what it asks.
-pub(super) async fn collection(
-    cx: &StepContext<'_>,
-    (api_version, kind, namespace): (&str, &str, Option<&str>),
-    parameters: &[(&str, Option<&str>)],
-) -> Result<(String, Request), StepError> {
-    let resource = cx.resource(api_version, kind).await?;
-    let namespace = resource.namespace(namespace);
-    let mut request = Request::get(resource.collection(namespace));
-    if cx.settles() && cx.stage.cluster.health.can_read_objects() {
-        cx.barrier(
-            "the watch cache to be ready",
-            warm_cache(cx.direct(), &request.path),
-        )
-        .await?;
+pub(super) async fn list(client: &Client<'_>, list: &List) -> StepResult {
+    let version = list.resource_version.as_ref().map(|it| it.0.as_str());
+    let collection = Collection {
+        verb: "list",
+        api_version: &list.api_version,
+        kind: &list.kind,
+        namespace: list.namespace.as_deref(),
+        parameters: &[
+            ("labelSelector", list.label_selector.as_deref()),
+            ("fieldSelector", list.field_selector.as_deref()),
+            ("resourceVersion", version),
+            (
+                "resourceVersionMatch",
+                list.resource_version_match.as_deref(),
+            ),
+        ],
+    };
+    let (asked, request) = collection.request(client).await?;
+    let mut outcome = client.ask_for_object(asked, request).await?;
+    if has_items(&outcome) {
+        outcome.detail = Detail::Items;
     }
-    let place = namespace
-        .map(|name| format!(" in {name}"))
-        .unwrap_or_default();
-    let mut asked = format!("{} {kind}{place} ({api_version})", cx.step.action.verb());
-    for (name, value) in parameters
-        .iter()
-        .filter_map(|(name, value)| Some((name, (*value)?)))
-    {
-        request = request.query(name, value);
-        asked += &format!(", {name}={value}");
-    }
-    Ok((asked, request))
-}
-
-pub(super) async fn list(cx: &StepContext<'_>, list: &List) -> StepResult {
-    let parameters = [
-        ("labelSelector", list.label_selector.as_deref()),
-        ("fieldSelector", list.field_selector.as_deref()),
-        (
-            "resourceVersion",
-            list.resource_version
-                .as_ref()
-                .map(|version| version.0.as_str()),
-        ),
-        (
-            "resourceVersionMatch",
-            list.resource_version_match.as_deref(),
-        ),
-    ];
-    let (asked, request) = collection(
-        cx,
-        (&list.api_version, &list.kind, list.namespace.as_deref()),
-        &parameters,
-    )
-    .await?;
-    let mut outcome = cx.ask_for_object(asked, request).await?;
-    show_items(cx, &mut outcome);
     Ok(vec![outcome])
 }
 
-/// Counts and names the items of the outcome's object, if it is a list.
-pub(super) fn show_items(cx: &StepContext<'_>, outcome: &mut Outcome) -> bool {
-    let Some(items) = outcome
-        .object
-        .as_ref()
-        .and_then(|list| list.get("items"))
-        .map(Value::items)
-    else {
-        return false;
-    };
-    let mut names: Vec<_> = items
-        .iter()
-        .map(|item| cx.session.masks().text(&short_name(item)))
-        .collect();
-    names.sort();
-    outcome.count = Some(names.len());
-    outcome.show("items", names);
-    true
+pub(super) fn has_items(outcome: &Outcome) -> bool {
+    let object = outcome.object.as_ref();
+    object.is_some_and(|object| object.get("items").is_some())
+}
+
+/// What a `list` or a `watch` reads.
+pub(super) struct Collection<'a> {
+    pub verb: &'a str,
+    pub api_version: &'a str,
+    pub kind: &'a str,
+    pub namespace: Option<&'a str>,
+    /// Query parameters. Those without a value are left out.
+    pub parameters: &'a [(&'a str, Option<&'a str>)],
+}
+
+impl Collection<'_> {
+    /// The line that says what is asked, and the request, once the server's cache can serve it.
+    pub async fn request(&self, client: &Client<'_>) -> Result<(String, Request), StepError> {
+        let Self {
+            verb,
+            api_version,
+            kind,
+            ..
+        } = *self;
+        let resource = client.testbed.resource(api_version, kind).await?;
+        let namespace = resource.namespace(self.namespace);
+        let mut request = Request::get(resource.collection(namespace));
+        if client.settles() && client.testbed.cluster.health.can_read_objects() {
+            let ready = warm_cache(client.direct(), &request.path);
+            client.barrier("the watch cache to be ready", ready).await?;
+        }
+        let mut asked = match namespace {
+            Some(namespace) => format!("{verb} {kind} in {namespace} ({api_version})"),
+            None => format!("{verb} {kind} ({api_version})"),
+        };
+        for &(name, value) in self.parameters {
+            if let Some(value) = value {
+                request = request.query(name, value);
+                asked += &format!(", {name}={value}");
+            }
+        }
+        Ok((asked, request))
+    }
 }

@@ -2,61 +2,57 @@
 
 use serde_json::Value;
 
-use super::{StepContext, StepError, StepResult, effects, read};
-use crate::{api::Request, scenario::verbs, transcript::describe_object};
+use super::{Client, StepError, StepResult, read::has_items};
+use crate::{
+    api::{Reply, Request},
+    record::{Detail, Outcome},
+    scenario::verbs,
+};
 
-const MAX_SHOWN_BYTES: usize = 4096;
-
-pub(super) async fn request(cx: &StepContext<'_>, raw: &verbs::Request) -> StepResult {
-    let method = raw.method.as_deref().unwrap_or("GET").to_uppercase();
-    let mut request = Request::new(
-        method
-            .parse()
-            .map_err(|_| StepError::Failed(format!("`{method}` is not an HTTP method")))?,
-        &raw.path,
-    );
-    match &raw.body {
-        Some(Value::String(text)) => {
-            request = Request {
-                body: text.clone().into_bytes(),
-                ..request.header("content-type", "application/json")
-            }
-        }
-        Some(body) => request = request.json("application/json", body),
-        None => {}
+pub(super) async fn request(client: &Client<'_>, step: &verbs::Request) -> StepResult {
+    let request = build(step)?;
+    if step.path.starts_with("/openapi") {
+        client.before_openapi().await?;
     }
-    for (name, value) in &raw.headers {
+    let asked = format!("{} {}", request.method, step.path);
+    let (mut outcome, reply) = client.ask(asked, request).await?;
+    client.after_writes(&outcome).await?;
+    client.set_object(&mut outcome, reply.as_ref().and_then(Reply::json));
+    outcome.text = reply.as_ref().map(Reply::text);
+    outcome.detail = detail(&outcome, reply.as_ref());
+    Ok(vec![outcome])
+}
+
+fn build(step: &verbs::Request) -> Result<Request, StepError> {
+    let method = step.method.as_deref().unwrap_or("GET").to_uppercase();
+    let Ok(parsed) = method.parse() else {
+        return Err(StepError::BadMethod(method));
+    };
+    let mut request = Request::new(parsed, &step.path);
+    if let Some(body) = &step.body {
+        request = request.json("application/json", body);
+        if let Value::String(text) = body {
+            request.body = text.clone().into_bytes();
+        }
+    }
+    for (name, value) in &step.headers {
         request = request.header(name, &value.0);
     }
-    if raw.path.starts_with("/openapi") {
-        cx.before_openapi().await?;
-    }
+    Ok(request)
+}
 
-    let (mut outcome, reply) = cx.ask(format!("{method} {}", raw.path), request).await?;
-    let reply = reply.filter(|reply| reply.is_success());
-    outcome.object = reply.as_ref().and_then(|reply| reply.json());
-    outcome
-        .object
-        .iter()
-        .for_each(|object| cx.session.masks().learn(object));
-    let is_shown = effects::add_own(cx, &mut outcome).await? || read::show_items(cx, &mut outcome);
-    let Some(reply) = reply else {
-        return Ok(vec![outcome]);
-    };
-    outcome.body = Some(reply.text());
-    match (&outcome.object, std::str::from_utf8(&reply.body)) {
-        _ if is_shown => {}
-        (Some(object), _) if object.is_object() => outcome
-            .details
-            .extend(describe_object(object, &cx.session.masks())),
-        (_, Ok(text)) if text.len() <= MAX_SHOWN_BYTES => outcome.show("body", text.trim_end()),
-        _ => outcome.show(
-            "body",
-            format!(
-                "(not shown: {})",
-                reply.header("content-type").unwrap_or("no content type")
-            ),
-        ),
+/// A raw request may turn out to be any of the other kinds.
+fn detail(outcome: &Outcome, success: Option<&Reply>) -> Detail {
+    if !outcome.changes.is_empty() {
+        return Detail::Write { patch: None };
     }
-    Ok(vec![outcome])
+    match success {
+        None => Detail::None,
+        Some(_) if has_items(outcome) => Detail::Items,
+        Some(_) if outcome.object.as_ref().is_some_and(Value::is_object) => Detail::Object,
+        Some(reply) => Detail::Body {
+            is_utf8: str::from_utf8(&reply.body).is_ok(),
+            content_type: reply.header("content-type").map(str::to_owned),
+        },
+    }
 }

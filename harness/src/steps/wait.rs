@@ -1,110 +1,106 @@
 //! `wait`.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
-use tokio::time::timeout_at;
 
-use super::{StepContext, StepError, StepResult, context::title};
+use super::{Client, StepError, StepResult, subject::title, waiting::Waiting};
 use crate::{
     api::Request,
-    model::{Call, Json},
-    race::Act,
-    scenario::verbs::{On, Until, Wait},
+    model::{Json, ObjectKey},
+    record::{Detail, Outcome},
+    scenario::verbs::{Until, Wait},
     support::Poll,
-    transcript::Outcome,
 };
 
-pub(super) async fn wait(cx: &StepContext<'_>, wait: &Wait) -> StepResult {
-    let Wait::Until(On { objects, options }) = wait else {
+pub(super) async fn wait(client: &Client<'_>, wait: &Wait) -> StepResult {
+    let Wait::Until(step) = wait else {
         next_second().await;
         return Ok(vec![Outcome::new("wait for the clock's next second")]);
     };
     let mut outcomes = Vec::new();
-    for object in objects.iter() {
-        let (mut asked, mut last_seen) = (String::new(), "no answer".to_owned());
-        let watch = async {
-            let (mut poll, mut place) = (Poll::new(), None);
-            loop {
-                // The kind itself may be what is yet to come.
-                let (resource, path) = cx.locate(object).await?;
-                asked = format!(
-                    "wait until {} {}",
-                    title(object, &resource, None),
-                    goal(options)
-                );
-                let reply = cx.direct().send(Request::get(&path)).await?;
-                let current = reply.json().filter(|_| reply.is_success());
-                let refusal = (current.is_none() && reply.code != 404)
-                    .then(|| format!("the server answers {}", reply.code));
-                let shortfall = refusal.or_else(|| shortfall(options, current.as_ref()));
-                // In a race the conductor says when to look again, and when to go on.
-                let is_over = match cx.caller.seat.get() {
-                    Some(seat) => {
-                        let place = place.get_or_insert_with(|| {
-                            seat.announce(Act::Wait, Call::object_at(&path).unwrap_or_default())
-                        });
-                        seat.offer(place, shortfall.as_ref().map(|_| asked.clone()))
-                            .await
-                            .is_some()
-                    }
-                    None => shortfall.is_none(),
-                };
-                if is_over {
-                    return Ok::<_, StepError>(current);
-                }
-                last_seen = shortfall.unwrap_or_default();
-                poll.pause().await;
-            }
-        };
-        let Ok(current) = timeout_at(cx.deadline, watch).await else {
-            return Err(StepError::Failed(format!(
-                "timed out: {asked}\nlast seen: {last_seen}"
-            )));
-        };
-        let mut outcome = Outcome {
-            object: current?,
-            ..Outcome::new(asked)
-        };
-        if let (Some(object), Some((name, _))) = (&outcome.object, condition(options)) {
-            let condition = object.condition(name).clone();
-            for key in ["reason", "message"]
-                .into_iter()
-                .filter(|key| !condition[key].text().is_empty())
-            {
-                outcome.show(key, condition[key].clone());
-            }
+    for object in step.objects.iter() {
+        let mut outcome = wait_for_one(client, object, &step.options).await?;
+        client.wait_for(Waiting::Answer);
+        if let Some((name, _)) = step.options.condition() {
+            outcome.detail = Detail::Condition(name.to_owned());
         }
         outcomes.push(outcome);
     }
     Ok(outcomes)
 }
 
+async fn wait_for_one(
+    client: &Client<'_>,
+    object: &Value,
+    until: &Until,
+) -> Result<Outcome, StepError> {
+    let mut poll = Poll::new();
+    let mut racing_move = None;
+    let mut last_seen = "no answer".to_owned();
+    loop {
+        // The kind itself may be what is yet to come.
+        let (resource, path) = client.locate(object).await?;
+        let asked = format!(
+            "wait until {} {}",
+            title(object, &resource, None),
+            goal(until)
+        );
+        client.wait_for(Waiting::Condition {
+            goal: asked.clone(),
+            last_seen,
+        });
+        let reply = client.direct().send(Request::get(&path)).await?;
+        let current = if reply.is_success() {
+            reply.json()
+        } else {
+            None
+        };
+        let shortfall = if current.is_none() && reply.code != 404 {
+            Some(format!("the server answers {}", reply.code))
+        } else {
+            shortfall(until, current.as_ref())
+        };
+        let is_over = match &client.seat {
+            None => shortfall.is_none(),
+            // In a race the conductor says when to look again, and when to go on.
+            Some(seat) => {
+                let new_move = || seat.wait_for(ObjectKey::at(&path).unwrap_or_default());
+                let offered = racing_move.get_or_insert_with(new_move);
+                let blocked_on = shortfall.is_some().then(|| asked.clone());
+                seat.offer(offered, blocked_on).await.is_some()
+            }
+        };
+        if is_over {
+            return Ok(Outcome {
+                object: current,
+                ..Outcome::new(asked)
+            });
+        }
+        last_seen = shortfall.unwrap_or_default();
+        client.wait_for(Waiting::Condition {
+            goal: asked,
+            last_seen: last_seen.clone(),
+        });
+        poll.pause().await;
+    }
+}
+
 /// The server stamps managedFields in whole seconds.
 async fn next_second() {
-    let now = || {
-        SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default()
-    };
+    let now = || UNIX_EPOCH.elapsed().unwrap_or_default();
     let next = Duration::from_secs(now().as_secs() + 1);
     while let Some(left) = next.checked_sub(now()) {
         tokio::time::sleep(left).await;
     }
 }
 
-fn condition(until: &Until) -> Option<(&str, &str)> {
-    until
-        .condition
-        .as_deref()
-        .map(|text| text.split_once('=').unwrap_or((text, "True")))
-}
-
 fn goal(until: &Until) -> String {
-    match (condition(until), &until.field, &until.equals) {
+    match (until.condition(), &until.field, &until.equals) {
         (Some((name, status)), ..) => format!("is {name}={status}"),
         (_, Some(field), Some(value)) => format!("has {field} = {value}"),
-        (_, Some(field), None) => format!("has {}{field}", if until.absent { "no " } else { "" }),
+        (_, Some(field), None) if until.absent => format!("has no {field}"),
+        (_, Some(field), None) => format!("has {field}"),
         _ if until.absent => "is gone".to_owned(),
         _ => "exists".to_owned(),
     }
@@ -112,26 +108,23 @@ fn goal(until: &Until) -> String {
 
 /// How the object falls short of what is waited for.
 fn shortfall(until: &Until, object: Option<&Value>) -> Option<String> {
-    let wants_gone = until.absent && until.field.is_none();
+    let wants_it_gone = until.absent && until.field.is_none();
     let Some(object) = object else {
-        return (!wants_gone).then(|| "it does not exist".to_owned());
+        return (!wants_it_gone).then(|| "it does not exist".to_owned());
     };
-    if let Some((name, status)) = condition(until) {
-        let found = object.condition(name);
-        let state = if found.is_null() {
-            format!("it has no condition {name}")
-        } else {
-            found.to_string()
+    if let Some((name, status)) = until.condition() {
+        return match object.condition(name) {
+            found if found["status"].text().eq_ignore_ascii_case(status) => None,
+            Value::Null => Some(format!("it has no condition {name}")),
+            found => Some(found.to_string()),
         };
-        return (!found["status"].text().eq_ignore_ascii_case(status)).then_some(state);
     }
     let Some(field) = &until.field else {
-        return wants_gone.then(|| "it exists".to_owned());
+        return wants_it_gone.then(|| "it exists".to_owned());
     };
-    match field.get(object) {
-        Some(value) => (until.absent
-            || until.equals.as_ref().is_some_and(|wanted| wanted != value))
-        .then(|| format!("{field} is {value}")),
-        None => (!until.absent).then(|| format!("it has no {field}")),
-    }
+    let Some(value) = field.get(object) else {
+        return (!until.absent).then(|| format!("it has no {field}"));
+    };
+    let is_another = until.equals.as_ref().is_some_and(|wanted| wanted != value);
+    (until.absent || is_another).then(|| format!("{field} is {value}"))
 }

@@ -1,20 +1,18 @@
 //! `apply`, `create`, `replace`, `patch` and `delete`.
 
 use http::Method;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
-    StepContext, StepResult,
-    context::{title, with_subresource},
-    effects,
+    Client, StepResult,
+    subject::{title, with_subresource},
 };
 use crate::{
     api::Request,
-    model::Resource,
-    scenario::verbs::{Apply, Create, Delete, On, Patch, Replace},
+    model::{Json, Resource},
+    record::Detail,
+    scenario::verbs::{Apply, Create, DEFAULT_MANAGER, Delete, On, Patch, PatchType, Replace},
 };
-
-const DEFAULT_MANAGER: &str = "skewer";
 
 /// What the five verbs have in common.
 #[derive(Default)]
@@ -24,173 +22,131 @@ struct Write<'a> {
     subresource: Option<&'a str>,
     dry_run: bool,
     remark: Option<String>,
+    patch: Option<&'a Value>,
 }
 
 impl Write<'_> {
     /// Sends one request for each object, in order, going on after a failure as kubectl does.
     async fn each(
         self,
-        cx: &StepContext<'_>,
+        client: &Client<'_>,
         objects: &[Value],
-        request: impl Fn(String, &Resource, &Value) -> Request,
+        request_for: impl Fn(String, &Resource, &Value) -> Request,
     ) -> StepResult {
         let mut outcomes = Vec::new();
         for object in objects {
-            let (resource, path) = cx.locate(object).await?;
-            let subject = format!(
-                "{} {}",
-                self.verb,
-                title(object, &resource, self.subresource)
-            );
-            let subject = self
-                .manager
-                .map_or(subject.clone(), |manager| format!("{subject} as {manager}"));
-            let asked = [
-                Some(subject),
-                self.remark.clone(),
-                self.dry_run.then(|| "dry-run".to_owned()),
-            ];
-            let request = request(with_subresource(path, self.subresource), &resource, object)
+            let (resource, path) = client.locate(object).await?;
+            let asked = self.asked(object, &resource);
+            let request = request_for(with_subresource(&path, self.subresource), &resource, object)
                 .query("fieldManager", self.manager.unwrap_or(DEFAULT_MANAGER))
                 .query("dryRun", self.dry_run.then_some("All"));
-            let mut outcome = cx
-                .ask_for_object(
-                    asked.into_iter().flatten().collect::<Vec<_>>().join(", "),
-                    request,
-                )
-                .await?;
-            effects::add_own(cx, &mut outcome).await?;
-            outcomes.push(outcome);
+            let outcome = client.ask_for_object(asked, request).await?;
+            client.after_writes(&outcome).await?;
+            let patch = self.patch.cloned();
+            outcomes.push(outcome.with(Detail::Write { patch }));
         }
         Ok(outcomes)
     }
+
+    fn asked(&self, object: &Value, resource: &Resource) -> String {
+        let title = title(object, resource, self.subresource);
+        let mut asked = format!("{} {title}", self.verb);
+        if let Some(manager) = self.manager {
+            asked += &format!(" as {manager}");
+        }
+        if let Some(remark) = &self.remark {
+            asked += &format!(", {remark}");
+        }
+        if self.dry_run {
+            asked += ", dry-run";
+        }
+        asked
+    }
 }
 
-pub(super) async fn apply(cx: &StepContext<'_>, On { objects, options }: &On<Apply>) -> StepResult {
-    let Apply {
-        manager,
-        force,
-        dry_run,
-        subresource,
-    } = options;
-    let remark = force.then(|| "forced".to_owned());
+pub(super) async fn apply(client: &Client<'_>, step: &On<Apply>) -> StepResult {
+    let options = &step.options;
     let write = Write {
         verb: "apply",
-        manager: manager.as_deref(),
-        subresource: subresource.as_deref(),
-        dry_run: *dry_run,
-        remark,
+        manager: options.manager.as_deref(),
+        subresource: options.subresource.as_deref(),
+        dry_run: options.dry_run,
+        remark: options.force.then(|| "forced".to_owned()),
+        patch: None,
     };
-    write
-        .each(cx, objects, |path, _, object| {
-            Request::apply(path, object).query("force", force.then_some("true"))
-        })
-        .await
+    let force = options.force.then_some("true");
+    let request = |path, _: &_, object: &_| Request::apply(path, object).query("force", force);
+    write.each(client, &step.objects, request).await
 }
 
-pub(super) async fn create(
-    cx: &StepContext<'_>,
-    On { objects, options }: &On<Create>,
-) -> StepResult {
+pub(super) async fn create(client: &Client<'_>, step: &On<Create>) -> StepResult {
     let write = Write {
         verb: "create",
-        manager: options.manager.as_deref(),
-        dry_run: options.dry_run,
+        manager: step.options.manager.as_deref(),
+        dry_run: step.options.dry_run,
         ..Write::default()
     };
-    write
-        .each(cx, objects, |_, resource, object| {
-            Request::post(resource.collection(resource.namespace_of(object)), object)
-        })
-        .await
+    let request = |_, resource: &Resource, object: &_| {
+        Request::post(resource.collection(resource.namespace_of(object)), object)
+    };
+    write.each(client, &step.objects, request).await
 }
 
-pub(super) async fn replace(
-    cx: &StepContext<'_>,
-    On { objects, options }: &On<Replace>,
-) -> StepResult {
-    let mut objects = objects.to_vec();
+pub(super) async fn replace(client: &Client<'_>, step: &On<Replace>) -> StepResult {
+    let mut objects = step.objects.to_vec();
     // Custom resources refuse a replacement with no version; kubectl fills in the current one too.
-    for object in objects
-        .iter_mut()
-        .filter(|object| object["metadata"].get("resourceVersion").is_none())
-    {
-        if let Some(current) = cx.direct().look(cx.locate(object).await?.1).await? {
-            object["metadata"]["resourceVersion"] = current["metadata"]["resourceVersion"].clone();
+    for object in &mut objects {
+        if object["metadata"].get("resourceVersion").is_some() {
+            continue;
+        }
+        let (_, path) = client.locate(object).await?;
+        if let Some(current) = client.direct().look(path).await? {
+            object["metadata"]["resourceVersion"] = current.resource_version().into();
         }
     }
-    let Replace {
-        manager,
-        dry_run,
-        subresource,
-    } = options;
     let write = Write {
         verb: "replace",
-        manager: manager.as_deref(),
-        subresource: subresource.as_deref(),
-        dry_run: *dry_run,
-        remark: None,
+        manager: step.options.manager.as_deref(),
+        subresource: step.options.subresource.as_deref(),
+        dry_run: step.options.dry_run,
+        ..Write::default()
     };
-    write
-        .each(cx, &objects, |path, _, object| {
-            Request::new(Method::PUT, path).json("application/json", object)
-        })
-        .await
+    let request =
+        |path, _: &_, object: &_| Request::new(Method::PUT, path).json("application/json", object);
+    write.each(client, &objects, request).await
 }
 
-pub(super) async fn patch(cx: &StepContext<'_>, On { objects, options }: &On<Patch>) -> StepResult {
-    let Patch {
-        merge,
-        json,
-        strategic,
-        manager,
-        dry_run,
-        subresource,
-    } = options;
-    let (kind, body) = match (json, strategic) {
-        (Some(operations), _) => ("json", json!(operations)),
-        (_, Some(body)) => ("strategic-merge", body.clone()),
-        _ => ("merge", json!(merge)),
+pub(super) async fn patch(client: &Client<'_>, step: &On<Patch>) -> StepResult {
+    let (patch_type, body) = step.options.body();
+    let verb = match patch_type {
+        PatchType::Json => "json-patch",
+        PatchType::Strategic => "strategic-merge-patch",
+        PatchType::Merge => "merge-patch",
     };
-    let verb = format!("{kind}-patch");
     let write = Write {
-        verb: &verb,
-        manager: manager.as_deref(),
-        subresource: subresource.as_deref(),
-        dry_run: *dry_run,
+        verb,
+        manager: step.options.manager.as_deref(),
+        subresource: step.options.subresource.as_deref(),
+        dry_run: step.options.dry_run,
         remark: None,
+        patch: Some(&body),
     };
     let content_type = format!("application/{verb}+json");
-    let mut outcomes = write
-        .each(cx, objects, |path, _, _| {
-            Request::new(Method::PATCH, path).json(&content_type, &body)
-        })
-        .await?;
-    // A patch that worked shows in the diff.
-    for outcome in outcomes.iter_mut().filter(|outcome| !outcome.succeeded()) {
-        outcome.show("patch", body.to_string());
-    }
-    Ok(outcomes)
+    let request = |path, _: &_, _: &_| Request::new(Method::PATCH, path).json(&content_type, &body);
+    write.each(client, &step.objects, request).await
 }
 
-pub(super) async fn delete(
-    cx: &StepContext<'_>,
-    On { objects, options }: &On<Delete>,
-) -> StepResult {
-    let policy = options.propagation.map(|policy| format!("{policy:?}"));
-    let remark = policy
-        .as_ref()
-        .map(|policy| format!("propagation {policy}"));
+pub(super) async fn delete(client: &Client<'_>, step: &On<Delete>) -> StepResult {
+    let policy = step.options.propagation.map(|policy| policy.to_string());
     let write = Write {
         verb: "delete",
-        manager: options.manager.as_deref(),
-        dry_run: options.dry_run,
-        remark,
-        subresource: None,
+        manager: step.options.manager.as_deref(),
+        dry_run: step.options.dry_run,
+        remark: policy.as_ref().map(|it| format!("propagation {it}")),
+        ..Write::default()
     };
-    write
-        .each(cx, objects, |path, _, _| {
-            Request::new(Method::DELETE, path).query("propagationPolicy", policy.as_deref())
-        })
-        .await
+    let request = |path, _: &_, _: &_| {
+        Request::new(Method::DELETE, path).query("propagationPolicy", policy.as_deref())
+    };
+    write.each(client, &step.objects, request).await
 }

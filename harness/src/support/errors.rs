@@ -2,7 +2,8 @@
 
 use std::error::Error;
 
-/// An error and all that caused it, on one line. HTTP libraries keep the telling part at the bottom.
+/// An error and all that caused it, on one line. HTTP libraries keep the telling part at the
+/// bottom.
 pub(crate) fn causes(error: &(dyn Error + 'static)) -> String {
     let mut texts: Vec<String> = std::iter::successors(Some(error), |&error| error.source())
         .map(ToString::to_string)

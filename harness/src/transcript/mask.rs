@@ -2,15 +2,20 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    sync::LazyLock,
+    path::Path,
+    sync::{Arc, LazyLock},
     time::{Duration, SystemTime},
 };
 
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::order;
-use crate::{model::Json, support::pattern};
+use super::{Entry, order};
+use crate::{
+    model::{KnownNoise, Noise},
+    scenario::Scenario,
+    support::pattern,
+};
 
 /// Values that are noise unless the scenario's own files have them.
 static VALUES: LazyLock<[(Regex, &str); 7]> = LazyLock::new(|| {
@@ -86,71 +91,55 @@ const NOISY_KEYS: [(&str, &str); 6] = [
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Masks {
     /// What the scenario's files spell out.
-    written: HashSet<String>,
-    /// This run's folders, addresses and generated names.
+    written: Arc<HashSet<String>>,
+    /// One pass's folders, addresses and generated names, each with its mask.
     exact: BTreeMap<String, String>,
 }
 
 impl Masks {
-    pub fn new<'a>(files: impl IntoIterator<Item = &'a str>) -> Self {
+    /// They know of no pass yet: see [`Self::knowing`].
+    pub fn of(scenario: &Scenario) -> Self {
+        let sources = scenario.sources();
+        Self::sparing(sources.iter().map(|source| source.text.as_str()))
+    }
+
+    fn sparing<'a>(files: impl IntoIterator<Item = &'a str>) -> Self {
         static NUMBER_AFTER_KEY: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"(?:[nN]odePort|edAt)"?: *"?([0-9A-Za-z:.+-]+)"#));
         let mut written = HashSet::new();
         for text in files {
-            let patterns = VALUES
-                .iter()
-                .map(|(pattern, _)| pattern)
-                .chain([&*TIMESTAMP]);
-            written.extend(
-                patterns
-                    .flat_map(|pattern| pattern.find_iter(text))
-                    .map(|found| found.as_str().to_owned()),
-            );
-            written.extend(
-                NUMBER_AFTER_KEY
-                    .captures_iter(text)
-                    .map(|found| found[1].to_owned()),
-            );
+            let patterns = VALUES.iter().map(|(pattern, _)| pattern);
+            for pattern in patterns.chain([&*TIMESTAMP]) {
+                written.extend(pattern.find_iter(text).map(|it| it.as_str().to_owned()));
+            }
+            for found in NUMBER_AFTER_KEY.captures_iter(text) {
+                written.insert(found[1].to_owned());
+            }
         }
         Self {
-            written,
+            written: Arc::new(written),
             exact: BTreeMap::new(),
         }
     }
 
-    pub fn add(&mut self, noise: impl Into<String>, mask: impl Into<String>) {
-        self.exact.insert(noise.into(), mask.into());
-    }
-
-    /// Takes over what an earlier pass learnt.
-    pub fn adopt(&mut self, earlier: &Self) {
-        self.exact.extend(earlier.exact.clone());
-    }
-
-    /// Masks `host:port` as loopback addresses are, so that back ends give the same transcript.
-    pub fn add_host(&mut self, host: &str) {
-        self.add(format!("{host}:"), "127.0.0.1:");
-    }
-
-    /// Learns the names that the server generated, in an object or a list of them.
-    pub fn learn(&mut self, object: &Value) {
-        object["items"]
-            .items()
-            .iter()
-            .for_each(|item| self.learn(item));
-        self.learn_name(
-            object["metadata"]["generateName"].text(),
-            object["metadata"]["name"].text(),
-        );
-    }
-
-    pub fn learn_name(&mut self, prefix: &str, name: &str) {
-        // The server adds five characters, cutting the prefix if it must.
-        let kept = name.len().checked_sub(5).and_then(|end| name.get(..end));
-        if kept.is_some_and(|kept| {
-            !kept.is_empty() && (kept == prefix || (name.len() == 63 && prefix.starts_with(kept)))
-        }) {
-            self.add(name, format!("{prefix}<generated>"));
+    /// The masks for a step or an order that ended with this much known.
+    pub fn knowing(&self, noise: &KnownNoise) -> Self {
+        let mut exact = BTreeMap::new();
+        for noise in noise.to_vec() {
+            let (text, mask) = match noise {
+                Noise::TemporaryFolder(folder) => (folder, "<tmp>".to_owned()),
+                // A folder as short as `/app` is more likely to be in a manifest than in a message.
+                Noise::ScenarioFolder(it) if Path::new(&it).components().count() <= 2 => continue,
+                Noise::ScenarioFolder(folder) => (folder, "<scenario>".to_owned()),
+                // It is then masked as loopback is, so that back ends give the same transcript.
+                Noise::Host(host) => (format!("{host}:"), "127.0.0.1:".to_owned()),
+                Noise::GeneratedName { prefix, name } => (name, format!("{prefix}<generated>")),
+            };
+            exact.insert(text, mask);
+        }
+        Self {
+            written: self.written.clone(),
+            exact,
         }
     }
 
@@ -162,24 +151,13 @@ impl Masks {
                 text = text.replace(noise, mask);
             }
         }
-        let unless_written = |found: &str, mask: &str| {
-            if self.written.contains(found) {
-                found
-            } else {
-                mask
-            }
-            .to_owned()
-        };
         for (pattern, mask) in &*VALUES {
-            text = pattern
-                .replace_all(&text, |found: &Captures<'_>| {
-                    unless_written(&found[0], mask)
-                })
-                .into_owned();
+            let replace = |found: &Captures<'_>| self.unless_written(&found[0], mask);
+            text = pattern.replace_all(&text, replace).into_owned();
         }
         let time = |found: &Captures<'_>| {
             if is_about_now(&found[1]) {
-                unless_written(&found[0], "<time>")
+                self.unless_written(&found[0], "<time>")
             } else {
                 found[0].to_owned()
             }
@@ -189,6 +167,14 @@ impl Masks {
             text = pattern.replace_all(&text, *mask).into_owned();
         }
         text
+    }
+
+    fn unless_written(&self, found: &str, mask: &str) -> String {
+        if self.written.contains(found) {
+            found.to_owned()
+        } else {
+            mask.to_owned()
+        }
     }
 
     /// Masks a message or a program's output, and puts what comes in any order into one.
@@ -207,6 +193,14 @@ impl Masks {
                 .collect(),
             other => other.clone(),
         }
+    }
+
+    /// Masks an entry's values, and leaves its own keys as they are.
+    pub(super) fn values_of(&self, entry: &Entry) -> Entry {
+        entry
+            .iter()
+            .map(|(key, value)| (key.clone(), self.value(value)))
+            .collect()
     }
 
     fn value_of(&self, key: &str, value: &Value) -> Value {
@@ -240,6 +234,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::model::NoiseLog;
 
     const UID: &str = "0b0c8f3e-5d0a-4c59-9f0e-2f6f4f1f9a11";
 
@@ -274,7 +269,7 @@ mod tests {
             json!({"id": "<uid>", "at": "<time>", "nodePort": "<port>", "day": "<time>"})
         );
         assert_eq!(
-            Masks::new([object.to_string().as_str()]).value(&object),
+            Masks::sparing([object.to_string().as_str()]).value(&object),
             object
         );
     }
@@ -295,15 +290,19 @@ mod tests {
 
     #[test]
     fn only_generated_names_are_learnt() {
-        let mut masks = Masks::default();
-        masks.learn(&json!({"items": [
+        let noise = NoiseLog::default();
+        let too_early = noise.so_far();
+        noise.learn_names_in(&json!({"items": [
             {"metadata": {"generateName": "note-", "name": "note-x7k2p"}},
             {"metadata": {"generateName": "note-", "name": "note-chosen"}},
         ]}));
-        assert_eq!(
-            masks.text("note-x7k2p note-chosen"),
-            "note-<generated> note-chosen"
-        );
+        let masked = |known| {
+            Masks::default()
+                .knowing(&known)
+                .text("note-x7k2p note-chosen")
+        };
+        assert_eq!(masked(noise.so_far()), "note-<generated> note-chosen");
+        assert_eq!(masked(too_early), "note-x7k2p note-chosen");
     }
 
     proptest! {

@@ -1,18 +1,23 @@
-//! What happened, made readable and repeatable, and the snapshots it is kept in. No cluster I/O.
+//! Renders records as text that is the same on every run, and keeps it in snapshots. No cluster
+//! I/O.
 
+mod change;
+mod entry;
+mod fault;
 mod mask;
+mod object;
 mod order;
 mod outcome;
 mod owners;
+mod race;
 mod render;
 mod store;
-mod summary;
 
 pub use self::store::{SnapshotError, Snapshots};
 pub(crate) use self::{
+    entry::Entry,
     mask::Masks,
-    outcome::{Entry, Outcome},
-    render::render,
+    race::{order_entry, order_tokens, replay_flags},
+    render::{draws, entries, render},
     store::Recorded,
-    summary::{describe_change, describe_object},
 };

@@ -1,148 +1,242 @@
-//! What one request or program did: the facts that expectations check, and what is shown of them.
+//! One outcome as a part of a transcript.
 
 use http::StatusCode;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::Masks;
-use crate::{api::Reply, model::Json};
+use super::{
+    Entry, Masks, change,
+    entry::{Show, answer, counted},
+    fault, object,
+};
+use crate::{
+    actors::Reaction,
+    model::{Json, diff::leaves},
+    record::{
+        Cause, Definitions, Detail, Document, Encoded, Injection, Interference, MoveReport,
+        MoveRequest, Outcome, distinct_lines,
+    },
+    scenario::verbs::Method,
+};
 
-/// A part of a transcript. Keys keep their order.
-pub(crate) type Entry = Map<String, Value>;
+const MAX_BODY_BYTES: usize = 4096;
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Outcome {
-    /// What was asked, in a line.
-    pub asked: String,
-    pub code: Option<StatusCode>,
-    pub exit: Option<i32>,
-    /// A failure that neither `code` nor `exit` shows, such as an ERROR event or no answer at all.
-    pub failed: bool,
-    pub reason: Option<String>,
-    pub message: Option<String>,
-    pub causes: Vec<String>,
-    pub warnings: Vec<String>,
-    pub stdout: Option<String>,
-    pub stderr: Option<String>,
-    /// Text for `expect.output` that the step shows in its own way.
-    pub body: Option<String>,
-    pub object: Option<Value>,
-    pub changed: Option<bool>,
-    pub count: Option<usize>,
-    /// What the transcript shows after the status.
-    pub details: Entry,
+/// What was asked, and how it ended.
+pub(super) fn ending(outcome: &Outcome, masks: &Masks) -> Entry {
+    let mut entry = Entry::new();
+    entry.show("do", masks.text(&outcome.asked));
+    if let Some(code) = outcome.code {
+        entry.show("status", status(code, outcome.reason()));
+    }
+    if let Some(exit) = outcome.exit() {
+        entry.show("exit", exit);
+    }
+    match outcome.message() {
+        Some("") => entry.show("message", "(empty body)"),
+        Some(message) => entry.show("message", masks.output(message)),
+        None => {}
+    }
+    let cause = |Cause { field, reason }: &Cause| format!("{field} {reason}").trim().to_owned();
+    let causes: Vec<String> = outcome.causes().iter().map(cause).collect();
+    entry.show_any("causes", distinct_lines(&causes, &|text| masks.text(text)));
+    // A program's warnings are in its standard error.
+    if outcome.exit().is_none() {
+        let warnings = distinct_lines(&outcome.warnings, &|text| masks.text(text));
+        entry.show_any("warnings", warnings);
+    }
+    for (key, text) in [("stdout", outcome.stdout()), ("stderr", outcome.stderr())] {
+        if let Some(text) = text
+            && !text.trim().is_empty()
+        {
+            entry.show(key, masks.output(text));
+        }
+    }
+    entry
 }
 
-impl Outcome {
-    pub fn new(asked: impl Into<String>) -> Self {
-        Self {
-            asked: asked.into(),
-            ..Self::default()
+fn status(code: StatusCode, reason: Option<&str>) -> String {
+    let words = match reason {
+        Some(reason) if !code.is_success() => reason,
+        _ => code.canonical_reason().unwrap_or_default(),
+    };
+    format!("{} {words}", code.as_u16()).trim().to_owned()
+}
+
+/// All that follows the [`ending`].
+pub(super) fn details(outcome: &Outcome, asks_about_change: bool, masks: &Masks) -> Entry {
+    let mut entry = Entry::new();
+    if let Some(seconds) = outcome
+        .failure
+        .as_ref()
+        .and_then(|it| it.retry_after.as_ref())
+    {
+        entry.show("retryAfter", format!("{seconds}s"));
+    }
+    let own = of_verb(outcome, asks_about_change, masks);
+    let interference = of_interference(&outcome.interference);
+    // What a watch delivered, or a controller is to do, comes before what happened meanwhile.
+    if matches!(outcome.detail, Detail::Events | Detail::Controller { .. }) {
+        entry.extend(own.into_iter().chain(interference));
+    } else {
+        entry.extend(interference.into_iter().chain(own));
+    }
+    masks.values_of(&entry)
+}
+
+fn of_interference(interference: &Interference) -> Entry {
+    let injection = |Injection { fault, request }: &Injection| {
+        format!("{} on {request}: {}", fault.name(), fault::effect(fault))
+    };
+    let mut injections: Vec<String> = interference.injections.iter().map(injection).collect();
+    injections.sort();
+    let reaction = |it: &Reaction| {
+        let answer = format!("{} {}", answer(it.code), it.message);
+        format!("{} writes {} → {}", it.manager, it.title, answer.trim_end())
+    };
+    let reactions: Vec<String> = interference.reactions.iter().map(reaction).collect();
+
+    let mut entry = Entry::new();
+    entry.show_any("injected", counted(&injections));
+    entry.show_any("controllers", reactions);
+    entry.show_any("received", Value::from_iter(interference.received.clone()));
+    entry
+}
+
+fn of_verb(outcome: &Outcome, asks_about_change: bool, masks: &Masks) -> Entry {
+    let object = outcome.object.as_ref().unwrap_or(&Value::Null);
+    let mut entry = Entry::new();
+    match &outcome.detail {
+        Detail::None => {}
+        Detail::Object if outcome.object.is_none() => {}
+        Detail::Object => entry = object::describe(object, masks),
+        Detail::Index => entry = object.as_object().cloned().unwrap_or_default(),
+        Detail::Items => entry.show("items", item_names(object, masks)),
+        Detail::Events => entry.show("events", event_lines(object)),
+        Detail::Write { patch } => {
+            if let Some(change) = outcome.changes.last() {
+                entry = change::describe(change, asks_about_change, masks);
+            }
+            // A patch that worked shows in the diff.
+            if let Some(patch) = patch
+                && !outcome.succeeded()
+            {
+                entry.show("patch", patch.to_string());
+            }
+        }
+        Detail::Program { .. } => {
+            let wrote = change::describe_each(&outcome.changes, asks_about_change, masks);
+            entry.show_any("wrote", wrote);
+        }
+        Detail::Body {
+            is_utf8,
+            content_type,
+        } => entry.show("body", body(outcome, *is_utf8, content_type.as_deref())),
+        Detail::OpenApi(document) => entry = of_document(document),
+        Detail::Stored { key, encoding } => entry = of_stored(key, *encoding, object, masks),
+        Detail::Log(lines) => entry.show("lines", distinct_lines(lines, &|it| masks.output(it))),
+        Detail::Condition(name) => entry = of_condition(object.condition(name)),
+        Detail::Fixture {
+            state,
+            error_status,
+            corruption,
+        } => entry = fault::of_fixture(*state, *error_status, *corruption),
+        Detail::Fault(injected) => entry = fault::describe(injected),
+        Detail::Controller {
+            method,
+            objects,
+            watched,
+        } => entry = of_controller(*method, objects, watched.as_deref()),
+        Detail::Move(report) => entry = of_move(report),
+    }
+    entry
+}
+
+fn item_names(list: &Value, masks: &Masks) -> Vec<String> {
+    let items = list["items"].items().iter();
+    let mut names: Vec<_> = items.map(|it| masks.text(&it.namespaced_name())).collect();
+    names.sort();
+    names
+}
+
+fn event_lines(watched: &Value) -> Vec<String> {
+    let line = |event: &Value| {
+        let object = &event["object"];
+        match event["type"].text() {
+            "ERROR" => format!("ERROR {} {}", object["code"], object["reason"].text()),
+            event_type => format!("{event_type} {}", object.namespaced_name()),
+        }
+    };
+    watched["events"].items().iter().map(line).collect()
+}
+
+fn body(outcome: &Outcome, is_utf8: bool, content_type: Option<&str>) -> String {
+    match &outcome.text {
+        Some(text) if is_utf8 && text.len() <= MAX_BODY_BYTES => text.trim_end().to_owned(),
+        _ => format!("(not shown: {})", content_type.unwrap_or("no content type")),
+    }
+}
+
+fn of_document(document: &Document) -> Entry {
+    let mut schemas = Entry::new();
+    for Definitions { asked_for, found } in &document.definitions {
+        if found.is_empty() {
+            schemas.show(asked_for, "not published");
+        }
+        for (name, schema) in found {
+            let mut fields = leaves(schema);
+            fields.retain(|path, value| !(path.ends_with(".description") && value.is_string()));
+            schemas.show(name, fields);
         }
     }
+    let mut entry = Entry::new();
+    entry.show("usable", document.problems.is_empty());
+    entry.show_any("problems", document.listed_problems());
+    if let Some(names) = &document.names {
+        entry.show("names", names.clone());
+    }
+    entry.show_any("definitions", schemas);
+    entry
+}
 
-    /// The status, warnings and failure of a reply. Its body is left to the step.
-    pub fn of_reply(asked: impl Into<String>, reply: &Reply) -> Self {
-        let mut outcome = Self {
-            code: Some(reply.code),
-            warnings: reply.warnings(),
-            ..Self::new(asked)
-        };
-        if !reply.is_success() {
-            match reply.status() {
-                Some(status) => outcome.fail_with(&status),
-                None => outcome.message = Some(reply.text()),
-            }
-            if let Some(seconds) = reply.header("retry-after") {
-                outcome.show("retryAfter", format!("{seconds}s"));
-            }
+fn of_stored(key: &str, encoding: Encoded, stored: &Value, masks: &Masks) -> Entry {
+    let encoding = match encoding {
+        Encoded::Json => "JSON",
+        Encoded::Protobuf => "protobuf, shown as the API server decodes it",
+    };
+    let mut entry = Entry::new();
+    entry.show("key", key);
+    entry.show("apiVersion", stored.api_version());
+    entry.show("encoding", encoding);
+    entry.extend(object::describe(stored, masks));
+    entry
+}
+
+fn of_condition(condition: &Value) -> Entry {
+    let mut entry = Entry::new();
+    for key in ["reason", "message"] {
+        if !condition[key].text().is_empty() {
+            entry.show(key, condition[key].text());
         }
-        outcome
     }
+    entry
+}
 
-    /// Takes the reason, message and causes from a Status.
-    pub fn fail_with(&mut self, status: &Value) {
-        let text = |key: &str| Some(status[key].text().to_owned()).filter(|text| !text.is_empty());
-        (self.failed, self.reason, self.message) = (true, text("reason"), text("message"));
-        let cause = |cause: &Value| {
-            [&cause["field"], &cause["reason"]]
-                .map(Json::text)
-                .join(" ")
-                .trim()
-                .to_owned()
-        };
-        self.causes = status["details"]["causes"]
-            .items()
-            .iter()
-            .map(cause)
-            .filter(|cause| !cause.is_empty())
-            .collect();
+fn of_controller(method: Method, objects: &[String], watched: Option<&str>) -> Entry {
+    let mut entry = Entry::new();
+    match method {
+        Method::Apply => entry.show("applies", objects),
+        Method::Update => entry.show("updates", objects),
     }
+    if let Some(title) = watched {
+        entry.show("while", format!("{title} exists"));
+    }
+    entry
+}
 
-    pub fn succeeded(&self) -> bool {
-        !self.failed
-            && self.code.is_none_or(|code| code.is_success())
-            && self.exit.is_none_or(|exit| exit == 0)
-    }
-
-    pub fn show(&mut self, key: &str, value: impl Into<Value>) {
-        self.details.insert(key.to_owned(), value.into());
-    }
-
-    pub fn entry(&self, masks: &Masks) -> Entry {
-        let sorted = |texts: &[String]| {
-            let mut texts: Vec<_> = texts.iter().map(|text| masks.text(text)).collect();
-            texts.sort();
-            texts.dedup();
-            (!texts.is_empty()).then(|| Value::from(texts))
-        };
-        let stream = |text: &Option<String>| {
-            text.as_deref()
-                .filter(|text| !text.trim().is_empty())
-                .map(|text| masks.output(text).into())
-        };
-        let status = self.code.map(|code| {
-            let usual = code.canonical_reason().unwrap_or_default();
-            format!(
-                "{} {}",
-                code.as_u16(),
-                self.reason
-                    .as_deref()
-                    .filter(|_| !code.is_success())
-                    .unwrap_or(usual)
-            )
-            .trim()
-            .into()
-        });
-        let message = self.message.as_deref().map(|text| {
-            if text.is_empty() {
-                "(empty body)".into()
-            } else {
-                masks.output(text).into()
-            }
-        });
-        let parts = [
-            ("do", Some(masks.text(&self.asked).into())),
-            ("status", status),
-            ("exit", self.exit.map(Value::from)),
-            ("message", message),
-            ("causes", sorted(&self.causes)),
-            // A program's warnings are in its standard error.
-            (
-                "warnings",
-                sorted(&self.warnings).filter(|_| self.exit.is_none()),
-            ),
-            ("stdout", stream(&self.stdout)),
-            ("stderr", stream(&self.stderr)),
-        ];
-        let mut entry: Entry = parts
-            .into_iter()
-            .filter_map(|(key, value)| Some((key.to_owned(), value?)))
-            .collect();
-        entry.extend(
-            self.details
-                .iter()
-                .map(|(key, value)| (key.clone(), masks.value(value))),
-        );
-        entry
-    }
+fn of_move(report: &MoveReport) -> Entry {
+    let line =
+        |it: &MoveRequest| format!("on {}, {} → {}", it.cluster, it.purpose, answer(it.code));
+    let mut entry = Entry::new();
+    entry.show("requests", Vec::from_iter(report.requests.iter().map(line)));
+    entry.show_any("lost", report.lost.clone());
+    entry
 }

@@ -1,31 +1,116 @@
-//! A transcript as text.
+//! A run as a transcript.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Entry;
-use crate::scenario::{FORMAT, Scenario};
+use super::{Entry, Masks, entry::Show, outcome, race};
+use crate::{
+    record::{Judged, NamedRecords, RunRecord, StepBody, StepRecord},
+    scenario::{FORMAT, Scenario},
+};
 
 /// serde_yaml is frozen, so these bytes will not drift with a dependency.
 fn yaml(value: &Value) -> String {
     serde_yaml::to_string(value).unwrap_or_else(|_| format!("{value:#}\n"))
 }
 
-pub(crate) fn render(scenario: &Scenario, steps: &[Entry]) -> String {
-    let header = [
-        ("format", Some(FORMAT)),
-        ("title", Some(scenario.title.as_str())),
-        ("source", scenario.report.as_deref()),
-    ];
-    let header: Value = header
-        .into_iter()
-        .filter_map(|(key, value)| Some((key, value?)))
-        .collect();
-    let steps = steps
-        .iter()
-        .map(|step| yaml(&Value::Array(vec![step.clone().into()])));
-    format!(
-        "{}steps:\n\n{}",
-        yaml(&header),
-        steps.collect::<Vec<_>>().join("\n")
-    )
+pub(crate) fn render(scenario: &Scenario, run: &RunRecord) -> String {
+    let mut header = json!({"format": FORMAT, "title": scenario.title});
+    if let Some(report) = &scenario.report {
+        header["source"] = json!(report);
+    }
+    let entries = entries(&run.steps, &Masks::of(scenario));
+    let steps: Vec<String> = entries.iter().map(|entry| yaml(&json!([entry]))).collect();
+    format!("{}steps:\n\n{}", yaml(&header), steps.join("\n"))
+}
+
+/// Which way each step with `oneOf` went. It is no part of the transcript.
+pub(crate) fn draws(scenario: &Scenario, run: &RunRecord) -> Vec<String> {
+    let mut draws = Vec::new();
+    for step in run.steps.iter().flat_map(StepRecord::flatten) {
+        for Judged { outcome, draw } in step.outcomes() {
+            if let Some(draw) = draw {
+                let masks = Masks::of(scenario).knowing(&step.noise);
+                let asked = masks.text(&outcome.asked);
+                draws.push(format!("{asked}: {}", draw.alternatives[draw.index]));
+            }
+        }
+    }
+    draws
+}
+
+/// Two lists of steps did the same, noise aside, exactly if these are equal.
+pub(crate) fn entries(steps: &[StepRecord], masks: &Masks) -> Vec<Entry> {
+    steps.iter().flat_map(|step| of_step(step, masks)).collect()
+}
+
+fn of_step(step: &StepRecord, masks: &Masks) -> Vec<Entry> {
+    let mut entry = heading(step);
+    match &step.body {
+        StepBody::Outcomes(outcomes) => return of_outcomes(step, outcomes, masks),
+        StepBody::Repeat { times, rounds } => {
+            entry.show("do", format!("repeat {times} times"));
+            entry.show("rounds", of_rounds(rounds, masks));
+        }
+        StepBody::Branch(arms) => {
+            let of_arm = |arm: &NamedRecords| (arm.name.clone(), entries(&arm.steps, masks));
+            entry.show("do", "try each of these from the state so far");
+            entry.show("arms", arms.iter().map(of_arm).collect::<Value>());
+        }
+        StepBody::Race(record) => entry.extend(race::entry(record, masks)),
+    }
+    vec![entry]
+}
+
+/// The keys that open a step's entry.
+fn heading(step: &StepRecord) -> Entry {
+    let mut entry = Entry::new();
+    for (key, value) in [
+        ("step", &step.name),
+        ("cluster", &step.cluster),
+        ("as", &step.user),
+    ] {
+        if let Some(value) = value {
+            entry.show(key, value.as_str());
+        }
+    }
+    entry
+}
+
+/// An entry for each outcome. Only the first has the step's name.
+fn of_outcomes(step: &StepRecord, outcomes: &[Judged], masks: &Masks) -> Vec<Entry> {
+    let masks = masks.knowing(&step.noise);
+    let mut heading = masks.values_of(&heading(step));
+    let mut entries = Vec::new();
+    for Judged { outcome, draw } in outcomes {
+        let mut entry = heading.clone();
+        heading.shift_remove("step");
+        if let Some(draw) = draw {
+            entry.show("do", masks.text(&outcome.asked));
+            let allowed = json!({"oneOf": draw.alternatives});
+            entry.show("nondeterministic", masks.value(&allowed));
+        } else {
+            entry.extend(outcome::ending(outcome, &masks));
+            entry.extend(outcome::details(outcome, step.asks_about_change, &masks));
+        }
+        entries.push(entry);
+    }
+    entries
+}
+
+/// Rounds that read the same are written once.
+fn of_rounds(rounds: &[Vec<StepRecord>], masks: &Masks) -> Vec<Value> {
+    let rounds: Vec<Vec<Entry>> = rounds.iter().map(|steps| entries(steps, masks)).collect();
+    let mut written = Vec::new();
+    let mut first = 1;
+    for alike in rounds.chunk_by(|a, b| a == b) {
+        let last = first + alike.len() - 1;
+        let round = if first == last {
+            json!(first)
+        } else {
+            json!(format!("{first} to {last}"))
+        };
+        written.push(json!({"round": round, "steps": alike[0]}));
+        first = last + 1;
+    }
+    written
 }

@@ -1,11 +1,14 @@
 //! `fault` and `heal`.
 
-use std::num::NonZeroU32;
+use std::{fmt, num::NonZeroU32};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Arguments, Plain, at_most_one_of, fixtures::check_error_status};
+use super::{
+    Arguments, Export, Form, InRace, Keys, Plain, Traits, USUAL_LIMIT, Verb, at_most_one_of,
+    check_error_status, checks,
+};
 use crate::{
     model::ApiVerb,
     scenario::{
@@ -81,6 +84,17 @@ pub(crate) enum Signal {
     Hup,
 }
 
+impl fmt::Display for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Kill => "KILL",
+            Self::Term => "TERM",
+            Self::Int => "INT",
+            Self::Hup => "HUP",
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Outage {
@@ -92,26 +106,42 @@ pub(crate) enum Outage {
     CompactEtcd,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Heal {
-    /// The fault to end. The default is all on the step's cluster.
-    pub name: Option<String>,
+impl fmt::Display for Outage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Kill => "kill",
+            Self::PauseEtcd => "pauseEtcd",
+            Self::CompactEtcd => "compactEtcd",
+        })
+    }
 }
 
 impl Fault {
     /// Reads what would stand under `fault:` in a scenario.
     pub fn from_yaml(text: &str) -> Result<Self, Problem> {
-        let (source, files) = (Source::new("fault", text), Files::new(Default::default()));
-        let parsed = <Self as Arguments>::parse(
-            &yaml::parse_one(&source)?,
-            &mut Context::new(&files, Vec::new(), None),
-        );
-        parsed.map_err(|problem| problem.within(&source))
+        let source = Source::new("fault", text);
+        let files = Files::new(Default::default());
+        let mut cx = Context::new(&files, Vec::new(), None);
+        <Self as Arguments>::parse(&yaml::parse_one(&source)?, &mut cx)
+            .map_err(|problem| problem.within(&source))
     }
 
     pub fn name(&self) -> &str {
         self.name.as_deref().unwrap_or("fault")
+    }
+}
+
+impl Matcher {
+    fn keys(&self) -> Keys {
+        Keys::new()
+            .list("verb", self.verb.0.iter().map(ApiVerb::to_string))
+            .text("resource", &self.resource)
+            .text("name", &self.name)
+            .text("namespace", &self.namespace)
+            .text("manager", &self.manager)
+            .text("path", &self.path)
+            .optional("nth", self.nth.map(NonZeroU32::get))
+            .optional("times", self.times.map(NonZeroU32::get))
     }
 }
 
@@ -130,21 +160,87 @@ impl Plain for Fault {
                 .problem("this fault does nothing")
                 .help("add `status`, `drop`, `signal`, `delay`, `cutWatch` or `controlPlane`"));
         }
-        if ["message", "reason", "retryAfter"]
-            .iter()
-            .any(|key| node.get(key).is_some())
-        {
+        let parts_of_a_status = ["message", "reason", "retryAfter"];
+        if parts_of_a_status.iter().any(|key| node.get(key).is_some()) {
             node.require("status")?;
         }
         check_error_status(self.status, node.at("status"))
     }
 }
 
+impl Verb for Fault {
+    const FORM: Form = Form::Single;
+    const CHECKS: &[&str] = checks::NOTHING;
+
+    fn traits(&self) -> Traits {
+        Traits {
+            needs: Vec::new(),
+            in_race: InRace::Refused,
+            reads_past_proxy: false,
+            leaves_state_outside_etcd: true,
+            names_its_clusters: false,
+            time_limit: USUAL_LIMIT,
+        }
+    }
+
+    fn keys(&self) -> Keys {
+        Keys::new()
+            .text("name", &self.name)
+            .nested("match", self.matcher.keys())
+            .optional("status", self.status)
+            .text("message", &self.message)
+            .text("reason", &self.reason)
+            .optional("retryAfter", self.retry_after)
+            .flag("drop", self.drop)
+            .text("signal", &self.signal)
+            .text("delay", &self.delay)
+            .flag("afterCommit", self.after_commit)
+            .optional("cutWatch", self.cut_watch)
+            .text("controlPlane", &self.control_plane)
+    }
+
+    fn export(&self) -> Export<'_> {
+        Export::LeftOut
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Heal {
+    /// The fault to end. The default is all on the step's cluster.
+    pub name: Option<String>,
+}
+
 impl Plain for Heal {
     fn prepare(&mut self, node: &Node, cx: &mut Context<'_>) -> Result<(), Problem> {
-        self.name.as_ref().map_or(Ok(()), |name| {
-            cx.require("fault", name)
-                .map_err(|problem| problem.or_at(node.at("name").span))
-        })
+        let Some(name) = &self.name else {
+            return Ok(());
+        };
+        cx.require("fault", name)
+            .map_err(|problem| problem.or_at(node.at("name").span))
+    }
+}
+
+impl Verb for Heal {
+    const FORM: Form = Form::Single;
+    const CHECKS: &[&str] = checks::NOTHING;
+
+    fn traits(&self) -> Traits {
+        Traits {
+            needs: Vec::new(),
+            in_race: InRace::Refused,
+            reads_past_proxy: false,
+            leaves_state_outside_etcd: true,
+            names_its_clusters: false,
+            time_limit: USUAL_LIMIT,
+        }
+    }
+
+    fn keys(&self) -> Keys {
+        Keys::new().text("name", &self.name)
+    }
+
+    fn export(&self) -> Export<'_> {
+        Export::LeftOut
     }
 }

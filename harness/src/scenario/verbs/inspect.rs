@@ -1,12 +1,16 @@
-//! The verbs that look at the server, or wait for it.
+//! The verbs that look at the server itself: `discovery`, `openapi`, `stored` and `logs`.
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use std::fmt;
+
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::{Arguments, ObjectOptions, On, Plain, at_most_one_of};
+use super::{
+    Command, Export, Form, InRace, Keys, ObjectOptions, On, Plain, Requirement, Traits,
+    USUAL_LIMIT, Verb, checks,
+};
 use crate::{
-    model::FieldPath,
+    model::{escape, group_version_path},
     scenario::{context::Context, decode::OneOrMany, source::Problem, yaml::Node},
 };
 
@@ -15,6 +19,37 @@ use crate::{
 pub(crate) struct Discovery {
     /// An API group, or "" for the core group. Without it, the step lists the groups.
     pub group: Option<String>,
+}
+
+impl Plain for Discovery {}
+
+impl Verb for Discovery {
+    const FORM: Form = Form::Single;
+    const CHECKS: &[&str] = checks::DOCUMENT;
+
+    fn traits(&self) -> Traits {
+        Traits {
+            needs: Vec::new(),
+            in_race: InRace::Sequential,
+            reads_past_proxy: false,
+            leaves_state_outside_etcd: false,
+            names_its_clusters: false,
+            time_limit: USUAL_LIMIT,
+        }
+    }
+
+    fn keys(&self) -> Keys {
+        Keys::new().text("group", &self.group)
+    }
+
+    fn export(&self) -> Export<'_> {
+        let path = match self.group.as_deref() {
+            None => "/apis".to_owned(),
+            Some("") => "/api".to_owned(),
+            Some(group) => format!("/apis/{}", escape(group)),
+        };
+        Command::raw_get(&path).into()
+    }
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -39,6 +74,15 @@ pub(crate) enum OpenApiVersion {
     V3,
 }
 
+impl fmt::Display for OpenApiVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::V2 => "v2",
+            Self::V3 => "v3",
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Encoding {
@@ -47,41 +91,14 @@ pub(crate) enum Encoding {
     Protobuf,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Stored {}
-
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Logs {
-    /// Text that a line must have; with a list, all of them.
-    #[serde(rename = "match")]
-    pub texts: OneOrMany<String>,
+impl fmt::Display for Encoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Json => "json",
+            Self::Protobuf => "protobuf",
+        })
+    }
 }
-
-#[derive(Clone, Debug)]
-pub(crate) enum Wait {
-    NextSecond,
-    Until(On<Until>),
-}
-
-/// With none of these keys, the wait is for the objects to exist.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-pub(crate) struct Until {
-    /// A condition in the status: `Ready`, or `Available=False`.
-    pub condition: Option<String>,
-    /// A path that must exist.
-    pub field: Option<FieldPath>,
-    /// The value that `field` must have.
-    pub equals: Option<Value>,
-    /// Wait for the objects, or with `field` for that field, to be gone.
-    pub absent: bool,
-    /// Alone: wait for the clock's next whole second.
-    pub next_second: bool,
-}
-
-impl Plain for Discovery {}
 
 impl Plain for OpenApi {
     fn prepare(&mut self, node: &Node, _: &mut Context<'_>) -> Result<(), Problem> {
@@ -95,7 +112,87 @@ impl Plain for OpenApi {
     }
 }
 
-impl ObjectOptions for Stored {}
+impl Verb for OpenApi {
+    const FORM: Form = Form::Single;
+    const CHECKS: &[&str] = checks::DOCUMENT;
+
+    fn traits(&self) -> Traits {
+        Traits {
+            needs: Vec::new(),
+            in_race: InRace::Sequential,
+            // It looks up a group's versions.
+            reads_past_proxy: true,
+            leaves_state_outside_etcd: false,
+            names_its_clusters: false,
+            time_limit: USUAL_LIMIT,
+        }
+    }
+
+    fn keys(&self) -> Keys {
+        Keys::new()
+            .value("version", self.version.to_string())
+            .unless_default("encoding", self.encoding)
+            .text("group", &self.group)
+            .list("definitions", self.definitions.0.clone())
+    }
+
+    fn export(&self) -> Export<'_> {
+        if self.encoding != Encoding::Json {
+            return Export::LeftOut;
+        }
+        let path = match (self.version, self.group.as_deref()) {
+            (OpenApiVersion::V2, _) => "/openapi/v2".to_owned(),
+            (OpenApiVersion::V3, None) => "/openapi/v3".to_owned(),
+            (OpenApiVersion::V3, Some(group)) => {
+                let Some((group, version)) = group.split_once('/') else {
+                    return Export::LeftOut;
+                };
+                format!("/openapi/v3{}", group_version_path(group, version))
+            }
+        };
+        Command::raw_get(&path).into()
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Stored {}
+
+impl ObjectOptions for Stored {
+    const SENDS_OBJECTS: bool = false;
+}
+
+impl Verb for On<Stored> {
+    const FORM: Form = Form::Single;
+    const CHECKS: &[&str] = checks::OBJECT;
+
+    fn traits(&self) -> Traits {
+        Traits {
+            needs: Vec::new(),
+            in_race: InRace::Sequential,
+            reads_past_proxy: true,
+            leaves_state_outside_etcd: false,
+            names_its_clusters: false,
+            time_limit: USUAL_LIMIT,
+        }
+    }
+
+    fn keys(&self) -> Keys {
+        self.target_keys()
+    }
+
+    fn export(&self) -> Export<'_> {
+        Export::LeftOut
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Logs {
+    /// Text that a line must have; with a list, all of them.
+    #[serde(rename = "match")]
+    pub texts: OneOrMany<String>,
+}
 
 impl Plain for Logs {
     fn prepare(&mut self, node: &Node, _: &mut Context<'_>) -> Result<(), Problem> {
@@ -108,31 +205,26 @@ impl Plain for Logs {
     }
 }
 
-impl ObjectOptions for Until {
-    fn check(&self, node: &Node) -> Result<(), Problem> {
-        at_most_one_of(node, &["condition", "field"])?;
-        at_most_one_of(node, &["condition", "equals", "absent"])?;
-        if node.get("equals").is_some() {
-            node.require("field")?;
-        }
-        Ok(())
-    }
-}
+impl Verb for Logs {
+    const FORM: Form = Form::Single;
+    const CHECKS: &[&str] = checks::LINES;
 
-impl Arguments for Wait {
-    fn parse(node: &Node, cx: &mut Context<'_>) -> Result<Self, Problem> {
-        if node.optional("nextSecond")? != Some(true) {
-            return On::parse(node, cx).map(Self::Until);
-        }
-        match node.entries()? {
-            [_] => Ok(Self::NextSecond),
-            _ => Err(node
-                .at("nextSecond")
-                .problem("`nextSecond` takes no other keys")),
+    fn traits(&self) -> Traits {
+        Traits {
+            needs: vec![Requirement::ServerLog],
+            in_race: InRace::Sequential,
+            reads_past_proxy: true,
+            leaves_state_outside_etcd: false,
+            names_its_clusters: false,
+            time_limit: USUAL_LIMIT,
         }
     }
 
-    fn schema(generator: &mut SchemaGenerator) -> Schema {
-        json_schema!({"allOf": [On::<Until>::schema(generator)]})
+    fn keys(&self) -> Keys {
+        Keys::new().list("match", self.texts.0.clone())
+    }
+
+    fn export(&self) -> Export<'_> {
+        Export::LeftOut
     }
 }

@@ -4,23 +4,22 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::model::{Json, diff::leaves, escape};
+use crate::model::{Json, JsonMap, diff::leaves, escape};
 
 /// The metadata that a copy has, besides its name.
 const CARRIED: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
 
 /// Whether two objects say the same, leaving aside what the server keeps for itself.
 pub(super) fn is_same(one: &Value, other: &Value) -> bool {
-    let content = |object: &Value| {
-        leaves(object)
-            .into_iter()
-            .filter(|(path, _)| !path.starts_with(".metadata"))
-            .collect::<Value>()
-    };
-    content(one) == content(other)
-        && CARRIED
-            .iter()
-            .all(|key| one["metadata"][key] == other["metadata"][key])
+    let is_carried_alike = |key: &&str| one["metadata"][key] == other["metadata"][key];
+    leaves_outside_metadata(one) == leaves_outside_metadata(other)
+        && CARRIED.iter().all(is_carried_alike)
+}
+
+fn leaves_outside_metadata(object: &Value) -> JsonMap {
+    let mut leaves = leaves(object);
+    leaves.retain(|path, _| !path.starts_with(".metadata"));
+    leaves
 }
 
 #[derive(Clone, Debug)]
@@ -78,12 +77,9 @@ impl Item {
     /// The paths outside `metadata` whose values `arrived` does not have.
     pub fn lost_in(&self, arrived: &Value) -> Vec<String> {
         let kept = leaves(arrived);
-        let sent = leaves(&self.object)
-            .into_iter()
-            .filter(|(path, _)| !path.starts_with(".metadata"));
-        sent.filter(|(path, value)| kept.get(path) != Some(value))
-            .map(|(path, _)| path)
-            .collect()
+        let mut lost = leaves_outside_metadata(&self.object);
+        lost.retain(|path, value| kept.get(path) != Some(value));
+        lost.keys().cloned().collect()
     }
 }
 

@@ -2,5 +2,6 @@
 
 mod graph;
 mod mover;
+mod requests;
 
-pub(super) use mover::move_objects;
+pub(super) use mover::run;

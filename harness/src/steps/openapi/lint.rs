@@ -6,9 +6,8 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::{
-    model::{Json, split_api_version},
+    model::{Json, JsonMap, split_api_version},
     scenario::verbs::OpenApiVersion,
-    transcript::Entry,
 };
 
 const KEYS: &str = "$ref additionalProperties allOf default description discriminator enum example \
@@ -35,16 +34,16 @@ fn home(version: OpenApiVersion) -> &'static str {
     }
 }
 
-pub(super) fn definitions(body: &[u8], version: OpenApiVersion) -> Result<Entry, String> {
+pub(super) fn definitions(body: &[u8], version: OpenApiVersion) -> Result<JsonMap, String> {
     let mut document: Value = serde_json::from_slice(body).map_err(|error| error.to_string())?;
     match document.pointer_mut(home(version)).map(Value::take) {
         Some(Value::Object(definitions)) => Ok(definitions),
-        None => Ok(Entry::new()),
+        None => Ok(JsonMap::new()),
         Some(_) => Err(format!("{} is not an object", home(version))),
     }
 }
 
-pub(super) fn problems(definitions: &Entry, version: OpenApiVersion) -> Vec<String> {
+pub(super) fn problems(definitions: &JsonMap, version: OpenApiVersion) -> Vec<String> {
     let legal = legal_keys(version);
     let prefix = format!("#{}/", home(version));
     let is_defined = |reference: &str| {
@@ -112,7 +111,7 @@ fn nested_schemas<'a>(place: &str, schema: &'a Value) -> Vec<(String, &'a Value)
 }
 
 /// The definitions of a group's kinds. `group` may have a version after it.
-pub(super) fn names_in_group(definitions: &Entry, group: &str) -> Vec<String> {
+pub(super) fn names_in_group(definitions: &JsonMap, group: &str) -> Vec<String> {
     let (group, version) = if group.contains('/') || group == "v1" {
         split_api_version(group)
     } else {

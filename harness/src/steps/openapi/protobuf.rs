@@ -4,7 +4,7 @@
 use prost::{DecodeError, Message};
 use serde_json::{Map, Value};
 
-use crate::{scenario::verbs::OpenApiVersion, transcript::Entry};
+use crate::{model::JsonMap, scenario::verbs::OpenApiVersion};
 
 /// A message whose only field is a list of `$item`.
 macro_rules! list_of {
@@ -56,7 +56,7 @@ fn schema<const N: usize>(parts: [(&str, Value); N], extensions: Vec<Extension>)
     schema.into()
 }
 
-pub(super) fn definitions(body: &[u8], version: OpenApiVersion) -> Result<Entry, DecodeError> {
+pub(super) fn definitions(body: &[u8], version: OpenApiVersion) -> Result<JsonMap, DecodeError> {
     if version == OpenApiVersion::V2 {
         v2::definitions(body)
     } else {
@@ -105,12 +105,12 @@ mod v2 {
         extensions: Vec<Extension>,
     }
 
-    pub fn definitions(body: &[u8]) -> Result<Entry, DecodeError> {
+    pub fn definitions(body: &[u8]) -> Result<JsonMap, DecodeError> {
         let document = Document::decode(body)?;
         Ok(by_name(document.definitions.unwrap_or_default()))
     }
 
-    fn by_name(schemas: ByName) -> Entry {
+    fn by_name(schemas: ByName) -> JsonMap {
         schemas
             .all
             .into_iter()
@@ -192,12 +192,12 @@ mod v3 {
         extensions: Vec<Extension>,
     }
 
-    pub fn definitions(body: &[u8]) -> Result<Entry, DecodeError> {
+    pub fn definitions(body: &[u8]) -> Result<JsonMap, DecodeError> {
         let components = Document::decode(body)?.components.unwrap_or_default();
         Ok(by_name(components.schemas.unwrap_or_default()))
     }
 
-    fn by_name(schemas: ByName) -> Entry {
+    fn by_name(schemas: ByName) -> JsonMap {
         schemas
             .all
             .into_iter()

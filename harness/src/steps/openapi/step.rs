@@ -5,41 +5,35 @@ use serde_json::{Value, json};
 use super::{lint, protobuf};
 use crate::{
     api::{Reply, Request},
-    model::{Json, diff::leaves, escape},
+    model::{Json, JsonMap, escape},
+    record::{Definitions, Detail, Document, Outcome},
     scenario::verbs::{Encoding, OpenApi, OpenApiVersion},
-    steps::{StepContext, StepError, StepResult},
-    transcript::{Entry, Outcome},
+    steps::{Client, StepError, StepResult},
 };
 
-const MAX_PROBLEMS: usize = 20;
+const INDEX: &str = "/openapi/v3";
 
-pub(in crate::steps) async fn openapi(cx: &StepContext<'_>, options: &OpenApi) -> StepResult {
-    cx.before_openapi().await?;
+pub(in crate::steps) async fn openapi(client: &Client<'_>, step: &OpenApi) -> StepResult {
+    client.before_openapi().await?;
+    let (encoding, accept) = match step.encoding {
+        Encoding::Json => ("JSON", "application/json".to_owned()),
+        Encoding::Protobuf => (
+            "protobuf",
+            format!(
+                "application/com.github.proto-openapi.spec.{}@v1.0+protobuf",
+                step.version
+            ),
+        ),
+    };
     let mut outcomes = Vec::new();
-    for path in paths(cx, options).await? {
-        let (encoding, accept) = match (options.encoding, options.version) {
-            (Encoding::Json, _) => ("JSON", "application/json"),
-            (Encoding::Protobuf, OpenApiVersion::V2) => (
-                "protobuf",
-                "application/com.github.proto-openapi.spec.v2@v1.0+protobuf",
-            ),
-            (Encoding::Protobuf, OpenApiVersion::V3) => (
-                "protobuf",
-                "application/com.github.proto-openapi.spec.v3@v1.0+protobuf",
-            ),
-        };
-        let (mut outcome, reply) = cx
-            .ask(
-                format!("read {path} as {encoding}"),
-                Request::get(&path).header("accept", accept),
-            )
-            .await?;
-        if let Some(reply) = reply.filter(Reply::is_success) {
-            if path == "/openapi/v3" {
-                show_index(&mut outcome, &reply)
-            } else {
-                show_document(&mut outcome, &reply, options)
-            }
+    for path in paths(client, step).await? {
+        let asked = format!("read {path} as {encoding}");
+        let request = Request::get(&path).header("accept", &accept);
+        let (mut outcome, reply) = client.ask(asked, request).await?;
+        match reply {
+            Some(reply) if path == INDEX => add_index(&mut outcome, &reply),
+            Some(reply) => add_document(&mut outcome, examine(&reply, step)),
+            None => {}
         }
         outcomes.push(outcome);
     }
@@ -47,103 +41,96 @@ pub(in crate::steps) async fn openapi(cx: &StepContext<'_>, options: &OpenApi) -
 }
 
 /// For v3 and a group without a version, the document of each of its versions.
-async fn paths(cx: &StepContext<'_>, options: &OpenApi) -> Result<Vec<String>, StepError> {
-    let group = match (options.version, options.group.as_deref()) {
+async fn paths(client: &Client<'_>, step: &OpenApi) -> Result<Vec<String>, StepError> {
+    let group = match (step.version, step.group.as_deref()) {
         (OpenApiVersion::V2, _) => return Ok(vec!["/openapi/v2".to_owned()]),
-        (OpenApiVersion::V3, None) => return Ok(vec!["/openapi/v3".to_owned()]),
-        (OpenApiVersion::V3, Some("" | "v1")) => return Ok(vec!["/openapi/v3/api/v1".to_owned()]),
+        (OpenApiVersion::V3, None) => return Ok(vec![INDEX.to_owned()]),
+        (OpenApiVersion::V3, Some("" | "v1")) => return Ok(vec![format!("{INDEX}/api/v1")]),
         (OpenApiVersion::V3, Some(group)) => {
             group.split('/').map(escape).collect::<Vec<_>>().join("/")
         }
     };
-    let discovered = cx
-        .direct()
-        .look(format!("/apis/{group}"))
-        .await?
-        .unwrap_or_default();
-    let mut names: Vec<&str> = discovered["versions"]
-        .items()
-        .iter()
-        .map(|entry| entry["groupVersion"].text())
-        .collect();
+    let discovered = client.direct().look(format!("/apis/{group}")).await?;
+    let discovered = discovered.unwrap_or_default();
+    let versions = discovered["versions"].items().iter();
+    let mut names: Vec<&str> = versions.map(|entry| entry["groupVersion"].text()).collect();
     if names.is_empty() {
         names.push(&group);
     }
     Ok(names
         .iter()
-        .map(|name| format!("/openapi/v3/apis/{name}"))
+        .map(|name| format!("{INDEX}/apis/{name}"))
         .collect())
 }
 
-fn show_index(outcome: &mut Outcome, reply: &Reply) {
+fn add_index(outcome: &mut Outcome, reply: &Reply) {
     let index = reply.json().unwrap_or_default();
-    let mut paths: Vec<&String> = index["paths"]
+    let all = index["paths"]
         .as_object()
         .into_iter()
-        .flat_map(|paths| paths.keys())
-        .collect();
-    paths.retain(|path| path.starts_with("api/") || path.matches('/').count() == 2);
+        .flat_map(JsonMap::keys);
+    let is_of_a_version =
+        |path: &&String| path.starts_with("api/") || path.matches('/').count() == 2;
+    let mut paths: Vec<&String> = all.filter(is_of_a_version).collect();
     paths.sort();
-    outcome.show("paths", json!(paths));
     outcome.object = Some(json!({"paths": paths}));
+    outcome.detail = Detail::Index;
 }
 
-fn show_document(outcome: &mut Outcome, reply: &Reply, options: &OpenApi) {
-    let decoded = match options.encoding {
+fn examine(reply: &Reply, step: &OpenApi) -> Document {
+    let decoded = match step.encoding {
+        Encoding::Json => lint::definitions(&reply.body, step.version),
         Encoding::Protobuf => {
-            protobuf::definitions(&reply.body, options.version).map_err(|error| error.to_string())
+            protobuf::definitions(&reply.body, step.version).map_err(|error| error.to_string())
         }
-        Encoding::Json => lint::definitions(&reply.body, options.version),
     };
-    let (definitions, mut problems) = match decoded {
-        Ok(definitions) => {
-            let problems = lint::problems(&definitions, options.version);
-            (definitions, problems)
-        }
-        Err(error) => (
-            Entry::new(),
-            vec![format!("the document cannot be decoded: {error}")],
-        ),
+    let problems = match &decoded {
+        Ok(definitions) => lint::problems(definitions, step.version),
+        Err(error) => vec![format!("the document cannot be decoded: {error}")],
     };
-    let mut object =
-        json!({"usable": problems.is_empty(), "problems": problems, "definitions": {}});
-    outcome.show("usable", problems.is_empty());
-    if problems.len() > MAX_PROBLEMS {
-        let more = problems.split_off(MAX_PROBLEMS).len();
-        problems.push(format!("and {more} more"));
+    let all = decoded.unwrap_or_default();
+    let asked_for = &step.definitions.0;
+    let names = match &step.group {
+        Some(group) if asked_for.is_empty() => Some(lint::names_in_group(&all, group)),
+        _ => None,
+    };
+    Document {
+        problems,
+        names,
+        definitions: asked_for.iter().map(|name| find(&all, name)).collect(),
     }
-    if !problems.is_empty() {
-        outcome.body = Some(problems.join("\n"));
-        outcome.show("problems", problems);
-    }
+}
 
-    if let Some(group) = options
-        .group
-        .as_deref()
-        .filter(|_| options.definitions.0.is_empty())
-    {
-        let names = lint::names_in_group(&definitions, group);
+fn find(all: &JsonMap, asked_for: &str) -> Definitions {
+    let ending = format!(".{asked_for}");
+    let mut found = JsonMap::new();
+    for (name, schema) in all {
+        if name == asked_for || name.ends_with(&ending) {
+            found.insert(name.clone(), schema.clone());
+        }
+    }
+    Definitions {
+        asked_for: asked_for.to_owned(),
+        found,
+    }
+}
+
+fn add_document(outcome: &mut Outcome, document: Document) {
+    let is_usable = document.problems.is_empty();
+    let mut schemas = JsonMap::new();
+    for Definitions { asked_for, found } in &document.definitions {
+        if let Some(schema) = found.values().next_back() {
+            schemas.insert(asked_for.clone(), schema.clone());
+        }
+    }
+    let mut object: Value =
+        json!({"usable": is_usable, "problems": document.problems, "definitions": schemas});
+    if let Some(names) = &document.names {
         object["names"] = json!(names);
-        outcome.show("names", names);
     }
-    let mut shown = Entry::new();
-    for wanted in &options.definitions.0 {
-        let mut matches = definitions
-            .iter()
-            .filter(|(name, _)| *name == wanted || name.ends_with(&format!(".{wanted}")))
-            .peekable();
-        if matches.peek().is_none() {
-            shown.insert(wanted.clone(), "not published".into());
-        }
-        for (name, schema) in matches {
-            object["definitions"][wanted] = schema.clone();
-            let mut fields = leaves(schema);
-            fields.retain(|path, value| !(path.ends_with(".description") && value.is_string()));
-            shown.insert(name.clone(), Value::from(fields));
-        }
-    }
-    if !shown.is_empty() {
-        outcome.show("definitions", shown);
+    if !is_usable {
+        outcome.text = Some(document.listed_problems().join("\n"));
     }
     outcome.object = Some(object);
+    outcome.detail = Detail::OpenApi(document);
 }

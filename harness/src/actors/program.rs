@@ -1,0 +1,176 @@
+//! A client process in surroundings of its own.
+
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    fs::{self, File},
+    io::{self, Read, Write},
+    os::unix::fs::{OpenOptionsExt, symlink},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use tokio::process::Command;
+
+use crate::{
+    proxy::Caller,
+    support::{Supervised, blocking},
+};
+
+const MAX_OUTPUT_BYTES: u64 = 16 << 20;
+const LAST_LINES: usize = 10;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ProgramError {
+    #[error(transparent)]
+    Prepare(#[from] io::Error),
+    #[error("cannot start {}: {source}", binary.display())]
+    Start { binary: PathBuf, source: io::Error },
+}
+
+/// How to start a program.
+#[derive(Default)]
+pub(crate) struct Launch {
+    pub binary: PathBuf,
+    pub arguments: Vec<String>,
+    pub stdin: String,
+    pub env: Vec<(String, String)>,
+    /// Binaries to put first on the PATH.
+    pub tools: Vec<PathBuf>,
+    pub keeps_cache: bool,
+}
+
+pub(super) struct Folders {
+    pub working: PathBuf,
+    /// Shared with the other programs of the pass.
+    pub home: PathBuf,
+    /// Empty, and for this program alone.
+    pub own: PathBuf,
+}
+
+pub(crate) struct Program {
+    pub process: Supervised,
+    pub output: OutputFiles,
+    /// Keeps the program's token valid.
+    pub(super) caller: Arc<Caller>,
+}
+
+/// Files, since a pipe stays open for as long as any grandchild lives.
+#[derive(Clone)]
+pub(crate) struct OutputFiles {
+    folder: PathBuf,
+}
+
+impl Launch {
+    pub(super) async fn start(
+        self,
+        folders: Folders,
+        kubeconfig: String,
+        caller: Arc<Caller>,
+    ) -> Result<Program, ProgramError> {
+        let binary = self.binary.clone();
+        let output = OutputFiles {
+            folder: folders.own.clone(),
+        };
+        let mut command = blocking(move || self.prepare(&folders, &kubeconfig)).await?;
+        tracing::debug!("starting {}", binary.display());
+        let process = Supervised::spawn(&mut command)
+            .map_err(|source| ProgramError::Start { binary, source })?;
+        caller.set_process(process.group.clone());
+        Ok(Program {
+            process,
+            output,
+            caller,
+        })
+    }
+
+    /// Writes the program's files.
+    fn prepare(self, folders: &Folders, kubeconfig: &str) -> io::Result<Command> {
+        let Folders { working, home, own } = folders;
+        fs::create_dir_all(home)?;
+        write_private(&own.join("kubeconfig"), kubeconfig)?;
+        fs::write(own.join("stdin"), &self.stdin)?;
+        // kubectl's discovery cache outlives CRD changes, so by default each step starts with none.
+        let cache = if self.keeps_cache { home } else { own }.join("cache");
+
+        let mut command = Command::new(&self.binary);
+        let inherited = env::vars_os().filter(|(name, _)| !is_users_own(name));
+        command.env_clear().envs(inherited);
+        if !self.tools.is_empty() {
+            command.env("PATH", path_with(&self.tools, &own.join("bin"))?);
+        }
+        command
+            .args(self.arguments)
+            .current_dir(working)
+            .env("HOME", home)
+            .env("TMPDIR", own)
+            .env("KUBECONFIG", own.join("kubeconfig"))
+            .env("KUBECACHEDIR", cache)
+            .envs([("NO_PROXY", no_proxy()), ("no_proxy", no_proxy())])
+            .envs([("TZ", "UTC"), ("LC_ALL", "C"), ("NO_COLOR", "1")])
+            .envs(self.env)
+            .stdin(File::open(own.join("stdin"))?)
+            .stdout(File::create(own.join("stdout"))?)
+            .stderr(File::create(own.join("stderr"))?);
+        Ok(command)
+    }
+}
+
+/// Settings of the user's that would reach their own clusters, charts or caches.
+fn is_users_own(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    ["KUBE", "HELM_", "XDG_"]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+}
+
+/// Go never sends loopback traffic to a proxy, but other clients do.
+fn no_proxy() -> String {
+    let inherited = env::var("NO_PROXY").or_else(|_| env::var("no_proxy"));
+    let hosts = format!("{},127.0.0.1", inherited.unwrap_or_default());
+    hosts.trim_start_matches(',').to_owned()
+}
+
+/// Helm warns about a kubeconfig that others could read.
+fn write_private(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)?;
+    file.write_all(text.as_bytes())
+}
+
+fn path_with(tools: &[PathBuf], folder: &Path) -> io::Result<OsString> {
+    fs::create_dir(folder)?;
+    for tool in tools {
+        symlink(tool, folder.join(tool.file_name().unwrap_or_default()))?;
+    }
+    let mut folders = vec![folder.to_owned()];
+    folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+    env::join_paths(folders).map_err(io::Error::other)
+}
+
+impl OutputFiles {
+    /// Standard output and standard error so far.
+    pub async fn read(&self) -> io::Result<(String, String)> {
+        let folder = self.folder.clone();
+        let read = move |name: &str| {
+            let mut bytes = Vec::new();
+            let file = File::open(folder.join(name))?;
+            file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
+            io::Result::Ok(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        blocking(move || Ok((read("stdout")?, read("stderr")?))).await
+    }
+
+    /// The end of what it printed, for an error message.
+    pub async fn last_lines(&self) -> String {
+        let (stdout, stderr) = self.read().await.unwrap_or_default();
+        let lines: Vec<&str> = stdout.lines().chain(stderr.lines()).collect();
+        if lines.is_empty() {
+            return "it printed nothing".to_owned();
+        }
+        lines[lines.len().saturating_sub(LAST_LINES)..].join("\n")
+    }
+}

@@ -1,0 +1,233 @@
+//! One CRD on one cluster: what has been done to it, and what has been found.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
+
+use regex::Regex;
+
+use super::{
+    blame::for_every_item,
+    converter::CONVERTER,
+    crd::{Crd, NOWHERE},
+    finding::{NotChecked, Results},
+    manifest::Repaired,
+    repro::{Attempt, Purpose, Repro, ReproStep},
+    rules::{Rule, Severity},
+    violation::{Versions, Violation},
+};
+use crate::{
+    explore::Driver,
+    model::{FieldPath, Segment},
+    record::Outcome,
+    scenario::verbs::{Apply, On},
+    steps::StepError,
+    support::pattern,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Phase {
+    /// Under the old release, whose own violations are found by checking it alone.
+    Before,
+    Release,
+    Rollback,
+}
+
+/// What a violation would be about, and how much it would count.
+#[derive(Clone)]
+pub(super) struct Subject {
+    /// The name of the stored object, if it is about one.
+    pub object: Option<String>,
+    pub versions: Versions,
+    pub severity: Severity,
+}
+
+impl Subject {
+    /// The CRD itself, or one of its versions.
+    pub fn crd(version: Option<&str>) -> Self {
+        Self {
+            object: None,
+            versions: version.map_or(Versions::None, |it| Versions::One(it.to_owned())),
+            severity: Severity::Error,
+        }
+    }
+
+    pub fn lowered_to_note(self) -> Self {
+        self.lowered_to_note_if(true)
+    }
+
+    pub fn lowered_to_note_if(mut self, is_expected: bool) -> Self {
+        if is_expected {
+            self.severity = Severity::Note;
+        }
+        self
+    }
+}
+
+pub(super) struct CrdRun<'a> {
+    driver: &'a Driver<'a>,
+    /// The CRD in force.
+    pub crd: Arc<Crd>,
+    pub phase: Phase,
+    /// Whether either release has a conversion webhook, so that versions may name a field
+    /// differently.
+    pub has_webhook: bool,
+    pub results: Results,
+    /// The steps that changed something, each with the object that it was for.
+    history: Vec<(Option<String>, ReproStep)>,
+    /// What guesses were repaired to under this CRD.
+    pub repaired: HashMap<String, Repaired>,
+}
+
+impl<'a> CrdRun<'a> {
+    pub fn new(driver: &'a Driver<'a>, crd: &Arc<Crd>, has_webhook: bool) -> Self {
+        Self {
+            driver,
+            crd: crd.clone(),
+            phase: Phase::Before,
+            has_webhook,
+            results: Results::default(),
+            history: Vec::new(),
+            repaired: HashMap::new(),
+        }
+    }
+
+    /// Runs a step, and leaves it out of later repros.
+    pub async fn attempt(&self, step: ReproStep) -> Result<Attempt, StepError> {
+        let outcome = self.driver.run_one(&step.step).await?;
+        Ok(Attempt { step, outcome })
+    }
+
+    /// Takes note of a step that changed `object`, or without one the cluster.
+    pub fn remember(&mut self, object: Option<&str>, step: ReproStep) {
+        self.history.push((object.map(str::to_owned), step));
+    }
+
+    /// Runs a step, and remembers it if it succeeds.
+    pub async fn perform(
+        &mut self,
+        object: Option<&str>,
+        step: ReproStep,
+    ) -> Result<Attempt, StepError> {
+        let attempt = self.attempt(step).await?;
+        if attempt.succeeded() {
+            self.remember(object, attempt.step.clone());
+        }
+        Ok(attempt)
+    }
+
+    /// A repro keeps the CRD in `file`.
+    pub async fn install(
+        &mut self,
+        name: &str,
+        file: &str,
+        crd: &Arc<Crd>,
+    ) -> Result<Attempt, StepError> {
+        let url = self.driver.reference(&format!("{CONVERTER}.url"));
+        let ca_bundle = self.driver.reference(&format!("{CONVERTER}.caBundle"));
+        let manifest = crd.pointed_at(url.as_str().unwrap_or(NOWHERE), ca_bundle.as_str());
+        let options = Apply {
+            manager: Some("installer".to_owned()),
+            force: true,
+            ..Apply::default()
+        };
+        let step = ReproStep::new(name, On::in_file(file, manifest, options));
+        let attempt = self.perform(None, step.about(crd)).await?;
+        if attempt.succeeded() {
+            self.crd = crd.clone();
+            self.repaired.clear();
+        }
+        Ok(attempt)
+    }
+
+    /// What the server said, the same on every run and for every object.
+    pub fn message(&self, outcome: &Outcome) -> String {
+        unnumbered(&self.driver.masked(outcome.message().unwrap_or_default()))
+    }
+
+    pub fn not_checked(&mut self, what: impl Into<String>, reason: impl Into<String>) {
+        self.results.not_checked.insert(NotChecked {
+            crd: self.crd.name().to_owned(),
+            what: what.into(),
+            reason: reason.into(),
+        });
+    }
+
+    /// `last` are the steps that show it, after those that have been remembered.
+    pub fn violation(
+        &self,
+        subject: &Subject,
+        rule: Rule,
+        message: String,
+        last: Vec<ReproStep>,
+        path: FieldPath,
+    ) -> Violation {
+        let is_at_a_field = !path.segments().is_empty();
+        let field = is_at_a_field.then(|| for_every_item(&path.to_string()));
+        let repro = self.repro(subject.object.as_deref(), last, path);
+        Violation {
+            severity: subject.severity,
+            is_rollback: self.phase == Phase::Rollback,
+            versions: subject.versions.clone(),
+            field,
+            ..Violation::new(self.crd.name(), rule, message, repro)
+        }
+    }
+
+    pub fn report(&mut self, violation: Violation) {
+        if self.phase != Phase::Before {
+            self.results.violations.push(violation);
+        }
+    }
+
+    fn repro(&self, object: Option<&str>, last: Vec<ReproStep>, path: FieldPath) -> Repro {
+        let mut steps = self.history_of(object);
+        steps.extend(last.into_iter().map(|it| it.serving(Purpose::Essential)));
+        if let Some(name) = object {
+            for step in &mut steps {
+                step.rename_object(name, &unnumbered(name));
+            }
+        }
+        let mut needs = Vec::new();
+        if matches!(path.segments(), [Segment::Field(first), ..] if first == "status") {
+            needs.push(Purpose::StatusWriter);
+        }
+        Repro {
+            steps,
+            needs,
+            path,
+            bundle: Vec::new(),
+        }
+    }
+
+    /// The remembered steps that concern `object` or the whole cluster.
+    fn history_of(&self, object: Option<&str>) -> Vec<ReproStep> {
+        let mut steps = Vec::new();
+        let mut object_exists = false;
+        // The last install from before the object's first write.
+        let mut first_needed = 0;
+        for (owner, step) in &self.history {
+            if owner.is_some() && owner.as_deref() != object {
+                continue;
+            }
+            object_exists |= owner.is_some();
+            if !object_exists && step.installed_file().is_some() {
+                first_needed = steps.len();
+            }
+            steps.push(step.clone());
+        }
+        for step in &mut steps[..first_needed] {
+            if !step.starts_converter() {
+                step.purpose = Purpose::EarlierRelease;
+            }
+        }
+        steps
+    }
+}
+
+/// Which of the stored objects showed a violation does not matter.
+fn unnumbered(text: &str) -> String {
+    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bexample-[0-9]+\b"));
+    NUMBERED.replace_all(text, "example").into_owned()
+}

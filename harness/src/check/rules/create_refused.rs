@@ -1,0 +1,40 @@
+//! `create-refused`.
+
+use super::{Definition, Rule, refusal};
+use crate::{
+    check::{
+        crd_run::CrdRun,
+        manifest::{ManifestSource, creation},
+        object::StoredObject,
+    },
+    steps::StepError,
+};
+
+pub(super) const DEFINITION: Definition = Definition {
+    id: "create-refused",
+    title: "A manifest that was valid can no longer create an object",
+    hits: "users who deploy it to a new namespace or cluster, or restore a backup",
+    remedy: "say so in the release notes, or tighten the schema only in a new version",
+    takes_two_releases: |_| true,
+    follows_from: |_, _| false,
+};
+
+/// Ratcheting lets a stored object keep what a new one may not have. It is an error only for a
+/// sample of the user's.
+pub(in crate::check) async fn check(
+    run: &mut CrdRun<'_>,
+    object: &StoredObject,
+) -> Result<(), StepError> {
+    if !object.is_old {
+        return Ok(());
+    }
+    let version = object.version();
+    let create = creation(&run.crd, version, &object.manifest.contents);
+    let attempt = run.attempt(create).await?;
+    if !attempt.succeeded() {
+        let is_sample = matches!(object.manifest.source, ManifestSource::Sample(_));
+        let subject = object.subject(run, version).lowered_to_note_if(!is_sample);
+        refusal::report(run, &subject, Rule::CreateRefused, &attempt);
+    }
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! One breach of a rule, at one field.
+
+use super::{
+    repro::Repro,
+    rules::{Rule, Severity},
+};
+
+#[derive(Clone)]
+pub(super) struct Violation {
+    pub crd: String,
+    pub rule: Rule,
+    pub severity: Severity,
+    pub is_rollback: bool,
+    pub is_preexisting: bool,
+    pub ignored_because: Option<String>,
+    pub versions: Versions,
+    pub field: Option<String>,
+    /// What violations of one cause have in common.
+    pub cause: String,
+    pub message: String,
+    pub repro: Repro,
+}
+
+/// The versions of a CRD that something is about.
+#[derive(Clone, Default, PartialEq)]
+pub(super) enum Versions {
+    #[default]
+    None,
+    One(String),
+    /// An object was written at one, and asked for at another.
+    Crossing {
+        written: String,
+        asked: String,
+    },
+}
+
+impl Versions {
+    pub fn of(written: &str, asked: &str) -> Self {
+        if written == asked {
+            return Self::One(written.to_owned());
+        }
+        Self::Crossing {
+            written: written.to_owned(),
+            asked: asked.to_owned(),
+        }
+    }
+
+    pub fn text(&self) -> Option<String> {
+        match self {
+            Self::None => None,
+            Self::One(version) => Some(version.clone()),
+            Self::Crossing { written, asked } => Some(format!("{written} → {asked}")),
+        }
+    }
+}
+
+impl Violation {
+    /// An error of the release that is checked, which is about no version or field yet.
+    pub fn new(crd: &str, rule: Rule, message: String, repro: Repro) -> Self {
+        Self {
+            crd: crd.to_owned(),
+            rule,
+            severity: Severity::Error,
+            is_rollback: false,
+            is_preexisting: false,
+            ignored_because: None,
+            versions: Versions::None,
+            field: None,
+            cause: String::new(),
+            message,
+            repro,
+        }
+    }
+
+    pub fn has_cause_of(&self, other: &Self) -> bool {
+        self.crd == other.crd && self.field == other.field && self.cause == other.cause
+    }
+
+    /// Whether this one of the old release is what an upgrade shows as `other`.
+    pub fn reappears_as(&self, other: &Self) -> bool {
+        let is_same_way = match (&self.versions, &other.versions) {
+            (Versions::One(version), Versions::Crossing { written, .. }) => version == written,
+            (ours, theirs) => ours == theirs,
+        };
+        is_same_way && self.rule == other.rule && self.has_cause_of(other)
+    }
+}

@@ -1,0 +1,56 @@
+//! What to type after a scenario has failed.
+
+use std::path::Path;
+
+use super::args::{BackendName, RunArgs};
+use crate::{
+    suite::{Baseline, Failure, Job},
+    support::shell,
+};
+
+pub(super) fn next_command(args: &RunArgs, job: &Job, failure: &Failure) -> String {
+    if failure.proposal.is_some() {
+        let mut words = vec![job.scenario.name().to_owned()];
+        words.extend(snapshots_flag(args));
+        return format!(
+            "If this is right, accept it:\n  skewer accept {}",
+            shell::join(words)
+        );
+    }
+    let mut words = vec![text(job.scenario.path())];
+    words.extend(snapshots_flag(args));
+    if let Some(minor) = job.minor {
+        words.extend(flag("--k8s", minor));
+    }
+    for folder in &args.clusters.bin_dir {
+        words.extend(flag("--bin-dir", folder.display()));
+    }
+    if args.clusters.backend == BackendName::Kind {
+        words.extend(flag("--backend", "kind"));
+        if let Some(image) = &args.clusters.node_image {
+            words.extend(flag("--node-image", image));
+        }
+    }
+    if matches!(failure.baseline, Some(Baseline::FirstRun { .. })) {
+        words.extend(flag("--repeat", args.repeat));
+    }
+    format!(
+        "To look at the cluster as it ended:\n  skewer run {} --keep",
+        shell::join(words)
+    )
+}
+
+fn snapshots_flag(args: &RunArgs) -> Vec<String> {
+    match &args.snapshots.given {
+        Some(folder) => flag("--snapshots", folder.display()),
+        None => Vec::new(),
+    }
+}
+
+fn flag(name: &str, value: impl ToString) -> Vec<String> {
+    vec![name.to_owned(), value.to_string()]
+}
+
+fn text(path: &Path) -> String {
+    path.display().to_string()
+}

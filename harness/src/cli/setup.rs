@@ -1,0 +1,80 @@
+//! From the flags and `skewer.yaml` to the tools and the minors that a command works with.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    args::{BackendName, ClusterArgs},
+    signals::cancel_on_signal,
+    stop::Stop,
+};
+use crate::{
+    cluster::{Backend, kind},
+    explore::Runner,
+    model::{Minor, Selection},
+    report::Terminal,
+    scenario::Project,
+    support::{blocking, scratch},
+    testbed::Pool,
+    tools::{ToolSettings, Tools, pinned_minors},
+};
+
+pub(super) struct Setup {
+    pub tools: Arc<Tools>,
+    pub minors: Vec<Minor>,
+    backend: Backend,
+}
+
+impl Setup {
+    pub async fn new(args: &ClusterArgs, terminal: &Arc<Terminal>) -> Result<Self, Stop> {
+        let project = Project::find()?;
+        let settings = ToolSettings {
+            folders: args.bin_dir.clone(),
+            clients: project.clients,
+            ..ToolSettings::from_env()
+        };
+        let terminal = terminal.clone();
+        let tools = Tools::new(settings, move |event| terminal.on_fetch(event));
+        tools.check_folders().await.map_err(Stop::environment)?;
+        let minors = match &args.k8s {
+            Some(Selection::These(minors)) => minors.clone(),
+            Some(Selection::All) => pinned_minors(),
+            None => match (tools.minor_of_folders().await, project.kubernetes) {
+                (Some(minor), _) => vec![minor],
+                (None, Some(minors)) => minors,
+                (None, None) => Vec::from_iter(pinned_minors().pop()),
+            },
+        };
+        Ok(Self {
+            tools: Arc::new(tools),
+            minors,
+            backend: args.backend(args.backend),
+        })
+    }
+
+    /// A runner that keeps up to `capacity` clusters warm.
+    pub fn runner(&self, capacity: usize) -> Runner {
+        Runner::new(Pool::new(
+            self.tools.clone(),
+            self.backend.clone(),
+            capacity,
+        ))
+    }
+}
+
+/// Makes signals cancel `interrupt`, and removes what killed runs left behind.
+pub(super) async fn before_booting(
+    interrupt: &CancellationToken,
+    backend: BackendName,
+) -> Result<(), Stop> {
+    cancel_on_signal(interrupt.clone()).map_err(Stop::environment)?;
+    blocking(scratch::sweep).await;
+    // If Docker is out of reach, the first boot says so.
+    if backend == BackendName::Kind
+        && let Err(error) = kind::sweep().await
+    {
+        tracing::debug!(%error, "Docker was not swept");
+    }
+    Ok(())
+}

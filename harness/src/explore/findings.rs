@@ -1,0 +1,230 @@
+//! What is kept of a race's orders: they are judged, and grouped by their outcomes.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use super::{order::Order, sequence::Halt};
+use crate::{
+    record::{OrderRecord, OutcomeGroup, judge::Judge, outcomes_of},
+    scenario::{
+        Problem, Span, Step,
+        expect::{Condition, OrderClaim},
+        verbs::Race,
+    },
+    schedule::Ending,
+    steps::{FaultUse, never_fired},
+    transcript::{self, Entry, Masks},
+};
+
+pub(super) struct Findings<'a> {
+    step: &'a Step,
+    race: &'a Race,
+    /// The arms that lead to the race.
+    arms: Vec<String>,
+    masks: Masks,
+    groups: Vec<Group>,
+    /// At most one for each place in the scenario.
+    pub unmet: Vec<Problem>,
+    /// The `sometimes` claims that some order has met.
+    met: BTreeSet<Span>,
+    /// Each fault, and whether it has fired in any order. It need not fire in all.
+    faults: BTreeMap<Span, bool>,
+}
+
+struct Group {
+    record: OutcomeGroup,
+    /// What an order must render as to belong here.
+    outcome: Entry,
+    shortest_tokens: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum HowOften {
+    Always,
+    Sometimes,
+}
+
+fn claims(step: &Step) -> Vec<(&OrderClaim, HowOften)> {
+    let mut all = Vec::new();
+    for check in step.expect.checks() {
+        let (claims, how_often) = match &check.condition {
+            Condition::Always(claims) => (claims, HowOften::Always),
+            Condition::Sometimes(claims) => (claims, HowOften::Sometimes),
+            _ => continue,
+        };
+        all.extend(claims.0.iter().map(|claim| (claim, how_often)));
+    }
+    all
+}
+
+impl<'a> Findings<'a> {
+    pub fn new(step: &'a Step, race: &'a Race, arms: Vec<String>, masks: Masks) -> Self {
+        Self {
+            step,
+            race,
+            arms,
+            masks,
+            groups: Vec::new(),
+            unmet: Vec::new(),
+            met: BTreeSet::new(),
+            faults: BTreeMap::new(),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        *self = Self::new(self.step, self.race, self.arms.clone(), self.masks.clone());
+    }
+
+    /// Fails if the order could not be played to its end.
+    pub fn add(&mut self, order: Order, faults: &[FaultUse]) -> Result<(), Halt> {
+        for fault in faults {
+            *self.faults.entry(fault.step).or_default() |= fault.has_fired;
+        }
+        if order.ending == Ending::Redundant {
+            return Ok(());
+        }
+        let tokens = transcript::order_tokens(&order.record, &self.masks);
+        let is_whole =
+            !order.has_halted && matches!(order.ending, Ending::Finished | Ending::Deadlock(_));
+        let mut problems = order.unmet.clone();
+        if let Some(message) = self.complaint(&order, &tokens) {
+            problems.push(Problem::at(self.step.span, message));
+        }
+        if is_whole {
+            problems.extend(self.judge_claims(&order.record));
+        }
+        for mut problem in problems {
+            if self.unmet.iter().any(|it| it.span() == problem.span()) {
+                continue;
+            }
+            if !tokens.is_empty() && order.ending != Ending::Endless {
+                let flags = transcript::replay_flags(&self.arms, &tokens);
+                problem = problem.help(format!("in the order that `{flags}` replays"));
+            }
+            self.unmet.push(problem);
+        }
+        if !is_whole {
+            return Err(Halt::Failed);
+        }
+        self.group(Arc::new(order.record), tokens);
+        Ok(())
+    }
+
+    /// What is wrong with how an order ended, if anything is.
+    fn complaint(&self, order: &Order, tokens: &[String]) -> Option<String> {
+        Some(match &order.ending {
+            Ending::TimedOut(running) => {
+                let names = running.iter().map(|&it| self.race.actors[it].name.as_str());
+                let names = Vec::from_iter(names).join(" and ");
+                format!(
+                    "timed out: {names} neither finished nor came to a contested request or a `wait`"
+                )
+            }
+            Ending::Endless => format!(
+                "an order went on for {} requests; use `wait` instead of polling `{}`",
+                tokens.len(),
+                tokens.last().map_or("", String::as_str)
+            ),
+            Ending::Diverged => {
+                "the actors did not make the request that this order has next".into()
+            }
+            Ending::Deadlock(_) if !self.race.allow_deadlock => {
+                let waiting = order.record.deadlock.iter();
+                let lines = waiting.map(|(actor, goal)| format!("{actor}: {goal}"));
+                format!("deadlock\n{}", Vec::from_iter(lines).join("\n"))
+            }
+            Ending::Deadlock(_) | Ending::Finished | Ending::Redundant => return None,
+        })
+    }
+
+    /// Returns what `always` finds wrong with the order, and notes what it meets of `sometimes`.
+    fn judge_claims(&mut self, order: &OrderRecord) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        for (claim, how_often) in claims(self.step) {
+            let unmet = self.judge_claim(claim, order);
+            if how_often == HowOften::Always {
+                problems.extend(unmet);
+            } else if unmet.is_empty() {
+                self.met.insert(claim.span);
+            }
+        }
+        problems
+    }
+
+    /// A claim is about an actor's first failure, or else the last outcome of the actor or of
+    /// `then`.
+    fn judge_claim(&self, claim: &OrderClaim, order: &OrderRecord) -> Vec<Problem> {
+        let mut actors = order.actors.iter();
+        let outcome = match actors.find(|actor| claim.actor.as_ref() == Some(&actor.name)) {
+            Some(actor) => {
+                let outcomes = outcomes_of(&actor.steps);
+                let is_stuck = order.deadlock.iter().any(|(name, _)| *name == actor.name);
+                let last = if is_stuck { None } else { outcomes.last() };
+                outcomes.iter().find(|it| !it.succeeded()).or(last).copied()
+            }
+            None => outcomes_of(&order.then).pop(),
+        };
+        let Some(outcome) = outcome else {
+            let message = "the steps that this is about did not finish";
+            return vec![Problem::at(claim.span, message)];
+        };
+        let masks = self.masks.knowing(&order.noise);
+        let as_shown = &|text: &str| masks.output(text);
+        let judge = Judge { outcome, as_shown };
+        judge.checks(&claim.checks, claim.span).unmet
+    }
+
+    fn group(&mut self, order: Arc<OrderRecord>, tokens: Vec<String>) {
+        let outcome = transcript::order_entry(&order, &self.masks);
+        let Some(group) = self.groups.iter_mut().find(|it| it.outcome == outcome) else {
+            let record = OutcomeGroup {
+                orders: 1,
+                first: order.clone(),
+                shortest: order,
+            };
+            self.groups.push(Group {
+                record,
+                outcome,
+                shortest_tokens: tokens,
+            });
+            return;
+        };
+        group.record.orders += 1;
+        if (tokens.len(), &tokens) < (group.shortest_tokens.len(), &group.shortest_tokens) {
+            group.record.shortest = order;
+            group.shortest_tokens = tokens;
+        }
+    }
+
+    /// The expectations that are about all the orders together.
+    pub fn judge_all_orders(&self) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        let found = self.groups.len();
+        for check in self.step.expect.checks() {
+            if let Condition::Outcomes(wanted) = check.condition
+                && wanted != found
+            {
+                let message = format!("expected {wanted} outcomes\ngot {found}");
+                problems.push(Problem::at(check.span, message));
+            }
+        }
+        for (&step, &has_fired) in &self.faults {
+            if !has_fired {
+                problems.push(never_fired(step));
+            }
+        }
+        for (claim, how_often) in claims(self.step) {
+            if how_often == HowOften::Sometimes && !self.met.contains(&claim.span) {
+                let message = "expected this to hold in at least one order";
+                problems.push(Problem::at(claim.span, message));
+            }
+        }
+        problems
+    }
+
+    pub fn into_groups(self) -> Vec<OutcomeGroup> {
+        self.groups.into_iter().map(|group| group.record).collect()
+    }
+}

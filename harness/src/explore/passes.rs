@@ -1,0 +1,205 @@
+//! A scenario with a `branch` or a `race` is played in several passes, each from the same start.
+
+use futures::{FutureExt, future::BoxFuture};
+
+use super::{
+    Listener, Runner,
+    prefix::{Prefix, Reused},
+    race,
+    scope::Scope,
+    sequence::{Begun, Halt, Sequence},
+};
+use crate::{
+    cluster::ClusterError,
+    model::KnownNoise,
+    record::{NamedRecords, StepBody, StepRecord},
+    scenario::{
+        Problem, Scenario, Step,
+        verbs::{Action, NamedSteps, Requirement},
+    },
+    steps::{Pass, PassEnd},
+    testbed::Lease,
+    transcript::Masks,
+};
+
+/// What a pass does once it has replayed the steps that lead to it.
+pub(super) trait Rest {
+    type Output;
+
+    fn play(
+        self,
+        sequence: Sequence<'_>,
+    ) -> impl Future<Output = Result<Self::Output, Halt>> + Send;
+}
+
+struct Nothing;
+
+impl Rest for Nothing {
+    type Output = ();
+
+    async fn play(self, _: Sequence<'_>) -> Result<(), Halt> {
+        Ok(())
+    }
+}
+
+pub(super) struct Passes<'a> {
+    pub runner: &'a Runner,
+    pub scenario: &'a Scenario,
+    pub masks: Masks,
+    /// The arms that lead here.
+    pub arms: Vec<String>,
+    /// Of whichever pass.
+    pub unmet: Vec<Problem>,
+    lease: &'a mut Lease,
+    listener: Listener<'a>,
+    prefix: Prefix<'a>,
+    reads_log: bool,
+    are_testbeds_used: bool,
+}
+
+impl<'a> Passes<'a> {
+    pub fn new(
+        runner: &'a Runner,
+        scenario: &'a Scenario,
+        lease: &'a mut Lease,
+        listener: Listener<'a>,
+    ) -> Self {
+        let mut requirements = scenario.requirements();
+        Self {
+            runner,
+            scenario,
+            masks: Masks::of(scenario),
+            arms: Vec::new(),
+            unmet: Vec::new(),
+            lease,
+            listener,
+            prefix: Prefix::default(),
+            reads_log: requirements.any(|it| it == Requirement::ServerLog),
+            are_testbeds_used: false,
+        }
+    }
+
+    /// Plays `steps` after those on the way here. Gives what they did, and whether they got
+    /// through.
+    pub fn play(
+        &mut self,
+        steps: &'a [Step],
+        scope: Scope<'a>,
+    ) -> BoxFuture<'_, (Vec<StepRecord>, Result<(), Halt>)> {
+        async move {
+            if let [before @ .., fork] = steps
+                && fork.action.is_fork()
+            {
+                self.prefix.push(before, scope);
+                let (record, result) = self.fork(fork, scope.enter(fork)).await;
+                let mut records = self.prefix.pop();
+                records.push(record);
+                return (records, result);
+            }
+            self.prefix.push(steps, scope);
+            let result = self.play_to_the_end().await;
+            (self.prefix.pop(), result)
+        }
+        .boxed()
+    }
+
+    async fn fork(&mut self, step: &'a Step, scope: Scope<'a>) -> (StepRecord, Result<(), Halt>) {
+        let begun = Begun::new(self.scenario, step, scope, self.listener);
+        let earlier = self.unmet.len();
+        let (body, result) = match &step.action {
+            Action::Branch(branch) => self.branch(&branch.arms, scope).await,
+            Action::Race(race) => race::play(self, step, race, scope).await,
+            other => unreachable!("`{}` is not a fork", other.verb()),
+        };
+        let record = begun.finish(body, KnownNoise::default(), &self.unmet[earlier..]);
+        (record, result)
+    }
+
+    async fn branch(
+        &mut self,
+        arms: &'a [NamedSteps],
+        scope: Scope<'a>,
+    ) -> (StepBody, Result<(), Halt>) {
+        let is_chosen = |arm: &NamedSteps| self.runner.focus.arms.contains(&arm.name);
+        let plays_all = !arms.iter().any(is_chosen);
+        let due: Vec<_> = arms
+            .iter()
+            .filter(|it| plays_all || is_chosen(it))
+            .collect();
+        let mut played = Vec::new();
+        for arm in due {
+            self.arms.push(arm.name.clone());
+            let (steps, result) = self.play(&arm.steps, scope).await;
+            self.arms.pop();
+            played.push(NamedRecords {
+                name: arm.name.clone(),
+                steps,
+            });
+            if result.is_err() {
+                return (StepBody::Branch(played), result);
+            }
+        }
+        (StepBody::Branch(played), Ok(()))
+    }
+
+    async fn play_to_the_end(&mut self) -> Result<(), Halt> {
+        let ((), end) = self.pass(Reused::AllButLast, Nothing).await?;
+        self.unmet.extend(end.into_problems());
+        Ok(())
+    }
+
+    /// One pass: the steps that lead here, and then `rest`.
+    pub async fn pass<T>(
+        &mut self,
+        mut reused: Reused,
+        rest: impl Rest<Output = T>,
+    ) -> Result<(T, PassEnd), Halt> {
+        self.renew_testbeds().await?;
+        // The log is no part of a checkpoint.
+        if self.reads_log || self.runner.is_fresh {
+            reused = Reused::None;
+        }
+        let pool = &self.runner.pool;
+        let pass = Pass::new(self.scenario, self.lease.testbeds(), &pool.tools).await;
+        let pass = pass.map_err(ClusterError::from)?;
+        let sequence = Sequence {
+            pass: &pass,
+            masks: &self.masks,
+            listener: self.listener,
+        };
+        let work = async {
+            self.prefix
+                .replay(sequence, self.lease, reused, &mut self.unmet)
+                .await?;
+            rest.play(sequence).await
+        };
+        let result = pool.unless_interrupted(work).await;
+        let end = pass.end().await;
+        match result {
+            Ok(output) => Ok((output, end)),
+            Err(halt) => {
+                self.unmet.extend(end.problems);
+                Err(halt)
+            }
+        }
+    }
+
+    /// Takes every testbed back to the checkpoints or to its boot, or failing that gets new ones.
+    async fn renew_testbeds(&mut self) -> Result<(), ClusterError> {
+        if self.are_testbeds_used {
+            let is_reset =
+                !self.runner.is_fresh && self.lease.reset(self.prefix.checkpoints()).await;
+            if !is_reset {
+                self.prefix.forget_checkpoints();
+                self.lease.replace().await?;
+            }
+        }
+        self.are_testbeds_used = true;
+        if self.reads_log {
+            for testbed in self.lease.testbeds() {
+                testbed.start_log().await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! What a block hands down to the steps in it.
+
+use std::{sync::Arc, time::Duration};
+
+use crate::{
+    scenario::{Scenario, Step, TimeSpan},
+    schedule::Gate,
+    steps::Invocation,
+};
+
+/// The limit that counts in a race is the conductor's, which leaves out the time a request is held.
+const ACTOR_STEP_LIMIT: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub cluster: usize,
+    pub user: Option<&'a str>,
+    pub timeout: Option<TimeSpan>,
+    /// In a race, a failure is an outcome.
+    pub is_racing: bool,
+    wants_barriers: bool,
+    actor: Option<(&'a Arc<Gate>, usize)>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn of(scenario: &Scenario) -> Self {
+        Self {
+            cluster: 0,
+            user: None,
+            timeout: None,
+            is_racing: false,
+            wants_barriers: scenario.settle,
+            actor: None,
+        }
+    }
+
+    pub fn enter(self, step: &'a Step) -> Self {
+        Self {
+            cluster: step.cluster.as_ref().map_or(self.cluster, |it| it.index),
+            user: step.user.as_deref().or(self.user),
+            timeout: step.timeout.or(self.timeout),
+            wants_barriers: step.settle.unwrap_or(self.wants_barriers),
+            ..self
+        }
+    }
+
+    pub fn of_actor(self, gate: &'a Arc<Gate>, actor: usize) -> Self {
+        Self {
+            is_racing: true,
+            actor: Some((gate, actor)),
+            timeout: Some(TimeSpan(ACTOR_STEP_LIMIT)),
+            ..self
+        }
+    }
+
+    /// For the `then` steps of a race.
+    pub fn after_actors(self) -> Self {
+        Self {
+            is_racing: true,
+            ..self
+        }
+    }
+
+    /// The scope must have been entered for `step`.
+    pub fn invoke(self, step: &'a Step) -> Invocation<'a> {
+        Invocation {
+            step,
+            cluster: self.cluster,
+            user: self.user,
+            wants_barriers: self.wants_barriers,
+            timeout: self.timeout,
+            actor: self.actor,
+        }
+    }
+}

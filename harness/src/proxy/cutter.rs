@@ -1,0 +1,246 @@
+//! `cutWatch`: ends a watch after so many more events.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::stream;
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::Frame;
+use tokio::sync::watch;
+
+use super::{Rule, Rules, journal::Entry};
+use crate::{
+    model::Call,
+    support::serve::{Body, HangUp},
+};
+
+/// Stands in a watch's way. It holds one chunk at a time, however long the watch runs.
+pub(super) struct Cutter {
+    call: Call,
+    path: String,
+    is_json: bool,
+    entry: Entry,
+    rules: watch::Receiver<Vec<Arc<Rule>>>,
+    /// The rules that have counted this watch.
+    counted_by: Vec<Arc<Rule>>,
+    countdown: Option<Countdown>,
+}
+
+struct Countdown {
+    rule: Arc<Rule>,
+    events_left: u32,
+}
+
+fn is_among(rules: &[Arc<Rule>], rule: &Arc<Rule>) -> bool {
+    rules.iter().any(|other| Arc::ptr_eq(other, rule))
+}
+
+impl Cutter {
+    pub fn new(call: Call, path: String, is_json: bool, entry: Entry, rules: &Rules) -> Self {
+        Self {
+            call,
+            path,
+            is_json,
+            entry,
+            rules: rules.subscribe(),
+            counted_by: Vec::new(),
+            countdown: None,
+        }
+    }
+
+    pub fn wrap(self, events: Body) -> Body {
+        let frames = stream::unfold((self, events), async |(mut cutter, mut events)| {
+            let chunk = cutter.next(&mut events).await?;
+            Some((chunk.map(Frame::data), (cutter, events)))
+        });
+        StreamBody::new(frames).boxed_unsync()
+    }
+
+    async fn next(&mut self, events: &mut Body) -> Option<Result<Bytes, HangUp>> {
+        loop {
+            self.follow_rules();
+            if let Some(Countdown {
+                rule,
+                events_left: 0,
+            }) = &self.countdown
+            {
+                rule.fire();
+                self.entry.update(|it| it.faults.push(rule.fault.clone()));
+                // Lets what has passed be flushed before the connection closes.
+                tokio::task::yield_now().await;
+                return Some(Err(HangUp));
+            }
+            let frame = tokio::select! {
+                biased;
+                changed = self.rules.changed() => {
+                    changed.ok()?;
+                    continue;
+                }
+                frame = events.frame() => frame?,
+            };
+            return Some(frame.map(|frame| self.count(frame.into_data().unwrap_or_default())));
+        }
+    }
+
+    /// Starts the countdown of a new rule, and stops that of one which was healed.
+    fn follow_rules(&mut self) {
+        let rules = self.rules.borrow_and_update().clone();
+        self.countdown
+            .take_if(|countdown| !is_among(&rules, &countdown.rule));
+        for rule in &rules {
+            if let Some(events_left) = rule.fault.cut_watch
+                && !is_among(&self.counted_by, rule)
+                && rule.claims(Some(&self.call), &self.path)
+            {
+                let rule = rule.clone();
+                self.countdown
+                    .get_or_insert(Countdown { rule, events_left });
+            }
+        }
+        self.counted_by = rules;
+    }
+
+    /// As much of the chunk as may still pass.
+    fn count(&mut self, chunk: Bytes) -> Bytes {
+        let Some(countdown) = &mut self.countdown else {
+            return chunk;
+        };
+        if !self.is_json {
+            // The server flushes each protobuf event by itself.
+            countdown.events_left -= 1;
+            return chunk;
+        }
+        for line_end in (0..chunk.len()).filter(|&index| chunk[index] == b'\n') {
+            countdown.events_left -= 1;
+            if countdown.events_left == 0 {
+                return chunk.slice(..=line_end);
+            }
+        }
+        chunk
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::{FutureExt, channel::mpsc};
+    use rstest::rstest;
+
+    use super::*;
+    use crate::{
+        proxy::{Exchange, Journal},
+        scenario::verbs::Fault,
+        testing::request_head,
+    };
+
+    /// A watch of pods, whose chunks the test supplies.
+    struct Watch {
+        chunks: mpsc::UnboundedSender<Result<Frame<Bytes>, HangUp>>,
+        body: Body,
+        entry: Entry,
+    }
+
+    impl Watch {
+        fn open(rules: &Rules, is_json: bool) -> Self {
+            let head = request_head("GET /api/v1/pods?watch=true");
+            let entry = Journal::default().add(Exchange::new(None, &head));
+            let call = Call::parse(&head, &[]).unwrap();
+            let cutter = Cutter::new(call, head.uri.path().into(), is_json, entry.clone(), rules);
+            let (chunks, events) = mpsc::unbounded();
+            let body = cutter.wrap(StreamBody::new(events).boxed_unsync());
+            Self {
+                chunks,
+                body,
+                entry,
+            }
+        }
+
+        /// What the client reads once these chunks have come. A cut reads as `<cut>`.
+        fn read_after(&mut self, chunks: &[&'static str]) -> String {
+            for chunk in chunks {
+                let frame = Frame::data(Bytes::from(*chunk));
+                self.chunks.unbounded_send(Ok(frame)).unwrap();
+            }
+            let mut read = String::new();
+            // It is polled twice, since a cut yields once.
+            while let Some(frame) = (0..2).find_map(|_| self.body.frame().now_or_never()) {
+                match frame.unwrap() {
+                    Ok(frame) => read += str::from_utf8(frame.data_ref().unwrap()).unwrap(),
+                    Err(HangUp) => return read + "<cut>",
+                }
+            }
+            read
+        }
+    }
+
+    fn add(rules: &Rules, yaml: &str) -> Arc<Rule> {
+        rules.add(Fault::from_yaml(yaml).unwrap())
+    }
+
+    #[rstest]
+    #[case::at_once(0, &["a\n"], "<cut>")]
+    #[case::an_event_a_chunk(2, &["a\n", "b\n", "c\n"], "a\nb\n<cut>")]
+    #[case::inside_a_chunk(2, &["a\nb\nc\n"], "a\nb\n<cut>")]
+    #[case::an_event_in_pieces(1, &["a", "b", "c\nd"], "abc\n<cut>")]
+    #[case::too_few_events(3, &["a\nb\nc"], "a\nb\nc")]
+    fn json_events_are_counted_by_their_line_ends(
+        #[case] events: u32,
+        #[case] chunks: &[&'static str],
+        #[case] expected: &str,
+    ) {
+        let rules = Rules::default();
+        let rule = add(&rules, &format!("cutWatch: {events}"));
+        let mut watch = Watch::open(&rules, true);
+        assert_eq!(watch.read_after(chunks), expected);
+
+        let cuts = expected.matches("<cut>").count();
+        assert_eq!(rule.fired() as usize, cuts);
+        assert_eq!(watch.entry.exchange().faults.len(), cuts);
+    }
+
+    #[test]
+    fn a_line_end_in_protobuf_is_not_an_event() {
+        let rules = Rules::default();
+        add(&rules, "cutWatch: 2");
+        let read = Watch::open(&rules, false).read_after(&["a\n\n", "b", "c"]);
+        assert_eq!(read, "a\n\nb<cut>");
+    }
+
+    #[test]
+    fn a_rule_reaches_an_open_watch_and_counts_from_there() {
+        let rules = Rules::default();
+        let mut watch = Watch::open(&rules, true);
+        assert_eq!(watch.read_after(&["a\nb\n"]), "a\nb\n");
+        add(&rules, "cutWatch: 1");
+        assert_eq!(watch.read_after(&["c\nd\n"]), "c\n<cut>");
+    }
+
+    #[test]
+    fn an_idle_watch_is_cut_without_waiting_for_an_event() {
+        let rules = Rules::default();
+        let mut watch = Watch::open(&rules, true);
+        assert_eq!(watch.read_after(&[]), "");
+        add(&rules, "cutWatch: 0");
+        assert_eq!(watch.read_after(&[]), "<cut>");
+    }
+
+    #[test]
+    fn a_healed_rule_stops_counting() {
+        let rules = Rules::default();
+        let rule = add(&rules, "cutWatch: 2");
+        let mut watch = Watch::open(&rules, true);
+        assert_eq!(watch.read_after(&["a\n"]), "a\n");
+        rules.remove(&rule);
+        assert_eq!(watch.read_after(&["b\nc\n"]), "b\nc\n");
+        assert_eq!(rule.fired(), 0);
+    }
+
+    #[test]
+    fn a_rule_counts_each_matching_watch_once() {
+        let rules = Rules::default();
+        add(&rules, "{match: {resource: secrets}, cutWatch: 0}");
+        add(&rules, "{match: {resource: pods, nth: 2}, cutWatch: 1}");
+        let chunks = ["a\n", "b\n", "c\n"];
+        let reads = [(); 3].map(|()| Watch::open(&rules, true).read_after(&chunks));
+        assert_eq!(reads, ["a\nb\nc\n", "a\n<cut>", "a\nb\nc\n"]);
+    }
+}

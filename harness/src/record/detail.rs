@@ -1,0 +1,125 @@
+//! The part of an outcome that depends on its verb.
+
+use http::StatusCode;
+use serde_json::Value;
+
+use super::AsShown;
+use crate::{
+    model::JsonMap,
+    scenario::verbs::{Corruption, Fault, Method, State},
+};
+
+const MAX_LISTED_PROBLEMS: usize = 20;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Detail {
+    /// There is no more to it than its status.
+    #[default]
+    None,
+    /// The outcome's object was read.
+    Object,
+    /// The outcome's object is a list.
+    Items,
+    /// The outcome's object has the `events` of a watch.
+    Events,
+    /// The outcome's object sums up discovery, or the OpenAPI index.
+    Index,
+    /// One request, whose effect is the outcome's only change.
+    Write {
+        patch: Option<Value>,
+    },
+    /// An answer that is not an object. It is the outcome's text.
+    Body {
+        is_utf8: bool,
+        content_type: Option<String>,
+    },
+    Program {
+        exit: i32,
+        stdout: String,
+        stderr: String,
+    },
+    OpenApi(Document),
+    /// The outcome's object was read from etcd.
+    Stored {
+        key: String,
+        encoding: Encoded,
+    },
+    /// The lines of the server's log that match.
+    Log(Vec<String>),
+    /// The outcome's object came to have the condition of this type.
+    Condition(String),
+    Fixture {
+        state: State,
+        error_status: StatusCode,
+        corruption: Corruption,
+    },
+    Fault(Box<Fault>),
+    /// With the titles of the objects that it writes, and of the one that it watches.
+    Controller {
+        method: Method,
+        objects: Vec<String>,
+        watched: Option<String>,
+    },
+    Move(MoveReport),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Encoded {
+    Json,
+    Protobuf,
+}
+
+/// An OpenAPI document.
+#[derive(Clone, Debug)]
+pub(crate) struct Document {
+    /// What would make a client reject it.
+    pub problems: Vec<String>,
+    /// The definitions of the step's group, if it named one and asked for no definition.
+    pub names: Option<Vec<String>>,
+    pub definitions: Vec<Definitions>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Definitions {
+    /// A name, or the end of one.
+    pub asked_for: String,
+    /// The schemas that it stands for, by full name.
+    pub found: JsonMap,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct MoveReport {
+    /// Each write, and any read that failed.
+    pub requests: Vec<MoveRequest>,
+    /// By object, the paths that the target does not have.
+    pub lost: JsonMap,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct MoveRequest {
+    pub cluster: String,
+    pub purpose: String,
+    /// `None` if there was no answer.
+    pub code: Option<StatusCode>,
+}
+
+impl Document {
+    /// The first problems, and how many more there are.
+    pub fn listed_problems(&self) -> Vec<String> {
+        let mut listed = self.problems.clone();
+        if listed.len() > MAX_LISTED_PROBLEMS {
+            let more = listed.split_off(MAX_LISTED_PROBLEMS).len();
+            listed.push(format!("and {more} more"));
+        }
+        listed
+    }
+}
+
+/// The server repeats and throttles its complaints by the clock, so only the set of its log lines,
+/// noise aside, is the same on every run.
+pub(crate) fn distinct_lines(lines: &[String], as_shown: AsShown<'_>) -> Vec<String> {
+    let mut lines: Vec<String> = lines.iter().map(|line| as_shown(line)).collect();
+    lines.sort();
+    lines.dedup();
+    lines
+}

@@ -1,0 +1,245 @@
+//! What each key under `expect` claims, and whether that is so.
+
+use std::{collections::BTreeSet, fmt::Display};
+
+use serde_json::Value;
+
+use super::Judge;
+use crate::{
+    model::{FieldPath, diff::first_mismatch, owners},
+    record::Outcome,
+    scenario::{
+        Span, Word,
+        expect::{Check, Condition},
+    },
+    support::shortened,
+};
+
+const MAX_EXCERPT_BYTES: usize = 1500;
+
+/// One thing that an expectation says.
+pub(super) struct Claim {
+    /// `None` if there is nothing to check it on, which fails under `not` as well.
+    pub holds: Option<bool>,
+    pub expected: String,
+    pub found: String,
+}
+
+impl Claim {
+    fn negated(self) -> Self {
+        Self {
+            holds: self.holds.map(|holds| !holds),
+            expected: format!("anything but {}", self.expected),
+            found: self.found,
+        }
+    }
+}
+
+/// How the step ended.
+pub(super) fn summary(outcome: &Outcome) -> String {
+    let status = match outcome.code {
+        Some(code) => Some(code.to_string()),
+        None => outcome.exit().map(|exit| format!("exit status {exit}")),
+    };
+    let words = excerpt(outcome.message().or(outcome.stderr()).unwrap_or_default());
+    match status {
+        Some(status) if words.is_empty() => status,
+        Some(status) => format!("{status}: {words}"),
+        None if words.is_empty() => "success".to_owned(),
+        None => words,
+    }
+}
+
+fn excerpt(text: &str) -> String {
+    shortened(text.trim(), MAX_EXCERPT_BYTES)
+}
+
+impl Judge<'_> {
+    /// Each with the key that makes it.
+    pub(super) fn claims(&self, check: &Check) -> Vec<(Span, Claim)> {
+        let outcome = self.outcome;
+        let claims = match &check.condition {
+            Condition::Not(inner) => {
+                let claims = inner.0.iter().flat_map(|check| self.claims(check));
+                return claims
+                    .map(|(span, claim)| (span, claim.negated()))
+                    .collect();
+            }
+            // These are about all the orders of a race, and are judged there.
+            Condition::Outcomes(_) | Condition::Always(_) | Condition::Sometimes(_) => Vec::new(),
+            Condition::OneOf(alternatives) => {
+                let holds = self.first_holding(alternatives).is_some();
+                vec![self.ending(Some(holds), "one of these outcomes".to_owned())]
+            }
+            Condition::Code(code) => {
+                let holds = outcome.code.map(|actual| actual == *code);
+                vec![self.ending(holds, format!("code {code}"))]
+            }
+            Condition::Exit(exit) => {
+                let holds = outcome.exit() == Some(*exit);
+                vec![self.ending(Some(holds), format!("exit status {exit}"))]
+            }
+            Condition::Reason(reason) => vec![self.reason(reason)],
+            Condition::Message(parts) => self.contains("a message", &parts.0, &self.message_text()),
+            Condition::Warning(parts) => self.contains("a warning", &parts.0, &self.warning_text()),
+            Condition::Output(parts) => self.contains("output", &parts.0, &self.output_text()),
+            Condition::Changed(changed) => {
+                vec![self.equals("`changed` to be", *changed, outcome.changed())]
+            }
+            Condition::Count(count) => {
+                vec![self.equals("a count of", *count, outcome.count(self.as_shown))]
+            }
+            Condition::Object(subset) => vec![self.has_values(subset)],
+            Condition::Absent(paths) => paths.0.iter().map(|path| self.lacks(path)).collect(),
+            Condition::Managers(managers) => vec![self.has_managers(&managers.0)],
+            Condition::Owners(owners) => owners
+                .iter()
+                .map(|(path, managers)| self.is_owned(path, &managers.0))
+                .collect(),
+        };
+        claims.into_iter().map(|it| (check.span, it)).collect()
+    }
+
+    fn ending(&self, holds: Option<bool>, expected: String) -> Claim {
+        Claim {
+            holds,
+            expected,
+            found: summary(self.outcome),
+        }
+    }
+
+    /// What was found where there is `nothing` of the kind that was expected.
+    fn instead(&self, nothing: &str) -> String {
+        format!("{nothing}, and {}", summary(self.outcome))
+    }
+
+    fn reason(&self, wanted: &str) -> Claim {
+        let actual = self.outcome.reason();
+        Claim {
+            holds: Some(actual == Some(wanted)),
+            expected: format!("reason {wanted}"),
+            found: actual.map_or_else(|| self.instead("no reason"), str::to_owned),
+        }
+    }
+
+    fn message_text(&self) -> String {
+        lines([self.outcome.message(), self.outcome.stderr()])
+    }
+
+    fn warning_text(&self) -> String {
+        let warnings = self.outcome.warnings.iter().map(|it| Some(it.as_str()));
+        lines(warnings.chain([self.outcome.stderr()]))
+    }
+
+    fn output_text(&self) -> String {
+        let outcome = self.outcome;
+        let body = outcome.body(self.as_shown);
+        lines([outcome.stdout(), outcome.stderr(), body.as_deref()])
+    }
+
+    fn contains(&self, what: &str, parts: &[Word], text: &str) -> Vec<Claim> {
+        let shown = (self.as_shown)(text);
+        let found = if text.trim().is_empty() {
+            self.instead("none")
+        } else {
+            excerpt(text)
+        };
+        let claim = |Word(part): &Word| {
+            let holds = if part.is_empty() {
+                text.is_empty()
+            } else {
+                text.contains(part) || shown.contains(part)
+            };
+            Claim {
+                holds: Some(holds),
+                expected: format!("{what} with `{part}`"),
+                found: found.clone(),
+            }
+        };
+        parts.iter().map(claim).collect()
+    }
+
+    fn equals<T: Copy + PartialEq + Display>(
+        &self,
+        what: &str,
+        wanted: T,
+        actual: Option<T>,
+    ) -> Claim {
+        Claim {
+            holds: actual.map(|actual| actual == wanted),
+            expected: format!("{what} {wanted}"),
+            found: actual.map_or_else(|| self.instead("none"), |actual| actual.to_string()),
+        }
+    }
+
+    fn has_values(&self, subset: &Value) -> Claim {
+        self.of_object("the object to have these values".to_owned(), |object| {
+            let Some(path) = first_mismatch(object, subset) else {
+                return (true, "them all".to_owned());
+            };
+            let show = |root| match path.get(root) {
+                Some(value) => excerpt(&value.to_string()),
+                None => "nothing".to_owned(),
+            };
+            (
+                false,
+                format!("{} at {path}, not {}", show(object), show(subset)),
+            )
+        })
+    }
+
+    fn lacks(&self, path: &FieldPath) -> Claim {
+        self.of_object(format!("no {path}"), |object| match path.get(object) {
+            Some(value) => (false, excerpt(&value.to_string())),
+            None => (true, "none".to_owned()),
+        })
+    }
+
+    fn has_managers(&self, wanted: &[String]) -> Claim {
+        self.of_object(format!("the managers {wanted:?}"), |object| {
+            let owners = owners::of(object);
+            same_names(wanted, owners.iter().map(|owner| owner.manager).collect())
+        })
+    }
+
+    fn is_owned(&self, path: &str, wanted: &[String]) -> Claim {
+        let expected = format!("{path} to be owned by {wanted:?}");
+        let object = self.outcome.object.as_ref();
+        match path.parse::<FieldPath>() {
+            Ok(path) if object.is_none_or(|object| path.get(object).is_some()) => self
+                .of_object(expected, |object| {
+                    same_names(wanted, owners::managers_of(object, &path))
+                }),
+            _ => Claim {
+                holds: None,
+                expected,
+                found: "no such field".to_owned(),
+            },
+        }
+    }
+
+    /// `check` says whether the claim holds for an object, and what it found there.
+    fn of_object(&self, expected: String, check: impl Fn(&Value) -> (bool, String)) -> Claim {
+        match self.outcome.object.as_ref().map(check) {
+            Some((holds, found)) => Claim {
+                holds: Some(holds),
+                expected,
+                found,
+            },
+            None => Claim {
+                holds: None,
+                expected,
+                found: self.instead("no object"),
+            },
+        }
+    }
+}
+
+fn lines<'a>(texts: impl IntoIterator<Item = Option<&'a str>>) -> String {
+    texts.into_iter().flatten().collect::<Vec<_>>().join("\n")
+}
+
+fn same_names(wanted: &[String], actual: BTreeSet<&str>) -> (bool, String) {
+    let wanted: BTreeSet<&str> = wanted.iter().map(String::as_str).collect();
+    (wanted == actual, format!("{:?}", Vec::from_iter(&actual)))
+}

@@ -1,0 +1,19 @@
+//! What a run did, typed and unmasked, and the judge of it. No I/O.
+//!
+//! A [`RunRecord`] has a [`StepRecord`] for each step, and that an [`Outcome`] for each object or
+//! program. Transcripts and reports only render these.
+
+mod change;
+mod detail;
+pub(crate) mod judge;
+mod outcome;
+mod race;
+mod run;
+
+pub(crate) use self::{
+    change::{Effect, ObjectChange},
+    detail::{Definitions, Detail, Document, Encoded, MoveReport, MoveRequest, distinct_lines},
+    outcome::{AsShown, Cause, Failure, Injection, Interference, Outcome},
+    race::{Coverage, FinalObject, OrderRecord, OutcomeGroup, RaceRecord},
+    run::{Draw, Judged, NamedRecords, RunRecord, StepBody, StepRecord, outcomes_of},
+};

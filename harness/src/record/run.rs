@@ -1,0 +1,96 @@
+//! A run, and each step in it.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Outcome, RaceRecord};
+use crate::{model::KnownNoise, scenario::Problem};
+
+/// One run of a scenario, with all its passes.
+#[derive(Debug)]
+pub(crate) struct RunRecord {
+    pub steps: Vec<StepRecord>,
+    /// The expectations that did not hold, and what stopped the run if anything did.
+    pub unmet: Vec<Problem>,
+    /// Whether the last step was reached.
+    pub is_complete: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct StepRecord {
+    pub name: Option<String>,
+    /// Where it ran, if the scenario has several clusters and the step ran on one.
+    pub cluster: Option<String>,
+    pub user: Option<String>,
+    /// Whether its `expect` has `changed`.
+    pub asks_about_change: bool,
+    pub duration: Duration,
+    /// What was known to be noise when it ended.
+    pub noise: KnownNoise,
+    pub body: StepBody,
+}
+
+#[derive(Debug)]
+pub(crate) enum StepBody {
+    /// One for each object or program.
+    Outcomes(Vec<Judged>),
+    /// It has fewer rounds than `times` if one failed.
+    Repeat {
+        times: u16,
+        rounds: Vec<Vec<StepRecord>>,
+    },
+    Branch(Vec<NamedRecords>),
+    Race(RaceRecord),
+}
+
+#[derive(Debug)]
+pub(crate) struct Judged {
+    pub outcome: Outcome,
+    pub draw: Option<Draw>,
+}
+
+/// Which way a step with `oneOf` went.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Draw {
+    /// As the scenario has them.
+    pub alternatives: Vec<Value>,
+    pub index: usize,
+}
+
+/// What an arm of a `branch`, or an actor in a `race`, did.
+#[derive(Debug)]
+pub(crate) struct NamedRecords {
+    pub name: String,
+    pub steps: Vec<StepRecord>,
+}
+
+impl StepRecord {
+    /// This step and those in its rounds and arms. The orders of a race are left out.
+    pub fn flatten(&self) -> Vec<&Self> {
+        let nested: Vec<&Self> = match &self.body {
+            StepBody::Outcomes(_) | StepBody::Race(_) => Vec::new(),
+            StepBody::Repeat { rounds, .. } => rounds.iter().flatten().collect(),
+            StepBody::Branch(arms) => arms.iter().flat_map(|arm| &arm.steps).collect(),
+        };
+        let nested = nested.into_iter().flat_map(Self::flatten);
+        std::iter::once(self).chain(nested).collect()
+    }
+
+    /// Its own outcomes. A block has none.
+    pub fn outcomes(&self) -> &[Judged] {
+        match &self.body {
+            StepBody::Outcomes(outcomes) => outcomes,
+            _ => &[],
+        }
+    }
+}
+
+/// The outcomes of these steps and of those in them, in order.
+pub(crate) fn outcomes_of(steps: &[StepRecord]) -> Vec<&Outcome> {
+    let steps = steps.iter().flat_map(StepRecord::flatten);
+    steps
+        .flat_map(StepRecord::outcomes)
+        .map(|judged| &judged.outcome)
+        .collect()
+}

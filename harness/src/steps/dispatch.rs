@@ -1,0 +1,139 @@
+//! Hands a step to its verb, with the parts of the pass that the verb needs and no others.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::time::timeout;
+
+use super::{
+    Client, Pass, StepError, StepResult, control_plane, controller, converter, discovery, fault,
+    fixture, helm_release, logs, moving, openapi, programs::Programs, read, request, stored, wait,
+    waiting::Waiting, watch, write,
+};
+use crate::{
+    fixtures::Role,
+    proxy::{Hold, Identity, Origin},
+    scenario::{
+        Step, TimeSpan,
+        verbs::{Action, InRace},
+    },
+    schedule::{Gate, Seat},
+    support::Locked,
+};
+
+/// A step that is not a block, with what the blocks around it have decided.
+pub(crate) struct Invocation<'a> {
+    pub step: &'a Step,
+    pub cluster: usize,
+    pub user: Option<&'a str>,
+    pub wants_barriers: bool,
+    /// Unset, the verb's own limit holds.
+    pub timeout: Option<TimeSpan>,
+    /// In a race, the gate and the index of the step's actor.
+    pub actor: Option<(&'a Arc<Gate>, usize)>,
+}
+
+pub(crate) async fn perform(pass: &Pass<'_>, invocation: &Invocation<'_>) -> StepResult {
+    let action = &invocation.step.action;
+    let traits = action.traits();
+    if let Some((gate, actor)) = invocation.actor {
+        gate.begin_step(actor, traits.in_race == InRace::Concurrent);
+    }
+    let limit = invocation.timeout.unwrap_or(TimeSpan(traits.time_limit));
+    let waiting = Mutex::default();
+    if let Ok(result) = timeout(limit.0, dispatch(pass, invocation, &waiting)).await {
+        return result;
+    }
+    let waiting = std::mem::take(&mut *waiting.locked());
+    Err(waiting.into_timeout(action.verb(), limit).await)
+}
+
+async fn dispatch(
+    pass: &Pass<'_>,
+    invocation: &Invocation<'_>,
+    waiting: &Mutex<Waiting>,
+) -> StepResult {
+    let Invocation { step, cluster, .. } = *invocation;
+    let line = pass.scenario.source.line(step.span);
+    let client_on = |cluster| invocation.client(pass, cluster, line, waiting);
+    let client = &client_on(cluster)?;
+    let programs = Programs {
+        client,
+        workspace: &pass.workspace,
+        tools: pass.tools,
+        step,
+        line,
+    };
+    let set_fixture = |role| fixture::set(client, &pass.variables, role);
+    match &step.action {
+        Action::Apply(apply) => write::apply(client, apply).await,
+        Action::Create(create) => write::create(client, create).await,
+        Action::Replace(replace) => write::replace(client, replace).await,
+        Action::Patch(patch) => write::patch(client, patch).await,
+        Action::Delete(delete) => write::delete(client, delete).await,
+        Action::Get(get) => read::get(client, get).await,
+        Action::List(list) => read::list(client, list).await,
+        Action::Watch(watch) => watch::watch(client, watch).await,
+        Action::Request(request) => request::request(client, request).await,
+        Action::Discovery(discovery) => discovery::discovery(client, discovery).await,
+        Action::OpenApi(openapi) => openapi::openapi(client, openapi).await,
+        Action::Stored(stored) => stored::stored(client, stored).await,
+        Action::Logs(logs) => logs::logs(client.testbed, logs).await,
+        Action::Wait(wait) => wait::wait(client, wait).await,
+        Action::Kubectl(kubectl) => programs.kubectl(kubectl).await,
+        Action::Helm(helm) => programs.helm(helm).await,
+        Action::HelmRelease(edit) => helm_release::edit(client, edit).await,
+        Action::Exec(exec) => programs.exec(exec).await,
+        Action::Upgrade(upgrade) => control_plane::restart(client, Some(upgrade.to)).await,
+        Action::Restart(_) => control_plane::restart(client, None).await,
+        Action::AggregatedApi(api) => set_fixture(Role::Aggregated((**api).clone())).await,
+        Action::ConversionWebhook(webhook) => {
+            let relay = converter::relay(&programs, webhook).await?;
+            set_fixture(Role::Conversion((**webhook).clone(), relay)).await
+        }
+        Action::AdmissionWebhook(hook) => set_fixture(Role::Admission((**hook).clone())).await,
+        Action::Fault(it) => {
+            fault::fault(&pass.faults, client.testbed, cluster, it, step.span).await
+        }
+        Action::Heal(heal) => fault::heal(&pass.faults, client.testbed, cluster, heal).await,
+        Action::Controller(controller) => controller::controller(client, controller).await,
+        Action::Move(it) => moving::run(&client_on(it.source)?, &client_on(it.target)?, it).await,
+        Action::Repeat(_) | Action::Race(_) | Action::Branch(_) => {
+            unreachable!("a block is unfolded into its steps")
+        }
+    }
+}
+
+impl Invocation<'_> {
+    fn client<'a>(
+        &self,
+        pass: &'a Pass<'_>,
+        cluster: usize,
+        line: usize,
+        waiting: &'a Mutex<Waiting>,
+    ) -> Result<Client<'a>, StepError> {
+        let identity = Identity {
+            origin: Origin::Step {
+                verb: self.step.action.verb(),
+                line,
+            },
+            user: self.user.map(str::to_owned),
+            actor: self.actor.map(|(_, actor)| actor),
+        };
+        let seat = self.actor.map(|(gate, actor)| Seat {
+            gate: gate.clone(),
+            actor,
+            cluster,
+            is_restricted: self.user.is_some(),
+        });
+        let hold = seat.clone().map(|seat| Box::new(seat) as Box<dyn Hold>);
+        let testbed = &pass.testbeds[cluster];
+        Ok(Client {
+            caller: testbed.proxy.caller(identity, hold)?,
+            testbed,
+            seat,
+            wants_barriers: self.wants_barriers,
+            noise: &pass.noise,
+            waiting,
+        })
+    }
+}

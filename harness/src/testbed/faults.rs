@@ -1,0 +1,56 @@
+//! A fault in force: a rule in the proxy, or an outage of the control plane.
+
+use std::sync::Arc;
+
+use super::Testbed;
+use crate::{
+    cluster::ClusterError,
+    proxy::Rule,
+    scenario::verbs::{Fault, Outage},
+};
+
+pub(crate) enum ActiveFault {
+    Rule(Arc<Rule>),
+    Outage(Outage),
+}
+
+impl ActiveFault {
+    pub fn fired(&self) -> u32 {
+        match self {
+            Self::Rule(rule) => rule.fired(),
+            Self::Outage(_) => 1,
+        }
+    }
+}
+
+impl Testbed {
+    pub async fn inject(&self, fault: &Fault) -> Result<ActiveFault, ClusterError> {
+        let Some(outage) = fault.control_plane else {
+            return Ok(ActiveFault::Rule(self.proxy.rules().add(fault.clone())));
+        };
+        self.spoil();
+        match outage {
+            Outage::Kill => self.cluster.kill().await?,
+            Outage::PauseEtcd => self.cluster.pause_etcd(true).await?,
+            Outage::CompactEtcd => {
+                let compacted = self.cluster.etcd.compact().await;
+                compacted.map_err(|error| ClusterError::Reach(error.into()))?;
+            }
+        }
+        Ok(ActiveFault::Outage(outage))
+    }
+
+    pub async fn heal(&self, fault: &ActiveFault) -> Result<(), ClusterError> {
+        match fault {
+            ActiveFault::Rule(rule) => self.proxy.rules().remove(rule),
+            ActiveFault::Outage(Outage::Kill) => {
+                self.restart(self.cluster.minor()).await?;
+                let served = self.barriers.after_restart(&self.cluster).await;
+                served.map_err(ClusterError::Reach)?;
+            }
+            ActiveFault::Outage(Outage::PauseEtcd) => self.cluster.pause_etcd(false).await?,
+            ActiveFault::Outage(Outage::CompactEtcd) => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,111 @@
+//! Puts a used testbed back to an earlier state, and checks that it got there.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use serde_json::json;
+use tokio::time::{Instant, timeout};
+
+use super::{Resources, Testbed};
+use crate::{
+    api::{ApiError, Request},
+    barriers::{PROBE_LABEL, Written},
+    cluster::{Checkpoint, Cluster},
+    support::{Locked, Poll},
+};
+
+/// Past this, a new cluster is the safer and the quicker way.
+const RESET_LIMIT: Duration = Duration::from_secs(20);
+
+/// A state to reset a testbed to.
+pub(crate) struct TestbedCheckpoint {
+    etcd: Checkpoint,
+    /// The steps that found these out do not run again.
+    resources: Resources,
+}
+
+impl TestbedCheckpoint {
+    pub(super) async fn take(cluster: &Cluster, resources: Resources) -> Result<Self, ApiError> {
+        let etcd = Checkpoint::take(&cluster.etcd).await?;
+        Ok(Self { etcd, resources })
+    }
+}
+
+/// The object at an etcd key, if the server keeps a view of it that has a barrier.
+fn written_at(key: &str) -> Option<Written> {
+    let first = key.split('/').next()?;
+    let (group, resource) = match first {
+        "apiextensions.k8s.io" | "apiregistration.k8s.io" => (first, key.split('/').nth(1)?),
+        "roles" | "rolebindings" | "clusterroles" | "clusterrolebindings" => {
+            ("rbac.authorization.k8s.io", first)
+        }
+        _ if first.starts_with("validating") || first.starts_with("mutating") => {
+            ("admissionregistration.k8s.io", first)
+        }
+        _ => return None,
+    };
+    Some(Written {
+        group: group.to_owned(),
+        resource: resource.to_owned(),
+        name: key.rsplit('/').next()?.to_owned(),
+    })
+}
+
+impl Testbed {
+    /// Says whether the cluster is now verifiably at `checkpoint`, or without one as it booted.
+    pub(super) async fn reset(&self, checkpoint: Option<&TestbedCheckpoint>) -> bool {
+        if !self.can_be_reset() {
+            tracing::info!("the cluster has state that a reset cannot undo");
+            return false;
+        }
+        let started = Instant::now();
+        let restore = self.restore(checkpoint.unwrap_or(&self.as_booted));
+        match timeout(RESET_LIMIT, restore).await {
+            Ok(Ok(())) => {
+                tracing::info!(took = ?started.elapsed(), "reset a cluster");
+                return true;
+            }
+            Ok(Err(error)) => tracing::info!("a reset failed: {error}"),
+            Err(_) => tracing::info!("a reset did not finish within {RESET_LIMIT:?}"),
+        }
+        false
+    }
+
+    async fn restore(&self, checkpoint: &TestbedCheckpoint) -> Result<(), ApiError> {
+        let cluster = &self.cluster;
+        self.controllers.clear().await;
+        self.proxy.rules().clear();
+        *self.resources.locked() = checkpoint.resources.clone();
+        self.fixtures.lock().await.clear();
+        cluster.health.set_reads_hang(false);
+        // A write that is still under way would land after the reset.
+        self.proxy.until_idle().await;
+
+        let changed = checkpoint.etcd.restore(&cluster.etcd).await?;
+        let keys = changed.iter().map(|(key, _)| key.as_str());
+        let written: BTreeSet<_> = keys.filter_map(written_at).collect();
+        self.barriers.after_writes(cluster, &written).await?;
+        for (key, is_gone) in &changed {
+            if let Some(name) = key.strip_prefix("namespaces/") {
+                self.until_admission_knows(name, *is_gone).await?;
+            }
+        }
+        let mut poll = Poll::new();
+        while Checkpoint::take(&cluster.etcd).await? != checkpoint.etcd {
+            poll.pause().await;
+        }
+        Ok(())
+    }
+
+    /// Admission has a view of its own of which namespaces take objects.
+    async fn until_admission_knows(&self, namespace: &str, is_gone: bool) -> Result<(), ApiError> {
+        let metadata = json!({"generateName": "probe-", "labels": {PROBE_LABEL: "namespace"}});
+        let path = format!("/api/v1/namespaces/{namespace}/configmaps");
+        let probe = Request::post(path, &json!({"metadata": metadata})).query("dryRun", "All");
+        let expected = if is_gone { 404 } else { 201 };
+        let mut poll = Poll::new();
+        while self.cluster.direct.send(probe.clone()).await?.code != expected {
+            poll.pause().await;
+        }
+        Ok(())
+    }
+}
