@@ -20,6 +20,8 @@ mod race;
 mod read;
 mod table;
 mod target;
+#[cfg(test)]
+mod tests;
 mod verb;
 mod wait;
 mod write;

@@ -1,0 +1,143 @@
+# Every key of every verb, spelled as skewer writes it. It is read and written back, but never run.
+apiVersion: skewer/v1
+kind: Scenario
+clusters: {a: , b: }
+steps:
+  - name: With every key of a step
+    apply: {file: object.yaml, apiVersion: v2, namespace: n, manager: m, force: true, dryRun: true, subresource: status}
+    cluster: b
+    as: jo
+    timeout: 3s
+    settle: false
+    expect:
+      code: 200
+      reason: Invalid
+      message: [one, two]
+      warning: one
+      object: {data: {a: b}}
+      absent: [.spec]
+      managers: [m]
+      owners: {.data.a: [m]}
+      changed: true
+      not: {code: 404}
+      oneOf: [{code: 200}, {code: 201}]
+    capture: {uid: .metadata.uid}
+  - create: {manifest: {apiVersion: v1, kind: Pod, metadata: {name: p}}, manager: m, dryRun: true}
+    expect: [{kubernetes: ">=1.30", code: 201}, {kubernetes: "<1.30", code: 422}]
+  - replace: {file: object.yaml, manager: m, dryRun: true, subresource: status}
+    expect: any
+  - patch: {apiVersion: v1, kind: Pod, name: p, namespace: n, merge: {a: null}, manager: m, dryRun: true, subresource: status}
+  - patch: {file: object.yaml, json: [{op: remove, path: /a}]}
+  - patch: {file: object.yaml, strategic: {a: b}}
+  - delete: {file: object.yaml, manager: m, dryRun: true, propagation: Orphan}
+  - get: {file: object.yaml, subresource: scale}
+  - list: {apiVersion: v1, kind: Pod, namespace: n, labelSelector: a=b, fieldSelector: c=d, resourceVersion: "1", resourceVersionMatch: Exact}
+    expect: {count: 1}
+  - watch: {apiVersion: v1, kind: Pod, name: p, namespace: n, labelSelector: a=b, resourceVersion: "1", events: 2, for: 1s}
+  - request: {method: PUT, path: /a, headers: {Accept: text/plain}, body: {a: b}}
+  - discovery: {group: apps}
+  - openapi: {version: v3, encoding: protobuf, group: apps/v1, definitions: [a]}
+  - stored: {file: object.yaml}
+  - logs: {match: [a]}
+  - wait: {file: object.yaml, condition: Ready=False}
+  - wait: {file: object.yaml, field: .data.a, equals: b}
+  - wait: {file: object.yaml, absent: true}
+  - wait: {nextSecond: true}
+  - kubectl: {args: [get, "1.10"], version: "1.30", stdin: text, keepCache: true}
+    expect: {exit: 1, output: text}
+    capture: {said: stdout}
+  - helm: {args: [list], version: 3, stdin: text}
+  - helmRelease: {name: r, namespace: n, replace: a, with: b}
+  - exec: {command: [sh], env: {A: b}, tools: [kubectl, helm4], stdin: text}
+  - exec: {command: [sh], background: true}
+  - upgrade: {to: "1.34"}
+  - restart: {}
+  - aggregatedApi:
+      name: api
+      state: error
+      status: 503
+      group: example.com
+      version: v1
+      resources: [{name: dials, kind: ConfigMap, namespaced: false}]
+      objects: object.yaml
+      discovery: document.json
+      openapiV2: document.json
+      openapiV3: document.json
+      corruption: truncatedJson
+  - conversionWebhook:
+      name: rules
+      state: error
+      status: 500
+      crd: [dials.example.com]
+      showCalls: true
+      rules:
+        - from: v1
+          to: v2
+          kind: Dial
+          edits:
+            - {move: .spec.a, to: .spec.b}
+            - {set: .spec.c, value: 1}
+            - {append: .spec.d, value: 1}
+            - {drop: .spec.e}
+            - {transform: .spec.f, replace: a, with: b, type: number}
+  - conversionWebhook: {name: remote, url: "https://127.0.0.1:1", caFile: authority.pem}
+  - conversionWebhook: {name: local, command: [convert]}
+  - admissionWebhook:
+      name: admit
+      state: error
+      status: 500
+      resources: [configmaps]
+      operations: [DELETE]
+      mutating: true
+      failurePolicy: Ignore
+      timeoutSeconds: 2
+      showCalls: true
+      rules:
+        - when: {operation: [CREATE], dryRun: false, object: {a: b}, absent: [.spec]}
+          deny: never
+          code: 403
+          warn: [careful]
+          delay: 1s
+        - patch: [{op: remove, path: /a}]
+        - edits: [{drop: .spec.e}]
+  - fault:
+      name: refused
+      match: {verb: [get], resource: pods, name: p, namespace: n, manager: m, nth: 2, times: 3}
+      status: 429
+      message: later
+      reason: TooManyRequests
+      retryAfter: 1
+      delay: 1s
+  - fault: {match: {path: /apis}, drop: true, afterCommit: true}
+  - fault: {signal: KILL}
+  - fault: {cutWatch: 1}
+  - fault: {controlPlane: pauseEtcd}
+  - heal: {name: refused}
+  - controller:
+      manager: m
+      file: object.yaml
+      watch: {apiVersion: v1, kind: Pod, name: p}
+      force: true
+      subresource: status
+  - controller: {manager: other, file: object.yaml, method: update}
+  - controller: {manager: m, stop: true}
+  - move:
+      from: a
+      to: b
+      namespace: n
+      crds: [dials.example.com]
+      gate: {crd: dials.example.com, accept: [v1]}
+      pause: {kind: Dial, version: v1}
+      dryRun: true
+  - repeat: {times: 2, steps: [restart: {}]}
+  - branch:
+      arms:
+        calm: [restart: {}]
+        racing:
+          - race:
+              actors: {one: [get: {file: object.yaml}], two: [delete: {file: object.yaml}]}
+              then: [get: {file: object.yaml}]
+              maxOrders: 5
+              seed: 7
+              allowDeadlock: true
+            expect: {outcomes: 2, always: {code: 404}, sometimes: {actor: one, code: 200}}
