@@ -8,4 +8,5 @@ mod lifetime;
 mod passes;
 mod project;
 mod suites;
+mod verbose;
 mod verdicts;

@@ -85,7 +85,8 @@ impl Project {
         command
             .env("TMPDIR", self.path("tmp"))
             .env("SKEWER_ENVTEST_INDEX", "no index")
-            .env("NO_COLOR", "1");
+            .env("NO_COLOR", "1")
+            .env_remove("RUST_LOG");
         command
     }
 
