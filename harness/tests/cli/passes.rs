@@ -205,3 +205,43 @@ steps:
         assert_eq!(recorded, count, "writes on {cluster}");
     }
 }
+
+#[test]
+fn an_actor_that_is_stuck_in_a_repeat_keeps_its_earlier_rounds() {
+    let project = Project::with(
+        "steps:
+- create: {manifest: &turn {apiVersion: v1, kind: ConfigMap, metadata: {name: turn}, data: {a: x}}}
+- race:
+    allowDeadlock: true
+    actors:
+      reader:
+      - repeat:
+          times: 2
+          steps:
+          - wait: {manifest: *turn, field: .data.a, equals: x}
+          - patch: {manifest: *turn, merge: {data: {a: taken}}}
+          - get: {manifest: &late {apiVersion: v1, kind: ConfigMap, metadata: {name: late}}}
+      writer: [create: {manifest: *late}]
+  expect: {outcomes: 2, sometimes: {actor: reader, code: 404}}",
+    );
+    project.skewer("run --update", 0);
+}
+
+#[test]
+fn an_outage_after_a_checkpoint_still_knows_the_kinds() {
+    let project = Project::with(
+        "steps:
+- create: {manifest: &team {apiVersion: v1, kind: Namespace, metadata: {name: team}}}
+- branch:
+    arms:
+      calm: [get: {manifest: *team}]
+      down: [fault: {controlPlane: kill}, {get: {manifest: *team}, expect: any}]",
+    );
+    project.skewer("run --update", 0);
+    let snapshot = project.read("snapshots/one@1.34.snap");
+    assert_eq!(
+        snapshot.matches("get Namespace team").count(),
+        2,
+        "{snapshot}"
+    );
+}

@@ -202,3 +202,18 @@ fn a_fault_that_never_fired_fails_the_scenario() {
         .skewer("run --update", 1)
         .said(&["this fault never fired", "one.scenario.yaml:4:3"]);
 }
+
+#[test]
+fn a_dry_run_that_changes_only_a_masked_value_has_changed() {
+    let project = Project::with(
+        "steps:
+- apply: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {a: 'localhost:8080'}}}
+- apply:
+    dryRun: true
+    manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {a: 'localhost:9090'}}
+  expect: {changed: false}",
+    );
+    project
+        .skewer("run --update", 1)
+        .said(&["expected `changed` to be false", "got true"]);
+}
