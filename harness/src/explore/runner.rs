@@ -2,8 +2,6 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use futures::future::try_join_all;
-
 use super::{
     Listener,
     passes::Passes,
@@ -90,8 +88,7 @@ impl Runner {
         let planes = control_planes(scenario, minor).into_iter();
         let minors: BTreeSet<Minor> = planes.map(|(_, minor)| minor).collect();
         backend.prepare(&minors, tools).await?;
-        let needs = self.needs(scenario, minor).into_iter();
-        try_join_all(needs.map(|need| tools.get(need))).await?;
+        tools.get_all(self.needs(scenario, minor)).await?;
         Ok(())
     }
 

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::{Client, StepError, StepResult, waiting::Waiting};
@@ -130,7 +129,7 @@ impl Programs<'_> {
             .collect();
         needs.sort();
         needs.dedup();
-        Ok(try_join_all(needs.into_iter().map(|need| self.tools.get(need))).await?)
+        Ok(self.tools.get_all(needs).await?)
     }
 
     async fn run(&self, asked: String, launch: Launch) -> StepResult {

@@ -8,6 +8,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use futures::{TryStreamExt, stream::FuturesOrdered};
 use tokio::sync::OnceCell;
 
 use super::{
@@ -91,6 +92,19 @@ impl Tools {
         cell.get_or_init(async || self.resolve(need).await.map_err(Arc::new))
             .await
             .clone()
+    }
+
+    /// Gets them side by side. The error is that of the first in `needs` to have one, not the
+    /// quickest.
+    pub async fn get_all(
+        &self,
+        needs: impl IntoIterator<Item = Need>,
+    ) -> Result<Vec<PathBuf>, Arc<ToolError>> {
+        let mut gets = FuturesOrdered::new();
+        for need in needs {
+            gets.push_back(self.get(need));
+        }
+        gets.try_collect().await
     }
 
     /// Fails on a `--bin-dir` that has no usable binary. Ignoring it would silently test the
