@@ -1,5 +1,7 @@
 //! A run as a transcript.
 
+use std::cell::LazyCell;
+
 use serde_json::{Value, json};
 
 use super::{Entry, Masks, entry::Show, outcome, race};
@@ -25,12 +27,13 @@ pub(crate) fn render(scenario: &Scenario, run: &RunRecord) -> String {
 
 /// Which way each step with `oneOf` went. It is no part of the transcript.
 pub(crate) fn draws(scenario: &Scenario, run: &RunRecord) -> Vec<String> {
+    // Making them scans all the scenario's files, and most runs have no draw.
+    let masks = LazyCell::new(|| Masks::of(scenario));
     let mut draws = Vec::new();
     for step in run.steps.iter().flat_map(StepRecord::flatten) {
         for Judged { outcome, draw } in step.outcomes() {
             if let Some(draw) = draw {
-                let masks = Masks::of(scenario).knowing(&step.noise);
-                let asked = masks.text(&outcome.asked);
+                let asked = masks.knowing(&step.noise).text(&outcome.asked);
                 draws.push(format!("{asked}: {}", draw.alternatives[draw.index]));
             }
         }
