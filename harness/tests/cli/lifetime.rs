@@ -98,11 +98,11 @@ fn a_killed_api_server_is_the_environments_failure() {
         .find(|(_, command)| command.contains("/kube-apiserver "))
         .unwrap();
     kill_process(server, Signal::KILL).unwrap();
-    // A dying process loses its working folder before it can be waited for, so `processes_in` would
-    // report it gone too early.
+    // It can be waited for once it is a zombie with no other thread left. It loses its working
+    // folder earlier, so `processes_in` would report it gone too soon.
     eventually("the server is dead", || {
         fs::read_to_string(format!("/proc/{}/status", server.as_raw_pid()))
-            .is_ok_and(|status| status.contains("Threads:\t1\n"))
+            .is_ok_and(|status| status.contains("State:\tZ") && status.contains("Threads:\t1\n"))
     });
     project.write("scenarios/go", "");
     let output = skewer.wait_with_output().unwrap();
