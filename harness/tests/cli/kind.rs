@@ -5,6 +5,7 @@
 use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
+use skewer::{Harness, Minor};
 
 use crate::{
     lifetime::eventually,
@@ -85,6 +86,53 @@ fn a_failed_start_or_boot_says_why_and_leaves_nothing() {
         .skewer("run --backend kind --node-image skewer-node:1.33", 3)
         .said(&["has Kubernetes v1.33.4, not 1.34"]);
     assert_eq!(in_docker(&project), [""; 0]);
+}
+
+fn docker(arguments: &str) -> String {
+    let mut docker = Command::new("docker");
+    Finished::of(docker.args(arguments.split(' ')))
+        .exited(0)
+        .stdout
+}
+
+#[test]
+#[ignore = "needs Docker: make test-kind"]
+fn a_container_that_cannot_start_is_not_left_behind() {
+    let project = Project::with("steps: [restart: ]");
+    let image = format!("skewer-empty:{}", std::process::id());
+    // An empty archive.
+    project.write("empty.tar", &"\0".repeat(1024));
+    let mut import = Command::new("docker");
+    import.args(["import", "--change", "ENTRYPOINT [\"/missing\"]"]);
+    Finished::of(import.arg(project.path("empty.tar")).arg(&image)).exited(0);
+
+    let arguments = format!("run --backend kind --node-image {image}");
+    let run = Finished::of(&mut project.command(&arguments));
+    let left = in_docker(&project);
+    docker(&format!("image rm --force {image}"));
+    run.exited(3)
+        .said(&["cannot start the node's container", "/missing"]);
+    assert_eq!(left, [""; 0]);
+}
+
+#[tokio::test]
+#[ignore = "needs Docker: make test-kind"]
+async fn a_start_that_is_given_up_leaves_nothing() {
+    // This image never becomes a node, so the start is still under way when it is dropped.
+    let harness = Harness::new().unwrap().on_kind(Some("skewer-idle:1"));
+    let running = tokio::task::spawn_blocking(|| {
+        let names = || docker("ps --filter ancestor=skewer-idle:1 --format {{.Names}}");
+        eventually("the container runs", || !names().is_empty());
+        names()
+    });
+    let name = tokio::select! {
+        started = harness.start(Minor::new(34)) => panic!("it ended: {:?}", started.err()),
+        name = running => name.unwrap(),
+    };
+    for list in ["container ls --all", "volume ls", "network ls"] {
+        let left = docker(&format!("{list} --quiet --filter name={}", name.trim()));
+        assert_eq!(left, "", "{list}");
+    }
 }
 
 #[test]

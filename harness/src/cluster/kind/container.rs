@@ -42,7 +42,7 @@ pub(super) async fn start(
         match try_start(owner, image, make_privileged).await {
             Err(error) if causes(&error).contains("unable to apply caps") => {
                 LACKS_CAPABILITY.store(true, Ordering::Relaxed);
-                owner.remove_containers(docker).await?;
+                owner.remove_containers().await?;
             }
             started => return Ok(started?),
         }

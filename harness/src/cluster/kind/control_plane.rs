@@ -80,13 +80,13 @@ impl KindControlPlane {
             return Err(ClusterError::Interrupted);
         }
         let docker = docker::connect().await?;
-        let owner = Owner::new().await?;
+        let owner = Owner::new(&docker).await?;
         // Not interrupted, or Docker could finish creating something after the clean-up had
         // looked for it.
         let started = match start_node(&docker, &owner, images, minor).await {
             Ok(started) => started,
             Err(error) => {
-                owner.remove_all(&docker).await?;
+                owner.remove_all().await?;
                 return Err(error);
             }
         };
@@ -334,6 +334,6 @@ impl ControlPlane for KindControlPlane {
             // If this fails, so will the removal by label, with the better message.
             node.remove().await.ok();
         }
-        Ok(self.owner.remove_all(&self.docker).await?)
+        Ok(self.owner.remove_all().await?)
     }
 }

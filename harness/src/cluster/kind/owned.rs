@@ -2,7 +2,7 @@
 //!
 //! Removing by label also finds a container that failed to start, which testcontainers forgets.
 
-use std::{collections::HashMap, io, path::Path};
+use std::{collections::HashMap, io, path::Path, thread};
 
 use testcontainers::bollard::{
     Docker,
@@ -12,9 +12,13 @@ use testcontainers::bollard::{
         RemoveContainerOptionsBuilder, RemoveVolumeOptions,
     },
 };
+use tokio::runtime::Builder;
 
 use super::docker::{self, DockerError};
-use crate::support::{Scratch, blocking, scratch};
+use crate::{
+    cluster::ClusterError,
+    support::{Scratch, blocking, scratch},
+};
 
 /// The user and the machine. Runs on other machines may share the engine, and must not be swept,
 /// since their locks cannot be seen from here.
@@ -30,36 +34,70 @@ fn this_user() -> String {
     format!("{uid}@{}", system.nodename().to_string_lossy())
 }
 
-/// Marks containers, a network and a volume as one cluster's.
-pub(super) struct Owner(Scratch);
+/// Marks containers, a network and a volume as one cluster's. Dropping it removes them.
+pub(super) struct Owner {
+    folder: Scratch,
+    docker: Docker,
+    is_removed: bool,
+}
 
 impl Owner {
-    pub async fn new() -> io::Result<Self> {
-        blocking(Scratch::new).await.map(Self)
+    pub async fn new(docker: &Docker) -> io::Result<Self> {
+        Ok(Self {
+            folder: blocking(Scratch::new).await?,
+            docker: docker.clone(),
+            is_removed: false,
+        })
     }
 
     /// A name that no other cluster has.
     pub fn name(&self) -> String {
-        let name = self.0.path().file_name().unwrap_or_default();
+        let name = self.folder.path().file_name().unwrap_or_default();
         name.to_string_lossy().into_owned()
     }
 
     pub fn labels(&self) -> Labels {
-        let folder = self.0.path().to_string_lossy().into_owned();
+        let folder = self.folder.path().to_string_lossy().into_owned();
         Labels::from([(USER.to_owned(), this_user()), (FOLDER.to_owned(), folder)])
     }
 
-    pub async fn remove_containers(&self, docker: &Docker) -> Result<(), DockerError> {
-        remove_containers(docker, &|folder| folder == self.0.path()).await?;
+    fn owns(&self, folder: &Path) -> bool {
+        folder == self.folder.path()
+    }
+
+    pub async fn remove_containers(&self) -> Result<(), DockerError> {
+        remove_containers(&self.docker, &|folder| self.owns(folder)).await?;
         Ok(())
     }
 
     /// Removes all that the cluster has in Docker, and then its scratch folder.
-    pub async fn remove_all(self, docker: &Docker) -> Result<(), DockerError> {
-        let removed = remove_all(docker, &|folder| folder == self.0.path()).await;
+    pub async fn remove_all(mut self) -> Result<(), DockerError> {
+        let removed = remove_all(&self.docker, &|folder| self.owns(folder)).await;
+        self.is_removed = true;
         blocking(move || drop(self)).await;
         removed?;
         Ok(())
+    }
+
+    /// Must not be called on a runtime's thread.
+    fn remove_all_blocking(&self) -> Result<(), ClusterError> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(remove_all(&self.docker, &|folder| self.owns(folder)))?;
+        Ok(())
+    }
+}
+
+/// For a cluster that is never shut down: its start was given up, or failed after the node had
+/// booted, or its user panicked.
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if self.is_removed {
+            return;
+        }
+        let removed = thread::scope(|scope| scope.spawn(|| self.remove_all_blocking()).join());
+        if let Ok(Err(error)) = removed {
+            tracing::warn!(%error, "a cluster is left in Docker, for `skewer clean`");
+        }
     }
 }
 
