@@ -7,15 +7,21 @@ use serde_json::Value;
 use super::timed;
 use crate::{
     api::{ApiError, Connection, Request},
-    model::Json,
+    cluster::Cluster,
+    model::{Json, Minor},
     support::Poll,
 };
 
+/// From this minor, the 429 from a cache that has failed to fill names the cause after this text.
+const FIRST_TO_EXPLAIN: Minor = Minor::new(33);
+const COLD: &str = "storage is (re)initializing";
+
 /// Waits until the resource's watch cache is ready, or cannot become so.
 ///
-/// The cache starts on first use, and from 1.31 a watch gets 429 while it is filling.
-pub(crate) async fn warm_cache(direct: &Connection, collection: &str) -> Result<(), ApiError> {
-    timed("warm_cache", until_warm(direct, collection)).await
+/// The cache starts on first use, and from 1.31 a watch or a list without a limit gets
+/// 429 while it is filling.
+pub(crate) async fn warm_cache(cluster: &Cluster, collection: &str) -> Result<(), ApiError> {
+    timed("warm_cache", until_warm(cluster, collection)).await
 }
 
 /// Waits until the cache has every write so far, and says whether the objects can be read at all.
@@ -23,16 +29,20 @@ pub(crate) async fn fresh_cache(direct: &Connection, collection: &str) -> Result
     timed("fresh_cache", until_fresh(direct, collection)).await
 }
 
-async fn until_warm(direct: &Connection, collection: &str) -> Result<(), ApiError> {
+async fn until_warm(cluster: &Cluster, collection: &str) -> Result<(), ApiError> {
+    let direct = &cluster.direct;
     let mut poll = Poll::new();
     loop {
         let from_cache = Request::get(collection).query("resourceVersion", "0");
-        if direct.send(from_cache).await?.code != 429 {
+        let reply = direct.send(from_cache).await?;
+        if reply.code != 429 {
             return Ok(());
         }
+        let is_unexplained = cluster.minor() >= FIRST_TO_EXPLAIN
+            && reply.status().is_some_and(|it| it["message"] == COLD);
         // If the stored objects cannot be read, the cache will never fill.
         let from_storage = Request::get(collection).query("limit", "500");
-        if !direct.send(from_storage).await?.is_success() {
+        if !is_unexplained && !direct.send(from_storage).await?.is_success() {
             return Ok(());
         }
         poll.pause().await;

@@ -77,7 +77,7 @@ impl Collection<'_> {
         let namespace = resource.namespace(self.namespace);
         let mut request = Request::get(resource.collection(namespace));
         if client.settles() && client.testbed.cluster.health.can_read_objects() {
-            let ready = warm_cache(client.direct(), &request.path);
+            let ready = warm_cache(&client.testbed.cluster, &request.path);
             client.barrier("the watch cache to be ready", ready).await?;
         }
         let mut asked = match namespace {

@@ -5,6 +5,8 @@ use serde_json::Value;
 use super::{Client, StepError, StepResult, read::has_items};
 use crate::{
     api::{Reply, Request},
+    barriers::warm_cache,
+    model::{ApiVerb, CRDS, Call, escape},
     record::{Detail, Outcome},
     scenario::verbs,
 };
@@ -14,6 +16,7 @@ pub(super) async fn request(client: &Client<'_>, step: &verbs::Request) -> StepR
     if step.path.starts_with("/openapi") {
         client.before_openapi().await?;
     }
+    before_list(client, &request).await?;
     let asked = format!("{} {}", request.method, step.path);
     let (mut outcome, reply) = client.ask(asked, request).await?;
     client.after_writes(&outcome).await?;
@@ -21,6 +24,32 @@ pub(super) async fn request(client: &Client<'_>, step: &verbs::Request) -> StepR
     outcome.text = reply.as_ref().map(Reply::text);
     outcome.detail = detail(&outcome, reply.as_ref());
     Ok(vec![outcome])
+}
+
+/// The first list of a custom resource starts its cache, and would get 429 or not by chance.
+async fn before_list(client: &Client<'_>, request: &Request) -> Result<(), StepError> {
+    let cluster = &client.testbed.cluster;
+    if !client.settles() || !cluster.health.can_read_objects() {
+        return Ok(());
+    }
+    let Some(crd) = crd_listed_by(request) else {
+        return Ok(());
+    };
+    if cluster.direct.look(crd).await?.is_some() {
+        let collection = request.path.split('?').next().unwrap_or_default();
+        let warm = warm_cache(cluster, collection);
+        client.barrier("the watch cache to be ready", warm).await?;
+    }
+    Ok(())
+}
+
+/// For a list, the path that its resource's CRD would have.
+fn crd_listed_by(request: &Request) -> Option<String> {
+    let builder = http::Request::builder().method(&request.method);
+    let (head, ()) = builder.uri(&request.path).body(()).ok()?.into_parts();
+    let Call { verb, object, .. } = Call::parse(&head, &[])?;
+    let name = format!("{}.{}", object.resource, object.group);
+    (verb == ApiVerb::List).then(|| format!("{CRDS}/{}", escape(&name)))
 }
 
 fn build(step: &verbs::Request) -> Result<Request, StepError> {

@@ -132,6 +132,7 @@ impl Mover<'_> {
         let namespace = self.options.namespace.as_deref().unwrap_or("default");
         let collection = resource.collection(Some(namespace));
         let purpose = format!("list {}", resource.plural);
+        side.until_listable(&collection).await?;
         let list = self.get(side, purpose, collection.clone()).await?;
         let item = |object: &Value| {
             // The items of a built-in list do not say what they are.

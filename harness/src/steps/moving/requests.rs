@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::{
     api::Request,
+    barriers::warm_cache,
     record::{MoveRequest, ObjectChange, Outcome},
     steps::{Client, StepError},
 };
@@ -30,6 +31,19 @@ impl Stop {
 pub(super) struct Side<'a> {
     pub name: &'a str,
     pub client: &'a Client<'a>,
+}
+
+impl Side<'_> {
+    /// A list gets 429 while the resource's cache fills. clusterctl's client waits that out.
+    pub async fn until_listable(self, collection: &str) -> Result<(), Stop> {
+        let cluster = &self.client.testbed.cluster;
+        if !self.client.settles() || !cluster.health.can_read_objects() {
+            return Ok(());
+        }
+        let warm = warm_cache(cluster, collection);
+        let waited = self.client.barrier("the watch cache to be ready", warm);
+        waited.await.map_err(|error| Stop::Broken(error.into()))
+    }
 }
 
 #[derive(Default)]
