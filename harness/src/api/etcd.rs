@@ -12,11 +12,13 @@ use hyper_util::{
 use prost::Message;
 
 use super::connection::tcp_connector;
-use crate::support::causes;
+use crate::{model::Release, support::causes};
 
 const REGISTRY: &str = "/registry/";
 /// The first key after all that start with [`REGISTRY`], since `0` follows `/`.
 const REGISTRY_END: &str = "/registry0";
+/// Where an API server's compactor tells every server which revision it has compacted.
+const COMPACTED_REVISION: &str = "compact_rev_key";
 /// A gRPC message follows a compression flag of one byte and a length of four.
 const FRAME_HEADER: usize = 5;
 
@@ -127,6 +129,12 @@ struct Compaction {
     revision: i64,
 }
 
+#[derive(Message)]
+struct StatusResponse {
+    #[prost(string, tag = "2")]
+    version: String,
+}
+
 impl Etcd {
     pub fn new(address: SocketAddr, tls: rustls::ClientConfig) -> Self {
         let connector = HttpsConnectorBuilder::new()
@@ -141,12 +149,12 @@ impl Etcd {
     }
 
     pub async fn get(&self, key: &str) -> Result<Option<Bytes>, EtcdError> {
-        let response: RangeResponse = self.call("Range", Range::of(key)).await?;
+        let response: RangeResponse = self.call("KV/Range", Range::of(key)).await?;
         Ok(response.entries.into_iter().next().map(|entry| entry.value))
     }
 
     pub async fn delete(&self, key: &str) -> Result<(), EtcdError> {
-        self.call("DeleteRange", Range::of(key)).await
+        self.call("KV/DeleteRange", Range::of(key)).await
     }
 
     /// Gives a key a new revision and the same value. Says whether there is such a key.
@@ -156,7 +164,7 @@ impl Etcd {
             value: Bytes::new(),
             keeps_value: true,
         };
-        match self.call("Put", put).await {
+        match self.call("KV/Put", put).await {
             Err(error) if error.cause.contains("key not found") => Ok(false),
             result => result.map(|()| true),
         }
@@ -168,7 +176,7 @@ impl Etcd {
             key: REGISTRY.to_owned(),
             end: REGISTRY_END.to_owned(),
         };
-        let response: RangeResponse = self.call("Range", range).await?;
+        let response: RangeResponse = self.call("KV/Range", range).await?;
         let mut objects = BTreeMap::new();
         for entry in response.entries {
             let key = String::from_utf8_lossy(&entry.key[REGISTRY.len()..]);
@@ -180,19 +188,33 @@ impl Etcd {
     /// Sets or deletes keys, named as [`Self::registry`] names them.
     pub async fn write_registry(&self, writes: &[Write<'_>]) -> Result<(), EtcdError> {
         for transaction in transactions(writes) {
-            self.call::<()>("Txn", transaction).await?;
+            self.call::<()>("KV/Txn", transaction).await?;
         }
         Ok(())
     }
 
-    /// Discards all history before now.
-    pub async fn compact(&self) -> Result<(), EtcdError> {
-        let now: RangeResponse = self.call("Range", Range::of("/")).await?;
-        let revision = now.header.unwrap_or_default().revision;
-        match self.call("Compact", Compaction { revision }).await {
-            Err(error) if error.cause.contains("has been compacted") => Ok(()),
-            result => result,
+    /// Discards all history up to now, as the API server's own compactor does, and returns the
+    /// oldest revision that is left.
+    pub async fn compact(&self) -> Result<i64, EtcdError> {
+        let now: RangeResponse = self.call("KV/Range", Range::of("/")).await?;
+        // The announcement makes this revision, so the newest that a client can hold goes too.
+        let revision = now.header.unwrap_or_default().revision + 1;
+        let announcement = Put {
+            key: COMPACTED_REVISION.to_owned(),
+            value: revision.to_string().into(),
+            keeps_value: false,
+        };
+        self.call::<()>("KV/Put", announcement).await?;
+        match self.call("KV/Compact", Compaction { revision }).await {
+            Err(error) if error.cause.contains("has been compacted") => Ok(revision),
+            result => result.map(|()| revision),
         }
+    }
+
+    /// `None` for a pre-release.
+    pub async fn release(&self) -> Result<Option<Release>, EtcdError> {
+        let status: StatusResponse = self.call("Maintenance/Status", ()).await?;
+        Ok(status.version.parse().ok())
     }
 
     async fn call<T: Message + Default>(
@@ -204,7 +226,7 @@ impl Etcd {
             method,
             cause: causes(error),
         };
-        let url = format!("https://{}/etcdserverpb.KV/{method}", self.address);
+        let url = format!("https://{}/etcdserverpb.{method}", self.address);
         let request = http::Request::post(url)
             .header("content-type", "application/grpc")
             .header("te", "trailers")

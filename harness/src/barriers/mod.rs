@@ -8,6 +8,7 @@
 mod admission;
 mod api_service;
 mod cache;
+mod compaction;
 mod crd;
 mod crd_discovery;
 mod openapi;
@@ -24,7 +25,10 @@ use futures::future::BoxFuture;
 use http::Method;
 use serde_json::Value;
 
-pub(crate) use self::cache::{fresh_cache, warm_cache};
+pub(crate) use self::{
+    cache::{fresh_cache, warm_cache},
+    compaction::compacted_caches,
+};
 
 use crate::{
     api::{ApiError, Request},

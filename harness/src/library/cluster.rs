@@ -114,6 +114,7 @@ impl Cluster<'_> {
     pub async fn arm(&self, fault: &Fault) -> Result<ArmedFault<'_>, Error> {
         let testbed = self.testbed();
         let fault = testbed.inject(&fault.0).await?;
+        testbed.until_felt(&fault).await?;
         Ok(ArmedFault { testbed, fault })
     }
 

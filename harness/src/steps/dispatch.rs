@@ -91,9 +91,7 @@ async fn dispatch(
             set_fixture(Role::Conversion((**webhook).clone(), relay)).await
         }
         Action::AdmissionWebhook(hook) => set_fixture(Role::Admission((**hook).clone())).await,
-        Action::Fault(it) => {
-            fault::fault(&pass.faults, client.testbed, cluster, it, step.span).await
-        }
+        Action::Fault(it) => fault::fault(&pass.faults, client, cluster, it, step.span).await,
         Action::Heal(heal) => fault::heal(&pass.faults, client.testbed, cluster, heal).await,
         Action::Controller(controller) => controller::controller(client, controller).await,
         Action::Move(it) => moving::run(&client_on(it.source)?, &client_on(it.target)?, it).await,

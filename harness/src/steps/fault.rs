@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::{StepError, StepResult};
+use super::{Client, StepError, StepResult};
 use crate::{
     record::{Detail, Outcome},
     scenario::{
@@ -82,20 +82,28 @@ impl Faults {
 
 pub(super) async fn fault(
     faults: &Faults,
-    testbed: &Testbed,
+    client: &Client<'_>,
     cluster: usize,
     fault: &Fault,
     step: Span,
 ) -> StepResult {
+    let testbed = client.testbed;
     // Unnamed faults add up; a name stands for one fault at a time.
     if fault.name.is_some() {
         faults.heal(testbed, cluster, fault.name.as_deref()).await?;
+    }
+    let active = testbed.inject(fault).await?;
+    if client.settles() {
+        let felt = testbed.until_felt(&active);
+        client
+            .barrier("the watch caches to follow etcd", felt)
+            .await?;
     }
     let injected = Injected {
         name: fault.name().to_owned(),
         cluster,
         step,
-        fault: testbed.inject(fault).await?,
+        fault: active,
     };
     faults.in_force.locked().push(injected);
     let asked = format!("inject {}", fault.name.as_deref().unwrap_or("a fault"));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Testbed;
 use crate::{
+    barriers::compacted_caches,
     cluster::ClusterError,
     proxy::Rule,
     scenario::verbs::{Fault, Outage},
@@ -12,13 +13,15 @@ use crate::{
 pub(crate) enum ActiveFault {
     Rule(Arc<Rule>),
     Outage(Outage),
+    /// With the oldest revision that is left.
+    Compaction(i64),
 }
 
 impl ActiveFault {
     pub fn fired(&self) -> u32 {
         match self {
             Self::Rule(rule) => rule.fired(),
-            Self::Outage(_) => 1,
+            Self::Outage(_) | Self::Compaction(_) => 1,
         }
     }
 }
@@ -34,10 +37,20 @@ impl Testbed {
             Outage::PauseEtcd => self.cluster.pause_etcd(true).await?,
             Outage::CompactEtcd => {
                 let compacted = self.cluster.etcd.compact().await;
-                compacted.map_err(|error| ClusterError::Reach(error.into()))?;
+                let revision = compacted.map_err(|error| ClusterError::Reach(error.into()))?;
+                return Ok(ActiveFault::Compaction(revision));
             }
         }
         Ok(ActiveFault::Outage(outage))
+    }
+
+    /// Waits until clients meet the fault. Only a compaction takes time to reach them.
+    pub async fn until_felt(&self, fault: &ActiveFault) -> Result<(), ClusterError> {
+        if let ActiveFault::Compaction(revision) = *fault {
+            let felt = compacted_caches(&self.cluster, &self.spec, revision).await;
+            felt.map_err(ClusterError::Reach)?;
+        }
+        Ok(())
     }
 
     pub async fn heal(&self, fault: &ActiveFault) -> Result<(), ClusterError> {
@@ -49,7 +62,7 @@ impl Testbed {
                 served.map_err(ClusterError::Reach)?;
             }
             ActiveFault::Outage(Outage::PauseEtcd) => self.cluster.pause_etcd(false).await?,
-            ActiveFault::Outage(Outage::CompactEtcd) => {}
+            ActiveFault::Outage(Outage::CompactEtcd) | ActiveFault::Compaction(_) => {}
         }
         Ok(())
     }
