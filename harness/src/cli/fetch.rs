@@ -16,7 +16,7 @@ use crate::{
 const PARALLEL_DOWNLOADS: usize = 4;
 
 pub(super) async fn fetch(args: FetchArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
-    let setup = Setup::new(&args.clusters, terminal).await?;
+    let setup = Setup::for_fetching(&args.clusters, terminal).await?;
     let needs = if !args.paths.is_empty() {
         needs_of_scenarios(&args.paths, &setup)?
     } else if !args.component.is_empty() {

@@ -28,11 +28,29 @@ pub(super) struct Setup {
 
 impl Setup {
     pub async fn new(args: &ClusterArgs, terminal: &Arc<Terminal>) -> Result<Self, Stop> {
+        Self::with(ToolSettings::from_env(), args, terminal).await
+    }
+
+    /// For `fetch`, which tries every source, whatever earlier runs have found.
+    pub async fn for_fetching(args: &ClusterArgs, terminal: &Arc<Terminal>) -> Result<Self, Stop> {
+        let settings = ToolSettings {
+            searches_again: true,
+            ..ToolSettings::from_env()
+        };
+        Self::with(settings, args, terminal).await
+    }
+
+    async fn with(
+        settings: ToolSettings,
+        args: &ClusterArgs,
+        terminal: &Arc<Terminal>,
+    ) -> Result<Self, Stop> {
         let project = Project::find()?;
         let settings = ToolSettings {
             folders: args.bin_dir.clone(),
             clients: project.clients,
-            ..ToolSettings::from_env()
+            etcd: project.etcd,
+            ..settings
         };
         let terminal = terminal.clone();
         let tools = Tools::new(settings, move |event| terminal.on_fetch(event));

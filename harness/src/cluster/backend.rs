@@ -59,8 +59,8 @@ impl Backend {
         Ok(())
     }
 
-    /// To interrupt a boot, cancel the token and await the result. Dropping the future would skip
-    /// the clean-up in Docker, which is asynchronous.
+    /// To interrupt a boot, cancel the token and await the result. Dropping the future blocks the
+    /// thread for the clean-up in Docker, and may miss what Docker is still creating.
     pub async fn boot(
         &self,
         spec: &ClusterSpec,
@@ -81,6 +81,10 @@ impl Backend {
             }
         };
         tracing::info!(backend = self.name(), %minor, elapsed = ?started.elapsed(), "booted");
+        // If etcd does not answer, the cluster's first use says so.
+        if let Ok(Some(etcd)) = cluster.etcd.release().await {
+            tools.check_etcd(etcd, minor);
+        }
         Ok(cluster)
     }
 

@@ -9,7 +9,7 @@ use crate::{
     record::RunRecord,
     scenario::{Problem, Project, Scenario},
     testbed::Pool,
-    tools::{ToolSettings, Tools},
+    tools::{FetchEvent, ToolSettings, Tools},
     transcript,
 };
 
@@ -57,14 +57,20 @@ pub struct Harness {
 }
 
 impl Harness {
-    /// A harness that uses the process back end and the clients pinned by the nearest
+    /// A harness that uses the process back end and the versions pinned by the nearest
     /// `skewer.yaml`.
     pub fn new() -> Result<Self, Problem> {
+        let project = Project::find()?;
         let settings = ToolSettings {
-            clients: Project::find()?.clients,
+            clients: project.clients,
+            etcd: project.etcd,
             ..ToolSettings::from_env()
         };
-        let tools = Arc::new(Tools::new(settings, |_| ()));
+        let tools = Arc::new(Tools::new(settings, |event| {
+            if let FetchEvent::Warning(text) = event {
+                eprintln!("skewer: warning: {text}");
+            }
+        }));
         Ok(Self::of(Pool::new(tools, Backend::default(), 0)))
     }
 

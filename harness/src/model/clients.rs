@@ -15,7 +15,7 @@ pub(crate) struct Release {
 }
 
 impl Release {
-    const fn new(major: u16, minor: u16, patch: u16) -> Self {
+    pub(super) const fn new(major: u16, minor: u16, patch: u16) -> Self {
         Self {
             major,
             minor,

@@ -4,6 +4,7 @@ mod call;
 mod clients;
 pub(crate) mod content;
 pub(crate) mod diff;
+mod etcd;
 mod field_path;
 mod json;
 mod noise;
@@ -16,6 +17,7 @@ pub use self::version::{Minor, VersionError};
 pub(crate) use self::{
     call::{ApiVerb, Call, ObjectKey, object_in},
     clients::{ClientVersions, HelmMajor, Release},
+    etcd::{EtcdPin, OLD_ETCD, OLDEST_FULL_ETCD, USUAL_ETCD},
     field_path::{FieldPath, Segment},
     json::{Json, JsonMap},
     noise::{KnownNoise, Noise, NoiseLog},

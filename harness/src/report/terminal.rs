@@ -108,6 +108,10 @@ impl Terminal {
             }
             FetchEvent::Finished { name } => self.end(&name),
             FetchEvent::Notice(text) => self.note(text),
+            FetchEvent::Warning(text) => {
+                let word = style("warning").for_stderr().yellow().bold();
+                self.line(format!("{word}: {text}"));
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use super::{
     source::{Problem, Source},
     yaml::{self, Node},
 };
-use crate::model::{ClientVersions, Minor, Release, Selection};
+use crate::model::{ClientVersions, EtcdPin, Minor, OLD_ETCD, Release, Selection, USUAL_ETCD};
 
 pub(crate) const PROJECT_FILE: &str = "skewer.yaml";
 
@@ -17,6 +17,7 @@ pub(crate) struct Project {
     /// The minors that `run` uses without `--k8s`.
     pub kubernetes: Option<Vec<Minor>>,
     pub clients: ClientVersions,
+    pub etcd: Option<EtcdPin>,
 }
 
 impl Project {
@@ -46,6 +47,7 @@ impl Project {
             "apiVersion",
             "kind",
             "kubernetes",
+            "etcd",
             "kubectl",
             "helm3",
             "helm4",
@@ -59,6 +61,7 @@ impl Project {
         Ok(Self {
             kubernetes: root.get("kubernetes").map(minors).transpose()?,
             clients,
+            etcd: root.get("etcd").map(etcd_pin).transpose()?,
         })
     }
 }
@@ -72,6 +75,14 @@ fn client_version(root: &Node, key: &str, default: Release) -> Result<Release, P
         Ok(release) if release.major == default.major => Ok(release),
         _ => Err(node.mismatch(&format!("a version such as {default}"))),
     }
+}
+
+fn etcd_pin(node: &Node) -> Result<EtcdPin, Problem> {
+    let pin = node.text().and_then(|text| text.parse().ok());
+    pin.ok_or_else(|| {
+        node.mismatch(&format!("etcd {USUAL_ETCD} or {OLD_ETCD}"))
+            .help("the patch number may be left out")
+    })
 }
 
 fn minors(node: &Node) -> Result<Vec<Minor>, Problem> {

@@ -1,4 +1,4 @@
-//! Takes named binaries out of conda packages and envtest archives.
+//! Takes named binaries out of conda packages, Debian packages and envtest archives.
 
 use std::{
     fs::{File, OpenOptions},
@@ -7,10 +7,17 @@ use std::{
     path::Path,
 };
 
+use super::Address;
+
 /// Writes each of `binaries` into `folder`. The archive's own paths are never used.
-pub(super) fn unpack(archive: File, url: &str, binaries: &[&str], folder: &Path) -> io::Result<()> {
+pub(super) fn unpack(
+    archive: File,
+    url: &Address,
+    binaries: &[&str],
+    folder: &Path,
+) -> io::Result<()> {
     let archive = BufReader::new(archive);
-    if url.ends_with(".conda") {
+    if url.has_suffix(".conda") {
         let mut zip = zip::ZipArchive::new(archive)?;
         for index in 0..zip.len() {
             let member = zip.by_index(index)?;
@@ -19,7 +26,16 @@ pub(super) fn unpack(archive: File, url: &str, binaries: &[&str], folder: &Path)
             }
         }
         Err(io::Error::other("it has no pkg-*.tar.zst"))
-    } else if url.ends_with(".tar.bz2") {
+    } else if url.has_suffix(".deb") {
+        let mut deb = ar::Archive::new(archive);
+        while let Some(member) = deb.next_entry() {
+            let member = member?;
+            if member.header().identifier() == b"data.tar.xz" {
+                return unpack_tar(liblzma::read::XzDecoder::new(member), binaries, folder);
+            }
+        }
+        Err(io::Error::other("it has no data.tar.xz"))
+    } else if url.has_suffix(".tar.bz2") {
         let tar = bzip2::bufread::MultiBzDecoder::new(archive);
         unpack_tar(tar, binaries, folder)
     } else {

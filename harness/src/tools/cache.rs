@@ -4,13 +4,13 @@ use std::{
     fs::{self, File},
     io,
     path::{Path, PathBuf},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use etcetera::BaseStrategy;
 
 use super::{
-    FetchEvent, ToolError, archive,
+    Address, FetchEvent, ToolError, apt, archive,
     download::{Checksum, Listener, download},
     receipt,
 };
@@ -21,9 +21,16 @@ use crate::support::{Poll, blocking};
 pub(super) struct Package {
     /// The name of its folder in the cache.
     pub name: String,
-    pub url: String,
+    pub url: Address,
     pub checksum: Checksum,
+    pub transport: Transport,
     pub binaries: &'static [&'static str],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Transport {
+    Http,
+    Apt,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +73,25 @@ impl Cache {
     pub(super) async fn intact(&self, name: &str) -> Option<PathBuf> {
         let folder = self.folder().join(name);
         blocking(move || receipt::is_intact(&folder).then_some(folder)).await
+    }
+
+    /// Keeps a text for later runs. If the cache is read-only, they do without it.
+    pub(super) async fn remember(&self, name: &str, text: &str) {
+        tokio::fs::create_dir_all(self.folder()).await.ok();
+        tokio::fs::write(self.memo(name), text).await.ok();
+    }
+
+    /// What was remembered under `name`, unless that was longer ago than `max_age`.
+    pub(super) async fn recall(&self, name: &str, max_age: Duration) -> Option<String> {
+        let metadata = tokio::fs::metadata(self.memo(name)).await.ok()?;
+        if metadata.modified().ok()?.elapsed().ok()? > max_age {
+            return None;
+        }
+        tokio::fs::read_to_string(self.memo(name)).await.ok()
+    }
+
+    fn memo(&self, name: &str) -> PathBuf {
+        self.folder().join(format!(".{name}.memo"))
     }
 
     /// Returns the package's folder, after fetching it if it is missing or damaged.
@@ -128,7 +154,11 @@ impl Cache {
             })
         };
         let started = Instant::now();
-        let file = download(&package.url, Some(&package.checksum), file, progress).await?;
+        let Package { url, checksum, .. } = package;
+        let file = match package.transport {
+            Transport::Http => download(url, Some(checksum), file, progress).await?,
+            Transport::Apt => apt::download(url, checksum, &staging.folder).await?,
+        };
         tracing::info!(package = %package.name, elapsed = ?started.elapsed(), "downloaded");
 
         let url = package.url.clone();
@@ -171,7 +201,7 @@ impl Cache {
     }
 }
 
-/// The sorted names in `folder`, without locks and staging folders, which start with a dot.
+/// The sorted names in `folder`, without locks, memos and staging folders, which start with a dot.
 fn visible_names(folder: &Path) -> Vec<String> {
     let Ok(entries) = fs::read_dir(folder) else {
         return Vec::new();

@@ -1,11 +1,16 @@
 //! HTTP downloads, checked against a digest and retried after a transient failure.
 
-use std::{fs::File, io, sync::Arc, time::Duration};
+use std::{
+    fs::File,
+    io::{self, Read, Seek},
+    sync::Arc,
+    time::Duration,
+};
 
 use ring::digest;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
 
-use super::ToolError;
+use super::{Address, ToolError};
 use crate::support::{blocking, causes, pki};
 
 const ATTEMPTS: u32 = 4;
@@ -15,6 +20,39 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 pub(super) enum Checksum {
     Sha256(String),
     Sha512(String),
+}
+
+impl Checksum {
+    pub fn algorithm(&self) -> &'static digest::Algorithm {
+        match self {
+            Self::Sha256(_) => &digest::SHA256,
+            Self::Sha512(_) => &digest::SHA512,
+        }
+    }
+
+    pub fn verify(&self, url: &Address, actual: digest::Digest) -> Result<(), ToolError> {
+        let (Self::Sha256(expected) | Self::Sha512(expected)) = self;
+        let actual = hex::encode(actual);
+        if expected.eq_ignore_ascii_case(&actual) {
+            return Ok(());
+        }
+        Err(ToolError::Verify {
+            url: url.clone(),
+            expected: expected.clone(),
+            actual,
+        })
+    }
+}
+
+/// Reads the file, and leaves it rewound.
+pub(super) fn digest_of(
+    file: &mut File,
+    algorithm: &'static digest::Algorithm,
+) -> io::Result<digest::Digest> {
+    let mut contents = Vec::new();
+    file.read_to_end(&mut contents)?;
+    file.rewind()?;
+    Ok(digest::digest(algorithm, &contents))
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +70,8 @@ pub(crate) enum FetchEvent {
     },
     /// Something the user should know about where a tool came from.
     Notice(String),
+    /// Something that makes the results less true to a real cluster.
+    Warning(String),
 }
 
 pub(super) type Listener = Arc<dyn Fn(FetchEvent) + Send + Sync>;
@@ -64,52 +104,33 @@ impl From<io::Error> for Failure {
 
 /// Downloads `url` into `file`, and returns the file rewound.
 pub(super) async fn download(
-    url: &str,
+    url: &Address,
     checksum: Option<&Checksum>,
     file: File,
     progress: impl Fn(u64, Option<u64>),
 ) -> Result<File, ToolError> {
-    let (algorithm, expected) = match checksum {
-        Some(Checksum::Sha512(expected)) => (&digest::SHA512, Some(expected)),
-        Some(Checksum::Sha256(expected)) => (&digest::SHA256, Some(expected)),
-        None => (&digest::SHA256, None),
-    };
+    let algorithm = checksum.map_or(&digest::SHA256, Checksum::algorithm);
     let mut file = tokio::fs::File::from_std(file);
     let mut attempts = 1;
     let actual = loop {
         match attempt(url, algorithm, &mut file, &progress).await {
-            Ok(digest) => break hex::encode(digest),
+            Ok(digest) => break digest,
             Err(Failure::Transient(_)) if attempts < ATTEMPTS => {
                 tokio::time::sleep(FIRST_BACKOFF * 2u32.pow(attempts - 1)).await;
                 attempts += 1;
             }
             Err(Failure::Transient(cause) | Failure::Final(cause)) => {
                 return Err(ToolError::Download {
-                    url: without_password(url),
+                    url: url.clone(),
                     cause,
                 });
             }
         }
     };
-    if let Some(expected) = expected
-        && !expected.eq_ignore_ascii_case(&actual)
-    {
-        return Err(ToolError::Verify {
-            url: without_password(url),
-            expected: expected.clone(),
-            actual,
-        });
+    if let Some(checksum) = checksum {
+        checksum.verify(url, actual)?;
     }
     Ok(file.into_std().await)
-}
-
-/// A mirror's URL may carry a password, and errors end up in CI logs.
-fn without_password(url: &str) -> String {
-    let Ok(mut url) = reqwest::Url::parse(url) else {
-        return url.to_owned();
-    };
-    url.set_password(None).ok();
-    url.into()
 }
 
 /// Reads the system's certificate store, so it blocks.
@@ -124,13 +145,17 @@ fn new_client() -> reqwest::Result<reqwest::Client> {
 }
 
 async fn attempt(
-    url: &str,
+    url: &Address,
     algorithm: &'static digest::Algorithm,
     file: &mut tokio::fs::File,
     progress: &impl Fn(u64, Option<u64>),
 ) -> Result<digest::Digest, Failure> {
     let client = blocking(new_client).await?;
-    let mut response = client.get(url).send().await?.error_for_status()?;
+    let mut response = client
+        .get(url.with_credentials())
+        .send()
+        .await?
+        .error_for_status()?;
     file.set_len(0).await?;
     file.rewind().await?;
     let total = response.content_length();

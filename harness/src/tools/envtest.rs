@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::{
-    ToolError,
-    cache::Package,
+    Address, ToolError,
+    cache::{Package, Transport},
     download::{Checksum, download},
 };
 use crate::{model::Release, support::blocking};
@@ -24,7 +24,7 @@ pub(super) struct Index {
 #[serde(rename_all = "camelCase")]
 struct Archive {
     hash: String,
-    self_link: String,
+    self_link: Address,
 }
 
 pub(super) fn entry_name(release: Release, platform: &str) -> String {
@@ -42,9 +42,9 @@ pub(super) fn release_of(entry: &str, platform: &str) -> Option<Release> {
 }
 
 impl Index {
-    pub async fn fetch(url: &str) -> Result<Self, ToolError> {
+    pub async fn fetch(url: &Address) -> Result<Self, ToolError> {
         let failed = |cause: String| ToolError::Download {
-            url: url.to_owned(),
+            url: url.clone(),
             cause,
         };
         let file = blocking(tempfile::tempfile)
@@ -71,6 +71,7 @@ impl Index {
                 name,
                 url: archive.self_link.clone(),
                 checksum: Checksum::Sha512(archive.hash.clone()),
+                transport: Transport::Http,
                 binaries: BINARIES,
             };
             packages.insert(release, package);

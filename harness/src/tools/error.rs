@@ -2,7 +2,8 @@
 
 use std::{io, path::PathBuf};
 
-use super::Need;
+use super::{Address, Need};
+use crate::model::EtcdPin;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ToolError {
@@ -12,11 +13,13 @@ pub(crate) enum ToolError {
         platform: String,
         alternatives: String,
     },
+    #[error("etcd {pin}, which skewer.yaml pins, cannot be fetched:\n{causes}")]
+    PinnedEtcd { pin: EtcdPin, causes: String },
     #[error("cannot download {url}: {cause}")]
-    Download { url: String, cause: String },
+    Download { url: Address, cause: String },
     #[error("{url} is not the file that was pinned: its checksum is {actual}, not {expected}")]
     Verify {
-        url: String,
+        url: Address,
         expected: String,
         actual: String,
     },

@@ -31,6 +31,9 @@ pub(super) async fn release_of(binary: &Path) -> Option<Release> {
         return None;
     };
     let text = String::from_utf8_lossy(&output.stdout);
+    if let Some(rest) = text.strip_prefix("etcd Version: ") {
+        return rest.split(['\n', '-']).next()?.parse().ok();
+    }
     let words = text.split(|c: char| !(c.is_ascii_alphanumeric() || c == '.'));
     words
         .filter(|word| word.starts_with('v'))

@@ -1,10 +1,13 @@
 //! The binaries that scenarios need: where each comes from, and the cache they are kept in.
 
+mod address;
+mod apt;
 mod archive;
 mod cache;
 mod download;
 mod envtest;
 mod error;
+mod etcd;
 mod local;
 mod need;
 mod pins;
@@ -14,6 +17,7 @@ mod resolve;
 mod tests;
 
 pub(crate) use self::{
+    address::Address,
     cache::Cache,
     download::FetchEvent,
     error::ToolError,

@@ -1,14 +1,33 @@
-//! The conda-forge packages that this release of skewer is pinned to.
+//! The conda-forge and Debian packages that this release of skewer is pinned to.
 
 use std::path::PathBuf;
 
 use rattler_conda_types::{Channel, ChannelConfig};
 
-use super::{Component, Need, cache::Package, download::Checksum};
-use crate::model::{Minor, Release};
+use super::{
+    Address, Component, Need,
+    cache::{Package, Transport},
+    download::Checksum,
+};
+use crate::model::{Minor, Release, USUAL_ETCD};
 
 /// In the format of `sha256sum`. A released line is never removed: projects pin these versions.
 const LINUX_64: &str = include_str!("linux-64.sha256");
+
+/// Debian 13's etcd: the platform, Debian's name for its architecture, and the SHA-256.
+const DEBIAN_ETCD: [(&str, &str, &str); 2] = [
+    (
+        "linux-amd64",
+        "amd64",
+        "0875921bb0d023f2af9b8e15cdfbe417a03e65731345fb832c40f9c2dd72967b",
+    ),
+    (
+        "linux-arm64",
+        "arm64",
+        "5e21469a4f59f1cb2ed7af9c6eb9dda7d9734809c011cfa8a39b34f82a161a32",
+    ),
+];
+const DEBIAN_ETCD_REVISION: u8 = 4;
 
 struct Pin {
     file: &'static str,
@@ -63,29 +82,47 @@ pub(super) fn releases(need: Need) -> Vec<Release> {
     }
 }
 
-pub(super) fn package(need: Need, mirror: Option<&str>) -> Option<Package> {
+pub(super) fn package(need: Need, mirror: Option<&Address>) -> Option<Package> {
     let (name, binaries) = home_of(need);
     let pin = match need {
-        // One etcd serves every pinned server.
+        // The last resort, for every pinned server.
         Need::Server(Component::Etcd, minor) if pinned_minors().contains(&minor) => {
             pins(name).next()?
         }
         Need::Server(Component::Etcd, _) => return None,
         _ => pins(name).find(|pin| need.release().admits(pin.release))?,
     };
-    let channel = mirror.map_or_else(conda_forge_url, str::to_owned);
+    let channel = mirror.cloned().unwrap_or_else(conda_forge_url);
     Some(Package {
         name: format!("{}-{}", binaries[0], pin.release),
-        url: format!("{}/linux-64/{}", channel.trim_end_matches('/'), pin.file),
+        url: channel.join(&format!("linux-64/{}", pin.file)),
         checksum: Checksum::Sha256(pin.sha256.to_owned()),
+        transport: Transport::Http,
         binaries,
     })
 }
 
-fn conda_forge_url() -> String {
+pub(super) fn debian_etcd_entry() -> String {
+    format!("etcd-{USUAL_ETCD}")
+}
+
+/// Debian's etcd, as this mirror would have it.
+pub(super) fn debian_etcd(platform: &str, mirror: &Address) -> Option<Package> {
+    let (_, architecture, sha256) = DEBIAN_ETCD.iter().find(|pin| pin.0 == platform)?;
+    let file = format!("etcd-server_{USUAL_ETCD}-{DEBIAN_ETCD_REVISION}_{architecture}.deb");
+    Some(Package {
+        name: debian_etcd_entry(),
+        url: mirror.join(&format!("pool/main/e/etcd/{file}")),
+        checksum: Checksum::Sha256((*sha256).to_owned()),
+        transport: Transport::Apt,
+        binaries: &["etcd"],
+    })
+}
+
+fn conda_forge_url() -> Address {
     let config = ChannelConfig::default_with_root_dir(PathBuf::from("/"));
     let channel = Channel::from_name("conda-forge", &config);
-    channel.base_url.to_string()
+    Address::new(channel.base_url.to_string())
 }
 
 #[cfg(test)]

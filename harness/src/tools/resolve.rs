@@ -1,25 +1,26 @@
 //! Finds each tool: the user's folders, then the pins, then the envtest index, then the PATH.
+//! etcd has sources of its own before the pins.
 
 use std::{
     collections::HashMap,
     env,
     ffi::OsString,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::AtomicBool},
 };
 
 use futures::{TryStreamExt, stream::FuturesOrdered};
 use tokio::sync::OnceCell;
 
 use super::{
-    Cache, FetchEvent, Need, ToolError,
+    Address, Cache, Component, FetchEvent, Need, ToolError,
     cache::Package,
     download::Listener,
     envtest::{self, Index},
-    local, pins,
+    etcd, local, pins,
 };
 use crate::{
-    model::{ClientVersions, Minor, Release},
+    model::{ClientVersions, EtcdPin, Minor, Release},
     support::Locked,
 };
 
@@ -33,10 +34,13 @@ pub(crate) struct ToolSettings {
     /// From `KUBEBUILDER_ASSETS`.
     pub assets: Option<PathBuf>,
     pub clients: ClientVersions,
+    pub etcd: Option<EtcdPin>,
+    /// Look for a recent etcd even if an earlier run has just failed to find one.
+    pub searches_again: bool,
     /// As Go names it, such as `darwin-arm64`.
     pub platform: String,
-    pub mirror: Option<String>,
-    pub index_url: String,
+    pub mirror: Option<Address>,
+    pub index_url: Address,
     pub path: OsString,
 }
 
@@ -48,14 +52,18 @@ impl ToolSettings {
             .replace("x86_64", "amd64")
             .replace("aarch64", "arm64")
             .replace("powerpc64", "ppc64le");
+        let index_url =
+            set("SKEWER_ENVTEST_INDEX").unwrap_or_else(|| envtest::INDEX_URL.to_owned());
         Self {
             cache: Cache::of_user(),
             folders: Vec::new(),
             assets: set("KUBEBUILDER_ASSETS").map(PathBuf::from),
             clients: ClientVersions::default(),
+            etcd: None,
+            searches_again: false,
             platform: format!("{os}-{arch}"),
-            mirror: set("SKEWER_CONDA_MIRROR"),
-            index_url: set("SKEWER_ENVTEST_INDEX").unwrap_or_else(|| envtest::INDEX_URL.to_owned()),
+            mirror: set("SKEWER_CONDA_MIRROR").map(Address::new),
+            index_url: Address::new(index_url),
             path: env::var_os("PATH").unwrap_or_default(),
         }
     }
@@ -68,6 +76,8 @@ pub(crate) struct Tools {
     pub settings: ToolSettings,
     listener: Listener,
     found: Mutex<HashMap<Need, Arc<OnceCell<Resolved>>>>,
+    etcd_search: Mutex<Arc<OnceCell<etcd::Search>>>,
+    pub(super) has_warned_of_etcd: AtomicBool,
 }
 
 impl Tools {
@@ -79,7 +89,20 @@ impl Tools {
             settings,
             listener: Arc::new(listener),
             found: Mutex::default(),
+            etcd_search: Mutex::default(),
+            has_warned_of_etcd: AtomicBool::new(false),
         }
+    }
+
+    /// Has each tool resolved again, so that a download that failed gets another try.
+    pub fn forget(&self) {
+        self.found.locked().clear();
+        *self.etcd_search.locked() = Arc::default();
+    }
+
+    /// The one search that all minors share.
+    pub(super) fn etcd_search(&self) -> Arc<OnceCell<etcd::Search>> {
+        self.etcd_search.locked().clone()
     }
 
     /// Tells the user about something else that is being fetched.
@@ -128,18 +151,23 @@ impl Tools {
 
     /// Where the tool already is, without any download.
     pub async fn at_hand(&self, need: Need) -> Option<PathBuf> {
-        let ToolSettings {
-            cache,
-            folders,
-            assets,
-            platform,
-            ..
-        } = &self.settings;
-        for folder in folders.iter().chain(assets) {
+        let settings = &self.settings;
+        for folder in settings.folders.iter().chain(&settings.assets) {
             if let Some(binary) = local::in_folder(need, folder).await {
                 return Some(binary);
             }
         }
+        match need {
+            Need::Server(Component::Etcd, _) => self.cached_etcd(need).await,
+            _ => self.cached(need).await,
+        }
+    }
+
+    /// The tool from its pinned package or its envtest archive, if that is in the cache.
+    pub(super) async fn cached(&self, need: Need) -> Option<PathBuf> {
+        let ToolSettings {
+            cache, platform, ..
+        } = &self.settings;
         let entry = match self.pinned(need) {
             Some(package) => package.name,
             None => {
@@ -154,17 +182,18 @@ impl Tools {
         binary.is_file().then_some(binary)
     }
 
-    fn pinned(&self, need: Need) -> Option<Package> {
+    pub(super) fn pinned(&self, need: Need) -> Option<Package> {
         if self.settings.platform != PINNED_PLATFORM {
             return None;
         }
-        pins::package(need, self.settings.mirror.as_deref())
+        pins::package(need, self.settings.mirror.as_ref())
     }
 
     async fn resolve(&self, need: Need) -> Result<PathBuf, ToolError> {
-        let binary = match self.at_hand(need).await {
-            Some(binary) => binary,
-            None => self.fetch_or_find_on_path(need).await?,
+        let binary = match (self.at_hand(need).await, need) {
+            (Some(binary), _) => binary,
+            (None, Need::Server(Component::Etcd, minor)) => self.fetch_etcd(need, minor).await?,
+            (None, _) => self.fetch_or_find_on_path(need).await?,
         };
         tracing::debug!(%need, binary = %binary.display(), "resolved");
         Ok(binary)
@@ -172,7 +201,7 @@ impl Tools {
 
     async fn fetch_or_find_on_path(&self, need: Need) -> Result<PathBuf, ToolError> {
         let error = match self.fetch(need).await {
-            Ok(folder) => return Ok(folder.join(need.binary())),
+            Ok(binary) => return Ok(binary),
             Err(error @ (ToolError::Resolve { .. } | ToolError::Download { .. })) => error,
             Err(error) => return Err(error),
         };
@@ -187,10 +216,14 @@ impl Tools {
         Ok(binary)
     }
 
-    /// Installs the package that has the tool, and returns its folder.
-    async fn fetch(&self, need: Need) -> Result<PathBuf, ToolError> {
+    /// Installs the pinned package or the envtest archive that has the tool.
+    pub(super) async fn fetch(&self, need: Need) -> Result<PathBuf, ToolError> {
         let package = self.find_package(need).await?;
-        self.settings.cache.install(&package, &self.listener).await
+        Ok(self.install(&package).await?.join(need.binary()))
+    }
+
+    pub(super) async fn install(&self, package: &Package) -> Result<PathBuf, ToolError> {
+        self.settings.cache.install(package, &self.listener).await
     }
 
     async fn find_package(&self, need: Need) -> Result<Package, ToolError> {

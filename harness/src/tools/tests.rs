@@ -9,6 +9,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use rstest::rstest;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
@@ -16,6 +17,8 @@ use super::*;
 use crate::model::{ClientVersions, HelmMajor, Minor};
 
 const SERVER_35: Need = Need::Server(Component::KubeApiserver, Minor::new(35));
+
+const ETCD: &str = "#!/bin/sh\necho etcd Version: 3.5.21\n";
 
 /// Serves an envtest index in its real format, and an archive for Kubernetes 1.35.
 struct Releases {
@@ -30,12 +33,13 @@ fn archive() -> Vec<u8> {
         flate2::Compression::fast(),
     ));
     for name in ["etcd", "kube-apiserver", "kubectl"] {
+        let contents = if name == "etcd" { ETCD } else { name };
         let mut header = tar::Header::new_gnu();
-        header.set_size(name.len() as u64);
+        header.set_size(contents.len() as u64);
         tar.append_data(
             &mut header,
             format!("controller-tools/envtest/{name}"),
-            name.as_bytes(),
+            contents.as_bytes(),
         )
         .unwrap();
     }
@@ -46,9 +50,11 @@ fn index(url: &str, archive: &[u8]) -> String {
     let hash = hex::encode(ring::digest::digest(&ring::digest::SHA512, archive));
     let mut index = "releases:\n".to_owned();
     for version in ["v1.35.10", "v1.35.2", "v1.36.0-alpha.1", "v1.28.0"] {
-        let file = format!("envtest-{version}-darwin-arm64.tar.gz");
-        index += &format!("  {version}:\n    {file}:\n");
-        index += &format!("      hash: {hash}\n      selfLink: {url}/{file}\n");
+        index += &format!("  {version}:\n");
+        for platform in ["darwin-arm64", "linux-amd64"] {
+            let file = format!("envtest-{version}-{platform}.tar.gz");
+            index += &format!("    {file}:\n      hash: {hash}\n      selfLink: {url}/{file}\n");
+        }
     }
     index
 }
@@ -105,9 +111,11 @@ impl Releases {
             folders: Vec::new(),
             assets: None,
             clients: ClientVersions::default(),
+            etcd: None,
+            searches_again: false,
             platform: "darwin-arm64".to_owned(),
-            mirror: Some(self.url.clone()),
-            index_url: format!("{}/index", self.url),
+            mirror: Some(Address::new(&self.url)),
+            index_url: Address::new(format!("{}/index", self.url)),
             path: "".into(),
         }
     }
@@ -150,7 +158,7 @@ async fn runs_that_start_at_once_share_one_download_of_the_newest_patch_and_then
     );
     assert_eq!(fs::read_to_string(&paths[3]).unwrap(), "kube-apiserver");
     let offline = ToolSettings {
-        index_url: "not a URL".to_owned(),
+        index_url: Address::new("not a URL"),
         ..releases.settings()
     };
     assert_eq!(get(offline, SERVER_35).await.unwrap(), paths[0]);
@@ -263,4 +271,97 @@ async fn a_client_falls_back_to_the_path_if_its_major_fits() {
     assert_eq!(helm3.unwrap(), folder.path().join("helm"));
     let helm4 = get(settings, clients.helm(HelmMajor::Four)).await;
     assert!(helm4.unwrap_err().contains("put it on the PATH"));
+}
+
+#[rstest]
+#[case::without_apt("linux-amd64", [24, 29, 34])]
+#[case::not_the_archive_of_an_old_minor("darwin-arm64", [28, 29, 35])]
+#[tokio::test]
+async fn every_minor_gets_its_etcd_from_one_recent_archive_and_then_works_offline(
+    #[case] platform: &str,
+    #[case] minors: [u16; 3],
+) {
+    let releases = Releases::start(|_, _| ());
+    let settings = ToolSettings {
+        platform: platform.to_owned(),
+        ..releases.settings()
+    };
+    let offline = ToolSettings {
+        index_url: Address::new("not a URL"),
+        ..settings.clone()
+    };
+    let entry = format!("envtest-v1.35.10-{platform}");
+    let expected = settings.cache.folder().join(&entry).join("etcd");
+    for settings in [settings, offline] {
+        let needs = minors.map(|minor| Need::Server(Component::Etcd, Minor::new(minor)));
+        let found = Tools::new(settings, |_| ()).get_all(needs).await.unwrap();
+        assert_eq!(found, [expected.as_path(); 3]);
+    }
+    assert_eq!(releases.downloads(), [format!("/{entry}.tar.gz")]);
+}
+
+#[tokio::test]
+async fn a_pinned_etcd_is_never_replaced_by_another() {
+    let releases = Releases::start(|_, _| ());
+    let pinning = |pin: &str| ToolSettings {
+        etcd: pin.parse().ok(),
+        platform: "linux-amd64".to_owned(),
+        ..releases.settings()
+    };
+    let need = Need::Server(Component::Etcd, Minor::new(34));
+    let error = get(pinning("3.5.16"), need).await.unwrap_err();
+    assert!(
+        error.starts_with("etcd 3.5.16, which skewer.yaml pins") && error.ends_with("etcd 3.5.21"),
+        "{error}"
+    );
+    get(pinning("3.5"), need).await.unwrap();
+}
+
+#[rstest]
+#[case(None, "3.5.13", 34, None)]
+#[case(None, "3.5.4", 25, None)]
+#[case(None, "3.5.12", 29, Some("using etcd 3.5.12"))]
+#[case(Some("3.4"), "3.4.16", 34, None)]
+#[case(Some("3.4"), "3.6.4", 34, Some("pins etcd 3.4, but"))]
+#[case(Some("3.5"), "3.5.12", 34, Some("pins etcd 3.5, but"))]
+fn a_cluster_on_the_wrong_etcd_is_warned_of_once(
+    #[case] pin: Option<&str>,
+    #[case] found: &str,
+    #[case] minor: u16,
+    #[case] expected: Option<&str>,
+) {
+    let settings = ToolSettings {
+        etcd: pin.map(|pin| pin.parse().unwrap()),
+        ..ToolSettings::from_env()
+    };
+    let (sender, events) = std::sync::mpsc::channel();
+    let tools = Tools::new(settings, move |event| sender.send(event).unwrap());
+    for _ in 0..2 {
+        tools.check_etcd(found.parse().unwrap(), Minor::new(minor));
+    }
+    match (&events.try_iter().collect::<Vec<_>>()[..], expected) {
+        ([], None) => {}
+        ([FetchEvent::Warning(text)], Some(part)) => assert!(text.contains(part), "{text}"),
+        (events, _) => panic!("{events:?}"),
+    }
+}
+
+#[tokio::test]
+async fn no_error_shows_the_password_in_a_url() {
+    let releases = Releases::start(|_, _| ());
+    let secret = |path| Address::new(releases.url.replace("//", "//me:secret@")).join(path);
+    let settings = ToolSettings {
+        platform: "linux-amd64".to_owned(),
+        mirror: Some(secret("channel")),
+        index_url: secret("an-archive"),
+        ..releases.settings()
+    };
+    let kubectl = settings.clients.kubectl(None);
+    for (need, says) in [
+        (SERVER_35, "/an-archive: it is not an envtest index"),
+        (kubectl, ".conda is not the file that was pinned"),
+    ] {
+        let error = get(settings.clone(), need).await.unwrap_err();
+        assert!(error.contains(says) && !error.contains("secret"), "{error}");
+    }
 }
