@@ -8,6 +8,7 @@ description: >
 symptom: >
   The CRD update fails with `status.storedVersions[0]: Invalid value: "v1alpha1"`. Once the list is trimmed
   it succeeds, but get, list and delete fail with `request to convert CR from an invalid group/version`.
+  From 1.31 a list without a limit gets `429 TooManyRequests` and `storage is (re)initializing` instead.
 affects: 1.29 to 1.34; the message explains itself from 1.33
 workaround: >
   While the CRD has both versions, write every object again; an empty patch will do. Only then trim
@@ -40,10 +41,14 @@ steps:
             get: &ladder {apiVersion: example.com/v1, kind: Ladder, name: demo}
             expect: &stranded
               code: 500
-              message: "request to convert CR from an invalid group/version: example.com/v1alpha1"
+              message: &cause "request to convert CR from an invalid group/version: example.com/v1alpha1"
           - name: Or listed
             list: {apiVersion: example.com/v1, kind: Ladder}
-            expect: *stranded
+            # From 1.31 the list needs the watch cache, which the object keeps from filling.
+            expect:
+              - {kubernetes: "<=1.30", code: 500, message: *cause}
+              - {kubernetes: 1.31..1.32, code: 429, message: &cold storage is (re)initializing}
+              - {kubernetes: ">=1.33", code: 429, message: [*cold, *cause]}
           - name: Or deleted
             delete: *ladder
             expect: *stranded
