@@ -53,7 +53,10 @@ async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Sto
     };
     let result = match watcher {
         Some(watcher) => {
-            let play = async |scenarios| round.play(scenarios).await;
+            let play = async |scenarios| {
+                pool.tools.forget();
+                round.play(scenarios).await
+            };
             watcher
                 .run(scenarios, &pool.interrupt, terminal, play)
                 .await
