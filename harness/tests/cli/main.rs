@@ -2,6 +2,8 @@
 
 mod check;
 mod converter;
+mod downloads;
+mod etcd;
 mod export;
 mod kind;
 mod lifetime;
