@@ -101,8 +101,13 @@ fn a_barrier_that_hangs_is_named() {
     let project = Project::with(&format!(
         "steps:
 - apply: &crd {crd}
-- create: {{manifest: {{apiVersion: example.com/v1, kind: Timer, metadata: {{name: egg}}}}}}
-- conversionWebhook: {{name: converter, crd: timers.example.com, state: hang}}
+# The server updates the status before it finishes the deletion.
+- admissionWebhook:
+    name: gate
+    resources: customresourcedefinitions.apiextensions.k8s.io/status
+    operations: [UPDATE]
+    timeoutSeconds: 30
+    state: hang
 - {{delete: *crd, timeout: 3s}}"
     ));
     project.skewer("run", 1).said(&[
