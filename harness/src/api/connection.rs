@@ -3,13 +3,14 @@
 use std::net::SocketAddr;
 
 use http_body_util::BodyExt;
-use hyper_rustls::HttpsConnectorBuilder;
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
     client::legacy::{Client, connect::HttpConnector},
     rt::TokioExecutor,
 };
-use kube::client::Body;
+use kube::client::{Body, ConfigExt};
 use serde_json::Value;
+use tower::{BoxError, ServiceBuilder};
 
 use super::{EtcdError, Reply, Request};
 use crate::support::causes;
@@ -45,21 +46,38 @@ pub(super) fn tcp_connector() -> HttpConnector {
     connector
 }
 
+fn https_client(tls: rustls::ClientConfig) -> Client<HttpsConnector<HttpConnector>, Body> {
+    let connector = HttpsConnectorBuilder::new()
+        .with_tls_config(tls)
+        .https_only()
+        .enable_http1()
+        .wrap_connector(tcp_connector());
+    Client::builder(TokioExecutor::new()).build(connector)
+}
+
+/// A client for the server and the user in `config`. `kube::Client::try_from` would add retries and
+/// install a TLS provider for the whole process.
+pub(crate) fn kube_client(
+    config: &kube::Config,
+    tls: rustls::ClientConfig,
+) -> kube::Result<kube::Client> {
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .map_err(BoxError::from)
+        .service(https_client(tls));
+    Ok(kube::Client::new(service, &config.default_namespace))
+}
+
 impl Connection {
     /// Builds the client from parts: `kube::Config` would bring retries, which hide faults.
     pub fn new(address: SocketAddr, tls: rustls::ClientConfig) -> Self {
-        let connector = HttpsConnectorBuilder::new()
-            .with_tls_config(tls)
-            .https_only()
-            .enable_http1()
-            .wrap_connector(tcp_connector());
-        let service = Client::builder(TokioExecutor::new()).build::<_, Body>(connector);
         let headers = vec![
             ("user-agent", "skewer".to_owned()),
             ("accept", "application/json".to_owned()),
         ];
         Self {
-            client: kube::Client::new(service, "default"),
+            client: kube::Client::new(https_client(tls), "default"),
             address,
             headers,
         }

@@ -8,7 +8,7 @@ mod reply;
 mod request;
 
 pub(crate) use self::{
-    connection::{ApiError, Connection},
+    connection::{ApiError, Connection, kube_client},
     discovery::find_resource,
     etcd::{Etcd, EtcdError},
     kubeconfig::kubeconfig,

@@ -6,11 +6,12 @@ use kube::config::{Config, Kubeconfig};
 
 use super::{Error, Harness, Replay};
 use crate::{
-    api::kubeconfig,
+    api::{kube_client, kubeconfig},
     cluster::ClusterError,
     model::Minor,
     proxy::{Caller, Identity, Origin},
     scenario::{Problem, Scenario, verbs},
+    support::pki::Authority,
     testbed::{ActiveFault, Lease, Testbed},
 };
 
@@ -73,16 +74,15 @@ impl Harness {
     }
 }
 
-async fn client(kubeconfig: &str) -> Result<kube::Client, Error> {
+async fn client(kubeconfig: &str, authority: &Authority) -> Result<kube::Client, Error> {
     fn unusable(error: impl Display) -> ClusterError {
         ClusterError::Prepare(io::Error::other(error.to_string()))
     }
     let kubeconfig = Kubeconfig::from_yaml(kubeconfig).map_err(unusable)?;
     let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await;
-    let mut config = config.map_err(unusable)?;
-    config.default_retry = false;
-    config.proxy_url = None;
-    Ok(kube::Client::try_from(config).map_err(unusable)?)
+    let config = config.map_err(unusable)?;
+    let tls = authority.client_config(None).map_err(ClusterError::from)?;
+    Ok(kube_client(&config, tls).map_err(unusable)?)
 }
 
 impl Cluster<'_> {
@@ -93,7 +93,8 @@ impl Cluster<'_> {
     /// An administrator's client that goes through the proxy, and so meets faults. It never
     /// retries.
     pub async fn client(&self) -> Result<kube::Client, Error> {
-        client(&self.kubeconfig()).await
+        let authority = &self.testbed().cluster.credentials.authority;
+        client(&self.kubeconfig(), authority).await
     }
 
     /// A client that goes straight to the API server, to see what really happened.
@@ -102,7 +103,7 @@ impl Cluster<'_> {
         let address = cluster.direct.address();
         let credentials = &cluster.credentials;
         let text = kubeconfig(address, &credentials.authority, &credentials.token, None);
-        client(&text).await
+        client(&text, &credentials.authority).await
     }
 
     /// The text of a kubeconfig that goes through the proxy.

@@ -8,9 +8,10 @@ use rcgen::{
 };
 use ring::rand::{SecureRandom, SystemRandom};
 use rustls::{
-    ClientConfig, RootCertStore, ServerConfig,
+    ClientConfig, ConfigBuilder, RootCertStore, ServerConfig, WantsVerifier,
     pki_types::{CertificateDer, PrivateKeyDer},
 };
+use rustls_platform_verifier::BuilderVerifierExt;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PkiError {
@@ -38,8 +39,31 @@ pub(crate) struct Identity {
     deprecated,
     reason = "ring has no post-quantum algorithms, but kube and testcontainers build with it"
 )]
-pub(crate) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+fn provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// Every TLS setting names its provider. Left to themselves, rustls, reqwest and kube use or install
+/// the process's default, which is for the program that links skewer to choose.
+fn client_builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, PkiError> {
+    Ok(ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?)
+}
+
+/// Settings for a client that trusts these authorities alone. With none, it reads the system's
+/// certificate store, which blocks.
+pub(crate) fn client_trusting(
+    authorities: &[CertificateDer<'static>],
+) -> Result<ClientConfig, PkiError> {
+    let builder = if authorities.is_empty() {
+        client_builder()?.with_platform_verifier()?
+    } else {
+        let mut roots = RootCertStore::empty();
+        for authority in authorities {
+            roots.add(authority.clone())?;
+        }
+        client_builder()?.with_root_certificates(roots)
+    };
+    Ok(builder.with_no_client_auth())
 }
 
 impl Authority {
@@ -89,9 +113,7 @@ impl Authority {
     pub fn client_config(&self, identity: Option<&Identity>) -> Result<ClientConfig, PkiError> {
         let mut roots = RootCertStore::empty();
         roots.add(self.certificate.der().clone())?;
-        let builder = ClientConfig::builder_with_provider(provider())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots);
+        let builder = client_builder()?.with_root_certificates(roots);
         Ok(match identity {
             Some(identity) => {
                 builder.with_client_auth_cert(identity.chain(), identity.private_key())?

@@ -134,14 +134,15 @@ pub(super) async fn download(
 }
 
 /// Reads the system's certificate store, so it blocks.
-fn new_client() -> reqwest::Result<reqwest::Client> {
-    // reqwest uses the process's default TLS provider. If one is already installed, it will do.
-    Arc::unwrap_or_clone(pki::provider()).install_default().ok();
+fn new_client() -> Result<reqwest::Client, Failure> {
+    let tls = pki::client_trusting(&[]).map_err(|error| Failure::Final(error.to_string()))?;
     reqwest::Client::builder()
+        .tls_backend_preconfigured(tls)
         .user_agent(concat!("skewer/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(10))
         .read_timeout(Duration::from_secs(60))
         .build()
+        .map_err(Failure::from)
 }
 
 async fn attempt(
