@@ -8,9 +8,13 @@ use std::{
     sync::Arc,
 };
 
-use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 pub(crate) const MAX_FILE_BYTES: u64 = 128 << 20;
+
+/// Rendering a line takes many times its size, and a file of JSON may be one line.
+const MAX_SHOWN_LINE_BYTES: usize = 4096;
+const EXCERPT_CHARS: usize = 40;
 
 /// A file's text, decoded and without a byte-order mark.
 #[derive(Debug)]
@@ -84,20 +88,33 @@ impl Source {
         1 + self.text[..self.range(span).start].matches('\n').count()
     }
 
-    /// The line that `span` starts on, with a caret under the part of the span that is on it.
-    fn snippet(&self, span: Span) -> Snippet<'_, Annotation<'_>> {
+    /// Adds the line that `span` starts on, with a caret under the part of the span that is on it.
+    fn show<'a>(&'a self, span: Span, group: Group<'a>) -> Group<'a> {
         let range = self.range(span);
         let line_start = self.text[..range.start]
             .rfind('\n')
             .map_or(0, |newline| newline + 1);
-        let line_end = self.text[range.start..]
-            .find(['\r', '\n'])
-            .map_or(self.text.len(), |length| range.start + length);
+        let rest = &self.text[range.start..];
+        let rest = &rest[..rest.floor_char_boundary(MAX_SHOWN_LINE_BYTES + 1)];
+        let line_end = range.start + rest.find(['\r', '\n']).unwrap_or(rest.len());
+        let line = self.line(span);
+        let path = self.path.to_string_lossy();
+        if line_end - line_start > MAX_SHOWN_LINE_BYTES {
+            let column = 1 + self.text[line_start..range.start].chars().count();
+            let excerpt: String = self.text[range.start..line_end]
+                .chars()
+                .take(EXCERPT_CHARS)
+                .collect();
+            return group
+                .element(Origin::path(path).line(line).char_column(column))
+                .element(Level::NOTE.message(format!("there the line reads: {excerpt}")));
+        }
         let caret = range.start - line_start..range.end.min(line_end) - line_start;
-        Snippet::source(&self.text[line_start..line_end])
-            .line_start(self.line(span))
-            .path(self.path.to_string_lossy())
-            .annotation(AnnotationKind::Primary.span(caret))
+        let snippet = Snippet::source(&self.text[line_start..line_end])
+            .line_start(line)
+            .path(path)
+            .annotation(AnnotationKind::Primary.span(caret));
+        group.element(snippet)
     }
 }
 
@@ -219,7 +236,7 @@ impl Problem {
         let (headline, more) = message.split_once('\n').unwrap_or((message, ""));
         let mut group = Group::with_title(Level::ERROR.primary_title(headline));
         if let (Some(span), Some(source)) = (span, source) {
-            group = group.element(source.snippet(*span));
+            group = source.show(*span, group);
         }
         if !more.is_empty() {
             group = group.element(Level::NOTE.message(more));
@@ -276,6 +293,21 @@ mod tests {
         let problem =
             Source::decode(Path::new("a.yaml"), b"a: 1\nb: caf\xe9\n".to_vec()).unwrap_err();
         assert_eq!(problem.position(), Some((Path::new("a.yaml"), 2)));
+    }
+
+    #[test]
+    fn only_an_excerpt_of_a_very_long_line_is_shown() {
+        let half = "é".repeat(MAX_SHOWN_LINE_BYTES);
+        let source = Source::new("a.json", format!("\n{half}HERE{half}"));
+        let start = 1 + half.len() as u32;
+        let span = Span {
+            start,
+            end: start + 4,
+        };
+        let shown = Problem::at(span, "wrong").within(&source).to_string();
+        let expected = ["a.json:2:4097", "reads: HEREé"];
+        assert!(expected.iter().all(|it| shown.contains(it)), "{shown}");
+        assert!(shown.len() < 400, "{shown}");
     }
 
     #[test]

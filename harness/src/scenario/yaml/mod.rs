@@ -1,10 +1,17 @@
 //! YAML and JSON, read as kubectl reads them, into a tree that remembers where each value stood.
 
+mod events;
+mod map;
 mod parser;
+mod scalar;
+mod survey;
 
 use serde_json::Value;
 
-pub(crate) use self::parser::{Duplicates, parse, parse_one};
+pub(crate) use self::{
+    map::Duplicates,
+    parser::{parse, parse_one},
+};
 use super::source::{Problem, Source, Span};
 
 #[derive(Clone, Debug)]
@@ -180,7 +187,7 @@ mod tests {
     use rstest::rstest;
     use serde_json::json;
 
-    use super::{parser::MAX_DEPTH, *};
+    use super::{survey::LIMITS, *};
 
     fn read(text: &str) -> Result<Value, Problem> {
         Ok(parse(&Source::new("a.yaml", text), Duplicates::LastWins)?
@@ -208,6 +215,47 @@ mod tests {
     }
 
     #[test]
+    fn every_case_reads_as_it_does_in_kubectl() {
+        let documents = read(include_str!("cases.yaml")).unwrap();
+        let cases = documents[0]["cases"].as_array().unwrap();
+        assert!(cases.len() > 200);
+        for case in cases {
+            let expected: Value = serde_json::from_str(case["json"].as_str().unwrap()).unwrap();
+            assert_eq!(case["yaml"], expected);
+        }
+    }
+
+    #[rstest]
+    #[case(".inf", "JSON has no number")]
+    #[case("!!int 1.5", "not a valid !!int")]
+    #[case("!!binary '%'", "base64")]
+    #[case("{~: 1}", "expected a key")]
+    #[case("{[a]: 1}", "expected a key")]
+    #[case("{<<: 1}", "to merge")]
+    #[case("&a [*a]", "inside the value")]
+    #[case("*a", "unknown anchor")]
+    #[case("[- ]", "only valid inside a block")]
+    fn what_kubectl_refuses_is_refused_at_its_line(#[case] value: &str, #[case] cause: &str) {
+        let problem = read(&format!("a: 1\nb: {value}")).unwrap_err();
+        assert_eq!(problem.position().unwrap().1, 2);
+        assert!(problem.message().contains(cause), "{problem}");
+    }
+
+    #[test]
+    fn a_merge_is_no_duplicate_and_own_keys_come_first() {
+        let text = "{z: 0, <<: [{c: 1, z: 1}, {c: 2}], d: 3, <<: {d: 4}}";
+        let node = parse_one(&Source::new("a.yaml", text)).unwrap();
+        assert_eq!(node.to_json().to_string(), r#"{"z":1,"d":4,"c":1}"#);
+    }
+
+    #[test]
+    fn of_two_equal_keys_only_the_last_is_found() {
+        let source = Source::new("a.yaml", "kind: a\nkind: b");
+        let documents = parse(&source, Duplicates::LastWins).unwrap();
+        assert_eq!(documents[0].at("kind").text(), Some("b"));
+    }
+
+    #[test]
     fn a_number_keeps_its_spelling() {
         let node = parse_one(&Source::new("a.yaml", "é: &v 1.30\nb: *v")).unwrap();
         assert_eq!(
@@ -230,7 +278,7 @@ mod tests {
     #[test]
     fn depth_is_limited() {
         let nested = |depth: usize| format!("{}1{}", "{a: ".repeat(depth), "}".repeat(depth));
-        assert!(read(&nested(MAX_DEPTH - 1)).is_ok());
+        assert!(read(&nested(LIMITS.depth)).is_ok());
         let problem = read(&nested(100_000)).unwrap_err().to_string();
         assert!(problem.contains("200 levels deep"), "{problem}");
     }
