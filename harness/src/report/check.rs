@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{
     Exit,
-    junit::{failed, skipped},
+    junit::{class_name, failed, skipped, xml},
 };
 use crate::{
     check::{Finding, NotChecked, Report, Severity},
@@ -173,9 +173,10 @@ pub(crate) fn junit(report: &Report) -> Result<String, SerializeError> {
     let mut crds: BTreeSet<&String> = report.objects.keys().collect();
     crds.extend(report.findings.iter().map(|it| &it.crd));
     crds.extend(report.not_checked.iter().map(|it| &it.crd));
-    quick_junit::Report::new("skewer check")
-        .add_test_suites(crds.into_iter().map(|crd| suite_of(crd, report)))
-        .to_string()
+    xml(
+        "skewer check",
+        crds.into_iter().map(|crd| suite_of(crd, report)),
+    )
 }
 
 fn suite_of(crd: &str, report: &Report) -> TestSuite {
@@ -195,6 +196,9 @@ fn suite_of(crd: &str, report: &Report) -> TestSuite {
                 suite.add_test_case(TestCase::new(name, TestCaseStatus::success()));
             }
         }
+    }
+    for case in &mut suite.test_cases {
+        case.set_classname(class_name("skewer-check", crd));
     }
     suite
 }

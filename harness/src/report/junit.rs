@@ -9,21 +9,33 @@ use crate::suite::{JobReport, Status};
 pub(crate) fn junit(reports: &[JobReport]) -> Result<String, SerializeError> {
     let mut suites = BTreeMap::new();
     for report in reports {
-        let suite_name = match report.job.minor {
-            Some(minor) => format!("Kubernetes {minor}"),
-            None => "pinned versions".to_owned(),
+        let (suite_name, class) = match report.job.minor {
+            Some(minor) => (format!("Kubernetes {minor}"), format!("kubernetes-{minor}")),
+            None => ("pinned versions".to_owned(), "pinned".to_owned()),
         };
         let mut case = TestCase::new(report.job.scenario.name(), status(&report.status));
-        case.set_classname(suite_name.clone())
+        case.set_classname(class_name("skewer", &class))
             .set_time(report.duration);
         suites
             .entry(report.job.minor)
             .or_insert_with(|| TestSuite::new(suite_name))
             .add_test_case(case);
     }
-    Report::new("skewer")
-        .add_test_suites(suites.into_values())
-        .to_string()
+    xml("skewer", suites.into_values())
+}
+
+/// Jenkins splits a class name at its last dot, into a package and a class.
+pub(super) fn class_name(package: &str, class: &str) -> String {
+    format!("{package}.{}", class.replace('.', "_"))
+}
+
+pub(super) fn xml(
+    name: &str,
+    suites: impl IntoIterator<Item = TestSuite>,
+) -> Result<String, SerializeError> {
+    let text = Report::new(name).add_test_suites(suites).to_string()?;
+    // quick-junit drops control characters, but XML forbids these two as well, even escaped.
+    Ok(text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
 }
 
 fn status(status: &Status) -> TestCaseStatus {
@@ -59,4 +71,49 @@ pub(super) fn failed(
         status.set_description(description);
     }
     status
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use quick_xml::{Reader, events::Event};
+
+    use super::*;
+
+    /// The production `Char` of XML 1.0.
+    fn is_allowed(c: char) -> bool {
+        matches!(c, '\t' | '\n' | '\r' | ' '..='\u{d7ff}' | '\u{e000}'..='\u{fffd}' | '\u{10000}'..)
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn any_text_gives_well_formed_xml(
+            text in r#"(?s)(.|[\x00-\x1f\x7f-\x9f\x{fffe}\x{ffff}<>&"']|]]>|<!--|&#0;){0,12}"#
+        ) {
+            let status = failed(NonSuccessKind::Failure, &text, Some(&text));
+            let mut case = TestCase::new(&text, status);
+            case.set_classname(class_name("skewer", &text)).set_system_out(&text);
+            let mut suite = TestSuite::new(&text);
+            suite.add_test_case(case);
+            let xml = xml("skewer", [suite]).unwrap();
+            prop_assert!(xml.chars().all(is_allowed), "{xml:?}");
+            prop_assert!(!xml.contains("]]>") && !xml.contains("&#0;"), "{xml:?}");
+
+            let mut reader = Reader::from_str(&xml);
+            let mut elements = 0;
+            loop {
+                match reader.read_event().unwrap() {
+                    Event::Start(element) | Event::Empty(element) => {
+                        prop_assert!(element.attributes().all(|it| it.is_ok()));
+                        elements += 1;
+                    }
+                    Event::Eof => break,
+                    _ => {}
+                }
+            }
+            prop_assert_eq!(elements, 5);
+        }
+    }
 }

@@ -108,6 +108,10 @@ fn the_catalogues_faults_are_found_from_their_crds_and_replay() {
             .read("junit.xml")
             .contains("<failure message=\"request to convert CR to an invalid group/version")
     );
+    let junit = project.read("junit.xml");
+    let cases = junit.matches("<testcase ").count();
+    let one_dot = regex::Regex::new(r#"classname="skewer-check\.[^."]+""#).unwrap();
+    assert_eq!(one_dot.find_iter(&junit).count(), cases, "{junit}");
 
     let count = findings(&checked).len();
     project
