@@ -7,15 +7,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tempfile::TempDir;
-
 const PREFIX: &str = "skewer-";
 const LOCK: &str = "skewer.lock";
 
 /// A folder that only this user can enter. It is locked while in use, and removed on drop.
 #[derive(Debug)]
 pub(crate) struct Scratch {
-    folder: TempDir,
+    folder: PathBuf,
     _lock: File,
 }
 
@@ -31,13 +29,13 @@ impl Scratch {
         lock.as_file().lock()?;
         let lock = lock.persist(folder.path().join(LOCK))?;
         Ok(Self {
-            folder,
+            folder: folder.keep(),
             _lock: lock,
         })
     }
 
     pub fn path(&self) -> &Path {
-        self.folder.path()
+        &self.folder
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> io::Result<PathBuf> {
@@ -45,6 +43,44 @@ impl Scratch {
         fs::create_dir_all(path.parent().unwrap_or(self.path()))?;
         fs::write(&path, contents)?;
         Ok(path)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if let Err(error) = remove(&self.folder) {
+            tracing::warn!("cannot remove {}: {error}", self.folder.display());
+        }
+    }
+}
+
+/// Removes a scratch folder. The lock goes last, so that if this fails or is killed, a sweep still
+/// recognises what is left.
+fn remove(folder: &Path) -> io::Result<()> {
+    make_writable(folder);
+    let mut result = Ok(());
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            result = result.and(fs::remove_dir_all(entry.path()));
+        } else if entry.file_name() != LOCK {
+            result = result.and(fs::remove_file(entry.path()));
+        }
+    }
+    result.and_then(|()| fs::remove_dir_all(folder))
+}
+
+/// Lets this user empty `root` and every folder in it. A program may leave some read-only, as Go
+/// does its module cache. Links are not followed, and what cannot be changed fails at its removal.
+fn make_writable(root: &Path) {
+    let mut folders = vec![root.to_owned()];
+    while let Some(folder) = folders.pop() {
+        fs::set_permissions(&folder, Permissions::from_mode(0o700)).ok();
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|it| it.is_dir()) {
+                folders.push(entry.path());
+            }
+        }
     }
 }
 
@@ -65,7 +101,7 @@ pub(crate) fn sweep() -> usize {
     let mut removed = 0;
     for entry in entries.flatten() {
         let path = entry.path();
-        if is_own_scratch(&entry) && is_abandoned(&path) && fs::remove_dir_all(&path).is_ok() {
+        if is_own_scratch(&entry) && is_abandoned(&path) && remove(&path).is_ok() {
             removed += 1;
         }
     }
