@@ -49,6 +49,10 @@ impl<'a> JobRun<'a> {
         if let Some(reason) = runner.reason_to_skip(&job.scenario, job.first_minor()) {
             return Ok(Status::Skipped(reason));
         }
+        if suite.update {
+            let tidy = |snapshots: &Snapshots, name: &str, _| snapshots.tidy(name);
+            suite.with_snapshots(job, tidy).await?;
+        }
         self.snapshot = suite.with_snapshots(job, Snapshots::find).await?;
         for run in 1..=suite.repeat {
             if let Some(failure) = self.run_once(run).await? {

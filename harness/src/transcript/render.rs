@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use serde_json::{Value, json};
 
-use super::{Entry, Masks, entry::Show, outcome, race};
+use super::{Entry, Masks, entry::Show, outcome, race, store::sealed};
 use crate::{
     record::{Judged, NamedRecords, RunRecord, StepBody, StepRecord},
     scenario::{FORMAT, Scenario},
@@ -22,7 +22,7 @@ pub(crate) fn render(scenario: &Scenario, run: &RunRecord) -> String {
     }
     let entries = entries(&run.steps, &Masks::of(scenario));
     let steps: Vec<String> = entries.iter().map(|entry| yaml(&json!([entry]))).collect();
-    format!("{}steps:\n\n{}", yaml(&header), steps.join("\n"))
+    sealed(&format!("{}steps:\n\n{}", yaml(&header), steps.join("\n")))
 }
 
 /// Which way each step with `oneOf` went. It is no part of the transcript.
