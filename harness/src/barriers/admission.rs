@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{PROBE_LABEL, Sentinel, sentinel_name, with_sentinels};
+use super::{
+    PROBE_LABEL,
+    sentinel::{Sentinel, Sentinels, sentinel_name},
+};
 use crate::{
     api::{ApiError, Connection, Request},
     cluster::Cluster,
@@ -12,6 +15,7 @@ use crate::{
 
 pub(super) const GROUP: &str = "admissionregistration.k8s.io";
 const POLICIES: &str = "validatingadmissionpolicies";
+const BINDINGS: &str = "validatingadmissionpolicybindings";
 /// How often another webhook may refuse the probe before skewer concludes that it always will.
 const BLOCKED_PROBES: usize = 20;
 
@@ -46,15 +50,21 @@ impl Plugin {
     }
 }
 
-pub(super) async fn settle(cluster: &Cluster, plugin: Plugin) -> Result<(), ApiError> {
+pub(super) async fn settle(
+    cluster: &Cluster,
+    sentinels: &Sentinels,
+    plugin: Plugin,
+) -> Result<(), ApiError> {
     let direct = &cluster.direct;
     let name = sentinel_name();
-    let sentinels = plugin.sentinels(&name);
     // Older servers do not serve policies at v1.
     if plugin == Plugin::Policy && direct.look(collection(POLICIES)).await?.is_none() {
         return Ok(());
     }
-    with_sentinels(cluster, &sentinels, until_refused(direct, &name)).await
+    let wait = until_refused(direct, &name);
+    sentinels
+        .during(cluster, plugin.sentinels(&name), wait)
+        .await
 }
 
 /// Dry-runs the probe until the sentinel `name` refuses it, or others have refused it too often.
@@ -90,6 +100,7 @@ fn webhook_sentinel(resource: &str, name: &str) -> Sentinel {
     });
     Sentinel {
         collection: collection(resource),
+        stored_in: resource.to_owned(),
         object: json!({"metadata": {"name": name}, "webhooks": [webhook]}),
     }
 }
@@ -106,10 +117,12 @@ fn policy_sentinels(name: &str) -> Vec<Sentinel> {
     vec![
         Sentinel {
             collection: collection(POLICIES),
+            stored_in: POLICIES.to_owned(),
             object: json!({"metadata": {"name": name}, "spec": policy}),
         },
         Sentinel {
-            collection: collection("validatingadmissionpolicybindings"),
+            collection: collection(BINDINGS),
+            stored_in: BINDINGS.to_owned(),
             object: json!({"metadata": {"name": name}, "spec": binding}),
         },
     ]

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::queues::Queues;
+use super::{crd::promised_versions, queues::Queues};
 use crate::{
     api::{ApiError, Connection, Request},
     cluster::Cluster,
-    model::{AGGREGATED_DISCOVERY, Json, escape},
+    model::{AGGREGATED_DISCOVERY, CRDS, Json, escape, group_version_path},
     support::Poll,
 };
 
@@ -28,7 +28,7 @@ pub(super) async fn settle(
     nudge(cluster, name).await?;
     let is_available = loop {
         let Some(service) = direct.look(&path).await? else {
-            if !is_listed(direct, name).await? {
+            if is_withdrawn(direct, name).await? {
                 return Ok(());
             }
             poll.pause().await;
@@ -72,12 +72,15 @@ async fn nudge(cluster: &Cluster, name: &str) -> Result<(), ApiError> {
     }
 }
 
-/// Whether the APIService is available. `None` while its `Available` condition is missing, or
-/// still says that a Service which now exists was not found.
+/// Whether the APIService is available. `None` while its `Available` condition is missing, is from
+/// before it gained or lost its backend, or still says that a Service which now exists was not found.
 async fn availability(direct: &Connection, service: &Value) -> Result<Option<bool>, ApiError> {
     let condition = service.condition("Available");
+    let backend = &service["spec"]["service"];
+    if (condition["reason"] == "Local") == backend.is_object() {
+        return Ok(None);
+    }
     if condition["reason"] == "ServiceNotFound" {
-        let backend = &service["spec"]["service"];
         let path = format!(
             "/api/v1/namespaces/{}/services/{}",
             escape(backend["namespace"].text()),
@@ -111,13 +114,46 @@ async fn discovery_entry(
     Ok(entry.cloned())
 }
 
-async fn is_listed(direct: &Connection, name: &str) -> Result<bool, ApiError> {
-    for accept in ["application/json", AGGREGATED_DISCOVERY] {
-        if discovery_entry(direct, name, accept).await?.is_some() {
-            return Ok(true);
-        }
+/// Whether discovery has dropped as much of a deleted APIService as it ever will.
+async fn is_withdrawn(direct: &Connection, name: &str) -> Result<bool, ApiError> {
+    if discovery_entry(direct, name, "application/json")
+        .await?
+        .is_some()
+    {
+        return Ok(false);
     }
-    Ok(false)
+    let Some(entry) = discovery_entry(direct, name, AGGREGATED_DISCOVERY).await? else {
+        return Ok(true);
+    };
+    // The queues come first: until they are idle, a backend may still answer for the version.
+    let queues = Queues::read(direct).await?;
+    let is_final =
+        queues.is_idle(REGISTRATION) && queues.is_idle(DISCOVERY) && entry["freshness"] != "Stale";
+    let (version, group) = name.split_once('.').unwrap_or_default();
+    Ok(is_final && is_built_in(direct, group, version).await?)
+}
+
+/// Whether the API server itself serves a version that has no APIService. It then keeps the version
+/// in aggregated discovery and OpenAPI, and makes no new APIService until it restarts.
+pub(super) async fn is_built_in(
+    direct: &Connection,
+    group: &str,
+    version: &str,
+) -> Result<bool, ApiError> {
+    let may_be_built_in = !group.contains('.') || group.ends_with(".k8s.io");
+    if !may_be_built_in
+        || direct
+            .look(group_version_path(group, version))
+            .await?
+            .is_none()
+    {
+        return Ok(false);
+    }
+    // A CRD's APIService comes back by itself.
+    let crds = direct.look(CRDS).await?.unwrap_or_default();
+    let is_custom =
+        |crd: &Value| crd["spec"]["group"] == group && promised_versions(crd).contains(&version);
+    Ok(!crds["items"].items().iter().any(is_custom))
 }
 
 async fn is_stale(direct: &Connection, name: &str) -> Result<bool, ApiError> {

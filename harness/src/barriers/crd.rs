@@ -5,7 +5,12 @@ use std::collections::BTreeSet;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::{PROBE_LABEL, crd_discovery::is_discovered, queues::Queues, sentinel_name};
+use super::{
+    PROBE_LABEL,
+    crd_discovery::is_discovered,
+    queues::Queues,
+    sentinel::{Sentinel, Sentinels, sentinel_name},
+};
 use crate::{
     api::{ApiError, Connection, Request},
     cluster::Cluster,
@@ -22,7 +27,11 @@ const APPROVAL: &str = "KubernetesAPIApprovalPolicyConformant";
 const APPROVAL_QUEUE: &str = "kubernetes_api_approval_conformant_condition_controller";
 
 /// Settles the CRDs with these names, or all of them if there are no names or one is empty.
-pub(super) async fn settle(cluster: &Cluster, names: &[&str]) -> Result<(), ApiError> {
+pub(super) async fn settle(
+    cluster: &Cluster,
+    sentinels: &Sentinels,
+    names: &[&str],
+) -> Result<(), ApiError> {
     let direct = &cluster.direct;
     let names = expand_names(direct, names).await?;
     if names.is_empty() {
@@ -31,7 +40,7 @@ pub(super) async fn settle(cluster: &Cluster, names: &[&str]) -> Result<(), ApiE
     let mut poll = Poll::new();
     let mut crds = all_at_rest(direct, &names).await?;
     loop {
-        flush_informer(cluster).await?;
+        flush_informer(cluster, sentinels).await?;
         // Waits for the controller's queue and not for the condition, since the server never puts
         // back a condition that a client has removed.
         if crds.iter().any(awaits_approval) {
@@ -178,22 +187,22 @@ async fn tidy(direct: &Connection, path: &str, crd: Value) -> Result<Option<Valu
 ///
 /// An updated CRD stays `Established`, so nothing on it says when its old schema stops being used.
 /// But a new CRD becomes `Established` only through the same event handler that drops old schemas.
-async fn flush_informer(cluster: &Cluster) -> Result<(), ApiError> {
-    let direct = &cluster.direct;
-    let sentinel = sentinel();
-    let name = sentinel.name();
-    let mut crd = direct.demand(Request::post(CRDS, &sentinel)).await?;
-    let mut poll = Poll::new();
-    while !is_established(&crd) {
-        poll.pause().await;
-        crd = direct
-            .demand(Request::get(format!("{CRDS}/{name}")))
-            .await?;
-    }
-    // Deleted in etcd: through the API, a finalizer would first start storage for it.
-    let key = format!("/registry/apiextensions.k8s.io/customresourcedefinitions/{name}");
-    cluster.etcd.delete(&key).await?;
-    Ok(())
+async fn flush_informer(cluster: &Cluster, sentinels: &Sentinels) -> Result<(), ApiError> {
+    let object = sentinel();
+    let request = Request::get(format!("{CRDS}/{}", object.name()));
+    let sentinel = Sentinel {
+        collection: CRDS.to_owned(),
+        stored_in: "apiextensions.k8s.io/customresourcedefinitions".to_owned(),
+        object,
+    };
+    let wait = async {
+        let mut poll = Poll::new();
+        while !is_established(&cluster.direct.demand(request.clone()).await?) {
+            poll.pause().await;
+        }
+        Ok(())
+    };
+    sentinels.during(cluster, vec![sentinel], wait).await
 }
 
 /// A CRD with a new name. It serves no version, so it never shows in discovery or OpenAPI.

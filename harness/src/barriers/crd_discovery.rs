@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::crd::{promised_versions, served_versions};
+use super::{
+    api_service::is_built_in,
+    crd::{promised_versions, served_versions},
+};
 use crate::{
     api::{ApiError, Connection, Request},
     model::{AGGREGATED_DISCOVERY, CRDS, Json, group_version_path},
@@ -125,7 +128,7 @@ async fn is_version_current(
     let group = expected.group;
     let path = format!("/apis/apiregistration.k8s.io/v1/apiservices/{version}.{group}");
     let Some(service) = direct.look(path).await? else {
-        return Ok(false);
+        return is_built_in(direct, group, version).await;
     };
     // A built-in or aggregated API of the same name hides the CRD for good.
     if service["metadata"]["labels"]["kube-aggregator.kubernetes.io/automanaged"] != "true" {

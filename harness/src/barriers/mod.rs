@@ -14,27 +14,22 @@ mod crd_discovery;
 mod openapi;
 mod queues;
 mod rbac;
+mod sentinel;
 
 use std::{
     collections::BTreeSet,
-    sync::atomic::{AtomicBool, AtomicU64, Ordering},
+    sync::atomic::{AtomicBool, Ordering},
     time::Instant,
 };
 
 use futures::future::BoxFuture;
-use http::Method;
-use serde_json::Value;
 
+use self::sentinel::Sentinels;
 pub(crate) use self::{
     cache::{fresh_cache, warm_cache},
     compaction::compacted_caches,
 };
-
-use crate::{
-    api::{ApiError, Request},
-    cluster::Cluster,
-    model::{Json, ObjectKey},
-};
+use crate::{api::ApiError, cluster::Cluster, model::ObjectKey};
 
 /// The label on the objects that barriers dry-run.
 pub(crate) const PROBE_LABEL: &str = "skewer.invalid/probe";
@@ -62,6 +57,7 @@ pub(crate) struct Barriers {
     /// OpenAPI is slow to follow a write and is seldom read, so skewer waits for it only before a
     /// step that may read it.
     openapi_lags: AtomicBool,
+    sentinels: Sentinels,
 }
 
 impl Barriers {
@@ -73,7 +69,7 @@ impl Barriers {
         let crds = names_in(written, "apiextensions.k8s.io", "customresourcedefinitions");
         if !crds.is_empty() {
             self.openapi_lags.store(true, Ordering::Relaxed);
-            timed("crd", crd::settle(cluster, &crds)).await?;
+            timed("crd", crd::settle(cluster, &self.sentinels, &crds)).await?;
         }
         for name in names_in(written, "apiregistration.k8s.io", "apiservices") {
             if !name.is_empty() {
@@ -83,11 +79,12 @@ impl Barriers {
         }
         for plugin in admission::Plugin::ALL {
             if !names_in(written, admission::GROUP, plugin.resource_prefix()).is_empty() {
-                timed("admission", admission::settle(cluster, plugin)).await?;
+                let settle = admission::settle(cluster, &self.sentinels, plugin);
+                timed("admission", settle).await?;
             }
         }
         if written.iter().any(|object| object.group == rbac::GROUP) {
-            timed("rbac", rbac::settle(cluster)).await?;
+            timed("rbac", rbac::settle(cluster, &self.sentinels)).await?;
         }
         Ok(())
     }
@@ -107,7 +104,13 @@ impl Barriers {
     /// A new API server is ready before it has published the CRDs that it found in etcd.
     pub async fn after_restart(&self, cluster: &Cluster) -> Result<(), ApiError> {
         self.openapi_lags.store(true, Ordering::Relaxed);
-        timed("crd", crd::settle(cluster, &[])).await
+        timed("crd", crd::settle(cluster, &self.sentinels, &[])).await
+    }
+
+    /// A barrier that is dropped, as when its step runs out of time, removes its sentinels a moment
+    /// later.
+    pub async fn until_sentinels_are_gone(&self) {
+        self.sentinels.until_gone().await;
     }
 
     pub async fn before_openapi(&self, cluster: &Cluster) -> Result<(), ApiError> {
@@ -144,39 +147,4 @@ fn timed<'a, T>(
         tracing::debug!(barrier, ok = result.is_ok(), elapsed = ?started.elapsed(), "waited");
         result
     })
-}
-
-/// A name that no earlier sentinel had. It sorts first, so that a sentinel webhook is called first.
-fn sentinel_name() -> String {
-    static SERIAL: AtomicU64 = AtomicU64::new(0);
-    format!("0-skewer-{}", SERIAL.fetch_add(1, Ordering::Relaxed))
-}
-
-/// An object that a barrier creates, and deletes once it has taken effect.
-struct Sentinel {
-    /// The path to POST it to.
-    collection: String,
-    object: Value,
-}
-
-/// Creates the sentinels, runs `wait`, and deletes those that were created, even after an error.
-async fn with_sentinels(
-    cluster: &Cluster,
-    sentinels: &[Sentinel],
-    wait: impl Future<Output = Result<(), ApiError>>,
-) -> Result<(), ApiError> {
-    let direct = &cluster.direct;
-    let mut paths = Vec::new();
-    let create_and_wait = async {
-        for Sentinel { collection, object } in sentinels {
-            let created = direct.demand(Request::post(collection, object)).await?;
-            paths.push(format!("{collection}/{}", created.name()));
-        }
-        wait.await
-    };
-    let waited = create_and_wait.await;
-    for path in paths {
-        direct.demand(Request::new(Method::DELETE, path)).await?;
-    }
-    waited
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{crd::served_versions, queues::Queues};
+use super::{api_service::is_built_in, crd::served_versions, queues::Queues};
 use crate::{
     api::{ApiError, Connection, Request},
     cluster::Cluster,
@@ -54,15 +54,19 @@ async fn is_index_current(direct: &Connection) -> Result<bool, ApiError> {
     let groups = direct.demand(Request::get("/apis")).await?;
     let discovered = discovered_versions(&groups);
 
-    let has_all_served = crds.iter().all(|crd| is_indexed(crd, &indexed));
-    // The server goes on publishing a version that a CRD stopped serving, until the CRD is deleted.
-    let has_crd = |group_version: &str| {
-        let group = group_version.split('/').next();
-        crds.iter()
-            .any(|crd| crd["spec"]["group"].as_str() == group)
-    };
-    let mut undiscovered = indexed.difference(&discovered).copied();
-    Ok(has_all_served && undiscovered.all(has_crd))
+    if !crds.iter().all(|crd| is_indexed(crd, &indexed)) {
+        return Ok(false);
+    }
+    for undiscovered in indexed.difference(&discovered) {
+        let (group, version) = undiscovered.split_once('/').unwrap_or_default();
+        // The server goes on publishing a version that a CRD stopped serving, until the CRD is
+        // deleted.
+        let has_crd = crds.iter().any(|crd| crd["spec"]["group"] == group);
+        if !has_crd && !is_built_in(direct, group, version).await? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Each `GROUP/VERSION` in the v3 index.

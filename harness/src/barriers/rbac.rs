@@ -1,8 +1,11 @@
 //! The barrier after a role or a binding is written.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{PROBE_LABEL, Sentinel, sentinel_name, with_sentinels};
+use super::{
+    PROBE_LABEL,
+    sentinel::{Sentinel, Sentinels, sentinel_name},
+};
 use crate::{
     api::{ApiError, Connection, Request},
     cluster::Cluster,
@@ -11,25 +14,24 @@ use crate::{
 
 pub(super) const GROUP: &str = "rbac.authorization.k8s.io";
 
-/// Each kind of role, and the stem of the paths of its roles and bindings. The kind is also the
-/// verb that its sentinel grants, which tells the two grants apart.
-const GRANTS: [(&str, &str); 2] = [
-    ("Role", "namespaces/kube-system/role"),
-    ("ClusterRole", "clusterrole"),
-];
+const NAMESPACE: &str = "kube-system";
+
+/// Each kind of role, and the namespace of its sentinels. The kind is also the verb that its
+/// sentinel grants, which tells the two grants apart.
+const GRANTS: [(&str, Option<&str>); 2] = [("Role", Some(NAMESPACE)), ("ClusterRole", None)];
 
 /// Grants a made-up user one verb through a Role and one through a ClusterRole, and waits until
 /// both are allowed. With their bindings, that covers all four of the authorizer's informers.
-pub(super) async fn settle(cluster: &Cluster) -> Result<(), ApiError> {
+pub(super) async fn settle(cluster: &Cluster, sentinels: &Sentinels) -> Result<(), ApiError> {
     let name = sentinel_name();
     let wait = until_allowed(&cluster.direct, &name);
-    with_sentinels(cluster, &sentinels(&name), wait).await
+    sentinels.during(cluster, grants(&name), wait).await
 }
 
-fn sentinels(name: &str) -> Vec<Sentinel> {
+fn grants(name: &str) -> Vec<Sentinel> {
     let metadata = json!({"name": name, "labels": {PROBE_LABEL: "rbac"}});
     let mut sentinels = Vec::new();
-    for (kind, stem) in GRANTS {
+    for (kind, namespace) in GRANTS {
         let role = json!({
             "metadata": metadata,
             "rules": [{"apiGroups": ["skewer.invalid"], "resources": ["probes"], "verbs": [kind]}],
@@ -39,16 +41,26 @@ fn sentinels(name: &str) -> Vec<Sentinel> {
             "roleRef": {"apiGroup": GROUP, "kind": kind, "name": name},
             "subjects": [{"apiGroup": GROUP, "kind": "User", "name": name}],
         });
-        sentinels.push(Sentinel {
-            collection: format!("/apis/{GROUP}/v1/{stem}s"),
-            object: role,
-        });
-        sentinels.push(Sentinel {
-            collection: format!("/apis/{GROUP}/v1/{stem}bindings"),
-            object: binding,
-        });
+        let stem = kind.to_lowercase();
+        sentinels.push(sentinel(&format!("{stem}s"), namespace, role));
+        sentinels.push(sentinel(&format!("{stem}bindings"), namespace, binding));
     }
     sentinels
+}
+
+fn sentinel(resource: &str, namespace: Option<&str>, object: Value) -> Sentinel {
+    let (path, stored_in) = match namespace {
+        Some(namespace) => (
+            format!("namespaces/{namespace}/{resource}"),
+            format!("{resource}/{namespace}"),
+        ),
+        None => (resource.to_owned(), resource.to_owned()),
+    };
+    Sentinel {
+        collection: format!("/apis/{GROUP}/v1/{path}"),
+        stored_in,
+        object,
+    }
 }
 
 async fn until_allowed(direct: &Connection, user: &str) -> Result<(), ApiError> {
@@ -56,7 +68,7 @@ async fn until_allowed(direct: &Connection, user: &str) -> Result<(), ApiError> 
     let mut poll = Poll::new();
     for (verb, _) in GRANTS {
         let attributes = json!({
-            "namespace": "kube-system",
+            "namespace": NAMESPACE,
             "group": "skewer.invalid",
             "resource": "probes",
             "verb": verb,

@@ -43,6 +43,9 @@ pub(crate) async fn perform(pass: &Pass<'_>, invocation: &Invocation<'_>) -> Ste
     if let Ok(result) = timeout(limit.0, dispatch(pass, invocation, &waiting)).await {
         return result;
     }
+    for testbed in pass.testbeds {
+        testbed.barriers.until_sentinels_are_gone().await;
+    }
     let waiting = std::mem::take(&mut *waiting.locked());
     Err(waiting.into_timeout(action.verb(), limit).await)
 }

@@ -79,6 +79,7 @@ impl Testbed {
         cluster.health.set_reads_hang(false);
         // A write that is still under way would land after the reset.
         self.proxy.until_idle().await;
+        self.barriers.until_sentinels_are_gone().await;
 
         let changed = checkpoint.etcd.restore(&cluster.etcd).await?;
         let keys = changed.iter().map(|(key, _)| key.as_str());
