@@ -33,7 +33,7 @@ async fn run(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
         None => Ignores::default(),
     };
     let setup = Setup::new(&args.clusters, terminal).await?;
-    let check = read_check(args, &setup).await?;
+    let check = read_check(args, &setup, terminal).await?;
     let runner = setup.runner(check.parallelism);
     before_booting(&runner.pool.interrupt, args.clusters.backend).await?;
 

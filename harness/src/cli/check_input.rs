@@ -11,25 +11,37 @@ use super::{args::CheckArgs, capacity, setup::Setup, stop::Stop};
 use crate::{
     check::{Check, Converter, Crd, Input},
     model::HelmMajor,
+    report::Terminal,
     scenario::{Problem, Source, verbs::RealWebhook},
     support::shell,
 };
 
-pub(super) async fn read_check(args: &CheckArgs, setup: &Setup) -> Result<Check, Stop> {
+pub(super) async fn read_check(
+    args: &CheckArgs,
+    setup: &Setup,
+    terminal: &Terminal,
+) -> Result<Check, Stop> {
     let paths = args.new.iter().chain(&args.from).chain(&args.samples);
     if paths.filter(|path| *path == Path::new("-")).count() > 1 {
         return Err(Problem::new("standard input can be read only once").into());
     }
-    let reader = Reader {
+    let mut reader = Reader {
         values: &args.values,
         setup,
+        terminal,
+        has_rendered: false,
     };
     let new = reader.crds(&args.new).await?;
     let mut old = None;
     if !args.from.is_empty() {
         old = Some(reader.crds(&args.from).await?);
     }
-    let samples = reader.read(&args.samples).await?.samples(&new)?;
+    let mut input = reader.read(&args.samples).await?;
+    let samples = input.samples(&new, old.as_deref().unwrap_or_default())?;
+    reader.tell_passed_over(&input);
+    if !args.values.is_empty() && !reader.has_rendered {
+        terminal.note("--values is not read: none of the paths is a chart");
+    }
     if samples.is_empty() && !args.samples.is_empty() {
         return Err(none_found("object of these CRDs", &args.samples).into());
     }
@@ -47,12 +59,15 @@ struct Reader<'a> {
     /// For the charts among the paths.
     values: &'a [PathBuf],
     setup: &'a Setup,
+    terminal: &'a Terminal,
+    has_rendered: bool,
 }
 
 impl Reader<'_> {
-    async fn crds(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Crd>>, Stop> {
-        let input = self.read(paths).await?;
+    async fn crds(&mut self, paths: &[PathBuf]) -> Result<Vec<Arc<Crd>>, Stop> {
+        let mut input = self.read(paths).await?;
         let crds = input.crds()?;
+        self.tell_passed_over(&input);
         if crds.is_empty() {
             let help = if input.charts.is_empty() {
                 "nothing was checked"
@@ -64,12 +79,19 @@ impl Reader<'_> {
         Ok(crds)
     }
 
-    async fn read(&self, paths: &[PathBuf]) -> Result<Input, Stop> {
+    async fn read(&mut self, paths: &[PathBuf]) -> Result<Input, Stop> {
         let mut input = Input::gather(paths)?;
         for chart in &input.charts {
             input.sources.push(self.render(chart).await?);
+            self.has_rendered = true;
         }
         Ok(input)
+    }
+
+    fn tell_passed_over(&self, input: &Input) {
+        for line in &input.passed_over {
+            self.terminal.note(line);
+        }
     }
 
     /// `helm template`, which asks no cluster.

@@ -11,7 +11,7 @@ use super::{
     args::{Cli, Command, ScenarioArgs},
     check, clean, doctor, export, fetch, init, logging,
     output::print,
-    run,
+    run, scenarios,
     stop::Stop,
 };
 use crate::{
@@ -68,7 +68,7 @@ async fn dispatch(command: Command, terminal: &Arc<Terminal>) -> Result<Exit, St
 
 fn validate(args: &ScenarioArgs, terminal: &Terminal) -> Result<Exit, Stop> {
     Project::find()?;
-    let scenarios = scenario::load_all(&args.paths).map_err(Stop::Input)?;
+    let scenarios = scenarios::load(&args.paths, terminal)?;
     match scenarios.len() {
         1 => terminal.line("1 scenario is valid"),
         count => terminal.line(format!("{count} scenarios are valid")),

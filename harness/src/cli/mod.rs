@@ -15,6 +15,7 @@ mod init;
 mod logging;
 mod output;
 mod run;
+mod scenarios;
 mod setup;
 mod signals;
 mod stop;

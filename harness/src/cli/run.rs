@@ -19,7 +19,7 @@ use crate::{
     explore::Focus,
     model::Minor,
     report::{self, Exit, Terminal},
-    scenario::{self, Problem, Scenario, verbs::Action},
+    scenario::{Problem, Scenario, verbs::Action},
     suite::{Job, JobReport, Status, Suite},
     support::{Locked, shell},
     transcript::{self, Snapshots},
@@ -38,7 +38,7 @@ pub(super) async fn run(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit
 async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     // Before the files are read, so that no save goes unseen.
     let watcher = args.watch.then(|| watcher(args)).transpose()?;
-    let scenarios = scenario::load_all(&args.scenarios.paths).map_err(Stop::Input)?;
+    let scenarios = super::scenarios::load(&args.scenarios.paths, terminal)?;
     let focus = focus(args, &scenarios)?;
     let setup = Setup::new(&args.clusters, terminal).await?;
     let suite = Arc::new(suite(args, &setup, focus, terminal.clone()));

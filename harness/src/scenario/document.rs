@@ -246,7 +246,7 @@ pub(crate) fn check_header(root: &Node, kind: &str) -> Result<(), Problem> {
     Ok(())
 }
 
-fn name_of(path: &Path) -> Result<String, Problem> {
+pub(super) fn name_of(path: &Path) -> Result<String, Problem> {
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
     let name = if file_name == FILE_NAME {
         name_of_folder_with(path).unwrap_or_default()

@@ -1,6 +1,7 @@
 //! Kubernetes objects in users' files and folders.
 
 use std::{
+    borrow::Cow,
     collections::HashMap,
     fs,
     path::{Path, PathBuf},
@@ -15,6 +16,8 @@ use super::{
     yaml::{self, Duplicates, Kind, Node},
 };
 use crate::support::Locked;
+
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 /// One parsed file.
 #[derive(Debug)]
@@ -78,6 +81,29 @@ impl Files {
         Err(Problem::unknown("file", written, as_written.take(200)))
     }
 
+    /// The folders that were loaded.
+    pub(super) fn folders(&self) -> Vec<PathBuf> {
+        let read = self.read.locked();
+        read.keys().filter(|path| path.is_dir()).cloned().collect()
+    }
+
+    /// The first of the files loaded for `written` that a link leads to, outside the scenario's folder.
+    pub fn linked_from_outside(&self, written: &str) -> Option<PathBuf> {
+        let home = self.folder.join(".").canonicalize().ok()?;
+        let files = self.load(written).ok()?;
+        let mut paths = files.iter().map(|file| &file.source.path);
+        let linked = paths.find(|path| {
+            let is_outside =
+                |path: &Path| path.canonicalize().is_ok_and(|it| !it.starts_with(&home));
+            // Links above the scenario's folder are no part of what it wrote.
+            let mut parts = path.ancestors().take_while(|part| *part != self.folder);
+            path.starts_with(&self.folder)
+                && is_outside(path)
+                && parts.any(|part| part.is_symlink() && is_outside(part))
+        })?;
+        Some(linked.strip_prefix(&self.folder).ok()?.to_owned())
+    }
+
     pub fn sources(&self) -> Vec<Arc<Source>> {
         self.read
             .locked()
@@ -98,11 +124,27 @@ pub(crate) fn entries_of(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
     Ok(paths)
 }
 
+pub(crate) fn is_hidden(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b".")
+}
+
+/// Whether the name ends as that of a YAML or JSON file, in whichever case.
+pub(crate) fn has_yaml_name(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    EXTENSIONS
+        .iter()
+        .any(|it| extension.eq_ignore_ascii_case(it))
+}
+
+/// The files that `kubectl -f` would read. One that cannot be read is among them, so that it fails.
 fn manifests_in(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
     let mut paths = entries_of(folder)?;
     paths.retain(|path| {
-        let extension = path.extension().and_then(|extension| extension.to_str());
-        path.is_file() && matches!(extension, Some("yaml" | "yml" | "json"))
+        let extension = path.extension().unwrap_or_default();
+        // Emacs locks a file with a hidden link to nowhere.
+        let is_broken = !path.exists() && !is_hidden(path);
+        EXTENSIONS.iter().any(|it| extension == *it) && (path.is_file() || is_broken)
     });
     Ok(paths)
 }
@@ -139,21 +181,66 @@ pub(super) fn collect_objects(node: &Node, objects: &mut Vec<Value>) -> Result<(
             }
         }
         Kind::Map(_) => {
-            let kind = require_text(node.require("kind")?)?;
-            if kind.ends_with("List")
-                && let Some(items) = node.get("items")
-            {
-                if !matches!(items.kind, Kind::Null) {
-                    collect_objects(items, objects)?;
-                }
-            } else {
+            require_text(node.require("kind")?)?;
+            let Some(items) = items_of_list(node) else {
                 check_identity(node)?;
                 objects.push(node.to_json());
+                return Ok(());
+            };
+            for item in items {
+                collect_objects(&item, objects)?;
             }
         }
         _ => return Err(node.mismatch("a Kubernetes object")),
     }
     Ok(())
+}
+
+/// The items of a `List` or of a typed list such as `PodList`, or `None` for anything else.
+pub(crate) fn items_of_list(node: &Node) -> Option<Vec<Cow<'_, Node>>> {
+    let item_kind = node.get("kind")?.text()?.strip_suffix("List")?;
+    let items = node.get("items")?;
+    let items = match &items.kind {
+        Kind::List(items) => items.as_slice(),
+        Kind::Null => &[],
+        _ => std::slice::from_ref(items),
+    };
+    if item_kind.is_empty() {
+        return Some(items.iter().map(Cow::Borrowed).collect());
+    }
+    // A custom resource such as an AllowList may have items too, but they are no objects.
+    let has_name = node
+        .get("metadata")
+        .is_some_and(|it| it.get("name").is_some());
+    if has_name && items.iter().all(|item| item.get("metadata").is_none()) {
+        return None;
+    }
+    Some(
+        items
+            .iter()
+            .map(|item| typed(item, item_kind, node))
+            .collect(),
+    )
+}
+
+/// The server leaves the type out of a typed list's items, and kubectl takes it from the list.
+fn typed<'a>(item: &'a Node, kind: &str, list: &Node) -> Cow<'a, Node> {
+    let is_untyped = item.get("kind").is_none() && item.get("apiVersion").is_none();
+    let (Kind::Map(own), Some(api_version), true) =
+        (&item.kind, list.get("apiVersion"), is_untyped)
+    else {
+        return Cow::Borrowed(item);
+    };
+    let text = |text: &str| Node::from_json(&text.into(), item.span);
+    let mut entries = vec![
+        (text("apiVersion"), api_version.clone()),
+        (text("kind"), text(kind)),
+    ];
+    entries.extend_from_slice(own);
+    Cow::Owned(Node {
+        kind: Kind::Map(entries),
+        span: item.span,
+    })
 }
 
 /// Checks that an object has an `apiVersion` and a name, and that YAML did not read one of these or

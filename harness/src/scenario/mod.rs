@@ -10,6 +10,7 @@ mod discover;
 mod document;
 pub(crate) mod expect;
 mod manifest;
+mod passed_over;
 mod project;
 mod schema;
 mod source;
@@ -23,9 +24,9 @@ pub(crate) mod yaml;
 pub(crate) use self::{
     clusters::ClusterSpec,
     decode::{OneOrMany, TimeSpan, Word},
-    discover::load_all,
+    discover::{find_all, load_all},
     document::{FILE_NAME, FORMAT, check_header, is_by_product},
-    manifest::entries_of,
+    manifest::{entries_of, has_yaml_name, is_hidden, items_of_list},
     project::{PROJECT_FILE, Project},
     schema::json_schema,
     source::{Source, Span},
