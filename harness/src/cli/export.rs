@@ -2,14 +2,13 @@
 
 use std::{
     fs::{self, Permissions},
-    io,
     os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
 };
 
 use super::{output::write_file, stop::Stop};
 use crate::{
-    export::{Script, report},
+    export::{Script, copy_program_files, report},
     report::{Exit, Terminal},
     scenario::{Problem, Scenario},
     transcript::Snapshots,
@@ -31,11 +30,8 @@ pub(super) fn export(
         |error| Stop::environment(format!("cannot write to {}: {error}", out.display()));
 
     let mut script = Script::of(&scenario);
-    let outside = copy_program_files(&scenario, &out).map_err(unwritable)?;
-    for file in outside {
-        let line = format!("the file `{file}`: it is outside the scenario's folder");
-        script.left_out.push(line);
-    }
+    let not_copied = copy_program_files(&scenario, &out).map_err(unwritable)?;
+    script.left_out.extend(not_copied);
 
     let newest = Snapshots::new(snapshots).newest(scenario.name());
     let newest = newest.map_err(Stop::environment)?;
@@ -74,46 +70,6 @@ fn refuse_to_overwrite(scenario: &Scenario, out: &Path) -> Result<(), Problem> {
         {
             let problem = Problem::new(format!("the export has a `{name}` of its own"));
             return Err(problem.help("rename the scenario's"));
-        }
-    }
-    Ok(())
-}
-
-/// Returns the files that it left out, because they are outside the scenario's folder.
-fn copy_program_files(scenario: &Scenario, out: &Path) -> io::Result<Vec<String>> {
-    fs::create_dir_all(out)?;
-    let export = out.canonicalize()?;
-    let mut outside = Vec::new();
-    for file in scenario.program_files() {
-        let mut parts = Path::new(&file).components();
-        if parts.any(|part| part == Component::ParentDir) {
-            outside.push(file);
-        } else {
-            copy(
-                &scenario.files.folder.join(&file),
-                &out.join(&file),
-                &export,
-            )?;
-        }
-    }
-    Ok(outside)
-}
-
-/// Copies a file or a folder. It skips the export itself, and hidden files, which are not for
-/// publishing.
-fn copy(from: &Path, to: &Path, export: &Path) -> io::Result<()> {
-    if !from.is_dir() {
-        fs::create_dir_all(to.parent().unwrap_or(to))?;
-        fs::copy(from, to)?;
-        return Ok(());
-    }
-    if from.canonicalize()? == export {
-        return Ok(());
-    }
-    for entry in fs::read_dir(from)? {
-        let name = entry?.file_name();
-        if name == ".helmignore" || !name.as_encoded_bytes().starts_with(b".") {
-            copy(&from.join(&name), &to.join(&name), export)?;
         }
     }
     Ok(())

@@ -164,9 +164,7 @@ impl<'a> Writer<'a> {
                 }
                 Export::Choice(arms) => self.choice(arms, scope),
                 Export::Commands(commands) if !step.has_references() => {
-                    for command in commands {
-                        self.command(step, command, scope);
-                    }
+                    self.commands(step, commands, scope);
                 }
                 Export::Commands(_) | Export::LeftOut => self.leave_out(step, scope),
             }
@@ -200,6 +198,10 @@ impl<'a> Writer<'a> {
         } else {
             "kubectl cannot do this"
         };
+        self.leave_out_because(why, step, scope);
+    }
+
+    fn leave_out_because(&mut self, why: &str, step: &Step, scope: Scope<'_>) {
         let line = self.scenario.source.line(step.span);
         let text = format!("`{}` on line {line}: {why}", step.action.verb());
         let notice = quote(&format!("LEFT OUT: {text}"));
@@ -218,6 +220,23 @@ impl<'a> Writer<'a> {
         let path = format!("steps/{}-{name}", files.len() + 1);
         files.insert(path.clone(), text);
         path
+    }
+
+    fn commands(&mut self, step: &Step, commands: Vec<Command<'_>>, scope: Scope<'_>) {
+        let keys = Value::from(step.action.keys());
+        if commands.iter().any(|command| !command.objects.is_empty())
+            && let Some(file) = keys["file"].as_str()
+            && let Some(link) = self.scenario.files.linked_from_outside(file)
+        {
+            let why = format!(
+                "a link leads `{}` out of the scenario's folder",
+                link.display()
+            );
+            return self.leave_out_because(&why, step, scope);
+        }
+        for command in commands {
+            self.command(step, command, scope);
+        }
     }
 
     fn command(&mut self, step: &Step, command: Command<'_>, scope: Scope<'_>) {
