@@ -73,7 +73,7 @@ async fn nudge(cluster: &Cluster, name: &str) -> Result<(), ApiError> {
 }
 
 /// Whether the APIService is available. `None` while its `Available` condition is missing, is from
-/// before it gained or lost its backend, or still says that a Service which now exists was not found.
+/// before it gained or lost its backend, or says that a Service which now exists was not found.
 async fn availability(direct: &Connection, service: &Value) -> Result<Option<bool>, ApiError> {
     let condition = service.condition("Available");
     let backend = &service["spec"]["service"];

@@ -87,7 +87,7 @@ impl Files {
         read.keys().filter(|path| path.is_dir()).cloned().collect()
     }
 
-    /// The first of the files loaded for `written` that a link leads to, outside the scenario's folder.
+    /// The first file at `written` that is reached through a link out of the scenario's folder.
     pub fn linked_from_outside(&self, written: &str) -> Option<PathBuf> {
         let home = self.folder.join(".").canonicalize().ok()?;
         let files = self.load(written).ok()?;

@@ -43,8 +43,8 @@ fn provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
-/// Every TLS setting names its provider. Left to themselves, rustls, reqwest and kube use or install
-/// the process's default, which is for the program that links skewer to choose.
+/// Every TLS setting names its provider. Left to themselves, rustls, reqwest and kube use or
+/// install the process's default, which is for the program that links skewer to choose.
 fn client_builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, PkiError> {
     Ok(ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?)
 }

@@ -40,8 +40,8 @@ fn offset(marker: &Marker) -> u32 {
     marker.byte_offset().unwrap_or(0) as u32
 }
 
-/// Where `text` has what may be a lone dash in a flow collection, as in `[cat, -]`. YAML 1.2 forbids
-/// that, and kubectl reads it as text.
+/// Where `text` has what may be a lone dash in a flow collection, as in `[cat, -]`. YAML 1.2
+/// forbids that, and kubectl reads it as text.
 pub(super) fn possible_lone_dashes(text: &str) -> impl Iterator<Item = usize> {
     let bytes = text.as_bytes();
     let dashes = text.match_indices('-').map(|(offset, _)| offset);

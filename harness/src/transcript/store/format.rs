@@ -6,8 +6,8 @@
 /// YAML's mark for the end of a document.
 const END: &str = "...\n";
 
-/// `text` as a transcript that a file gives back unchanged. If white space at its end is part of the
-/// last value, a line after it protects that.
+/// `text` as a transcript that a file gives back unchanged. If white space at its end is part of
+/// the last value, a line after it protects that.
 pub(in crate::transcript) fn sealed(text: &str) -> String {
     // The YAML writer has already escaped those in values.
     let mut text = text.replace('\r', "\\r");

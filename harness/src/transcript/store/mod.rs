@@ -145,7 +145,7 @@ impl Snapshots {
         self.make(self.merging(scenario, [(minor, transcript.to_owned())].into())?)
     }
 
-    /// Removes what a killed update left: temporary files, and files whose minors are all in another.
+    /// Removes what a killed update left: temporary files, and files that another covers.
     pub(crate) fn tidy(&self, scenario: &str) -> Result<(), SnapshotError> {
         if !self.folder.exists() {
             return Ok(());
