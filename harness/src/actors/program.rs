@@ -4,7 +4,7 @@ use std::{
     env,
     ffi::{OsStr, OsString},
     fs::{self, File},
-    io::{self, Read, Write},
+    io::{self, Read, Seek, SeekFrom, Write},
     os::unix::fs::{OpenOptionsExt, symlink},
     path::{Path, PathBuf},
     sync::Arc,
@@ -17,8 +17,9 @@ use crate::{
     support::{Supervised, blocking},
 };
 
-const MAX_OUTPUT_BYTES: u64 = 16 << 20;
+const MAX_OUTPUT_MIB: u64 = 256;
 const LAST_LINES: usize = 10;
+const LAST_BYTES: u64 = 16 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ProgramError {
@@ -26,6 +27,11 @@ pub(crate) enum ProgramError {
     Prepare(#[from] io::Error),
     #[error("cannot start {}: {source}", binary.display())]
     Start { binary: PathBuf, source: io::Error },
+    #[error(
+        "the program printed more than {MAX_OUTPUT_MIB} MiB, which skewer cannot check\n\
+         have it write to a file in $TMPDIR, and print what matters"
+    )]
+    TooMuchOutput,
 }
 
 /// How to start a program.
@@ -59,6 +65,14 @@ pub(crate) struct Program {
 #[derive(Clone)]
 pub(crate) struct OutputFiles {
     folder: PathBuf,
+}
+
+impl Program {
+    /// Its exit status, if it has ended. Ending as a fault's signal told it to is not its failure.
+    pub fn failure(&mut self) -> Option<i32> {
+        let status = self.process.exited()?;
+        (status != 0 && !self.caller.exit_was_injected(status)).then_some(status)
+    }
 }
 
 impl Launch {
@@ -151,22 +165,32 @@ fn path_with(tools: &[PathBuf], folder: &Path) -> io::Result<OsString> {
     env::join_paths(folders).map_err(io::Error::other)
 }
 
+/// Up to the last `max_bytes` of a file, and whether that is all of it.
+fn read_end(path: &Path, max_bytes: u64) -> io::Result<(String, bool)> {
+    let mut file = File::open(path)?;
+    let start = file.metadata()?.len().saturating_sub(max_bytes);
+    file.seek(SeekFrom::Start(start))?;
+    let mut bytes = Vec::new();
+    file.take(max_bytes).read_to_end(&mut bytes)?;
+    Ok((String::from_utf8_lossy(&bytes).into_owned(), start == 0))
+}
+
 impl OutputFiles {
-    /// Standard output and standard error so far.
-    pub async fn read(&self) -> io::Result<(String, String)> {
+    /// Standard output and standard error so far, whole.
+    pub async fn read(&self) -> Result<(String, String), ProgramError> {
         let folder = self.folder.clone();
         let read = move |name: &str| {
-            let mut bytes = Vec::new();
-            let file = File::open(folder.join(name))?;
-            file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
-            io::Result::Ok(String::from_utf8_lossy(&bytes).into_owned())
+            let (text, is_whole) = read_end(&folder.join(name), MAX_OUTPUT_MIB << 20)?;
+            is_whole.then_some(text).ok_or(ProgramError::TooMuchOutput)
         };
         blocking(move || Ok((read("stdout")?, read("stderr")?))).await
     }
 
     /// The end of what it printed, for an error message.
     pub async fn last_lines(&self) -> String {
-        let (stdout, stderr) = self.read().await.unwrap_or_default();
+        let paths = ["stdout", "stderr"].map(|name| self.folder.join(name));
+        let end = |path: PathBuf| read_end(&path, LAST_BYTES).unwrap_or_default().0;
+        let [stdout, stderr] = blocking(move || paths.map(end)).await;
         let lines: Vec<&str> = stdout.lines().chain(stderr.lines()).collect();
         if lines.is_empty() {
             return "it printed nothing".to_owned();

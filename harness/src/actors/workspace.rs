@@ -1,23 +1,19 @@
-//! Where the programs of one pass live, and those of them that run in the background.
+//! Where the programs of one pass live.
 
 use std::{
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 use super::{Launch, Program, ProgramError, program::Folders};
 use crate::{
     model::{Noise, NoiseLog},
     proxy::{Caller, Proxy},
-    scenario::{Problem, Span},
-    support::{Locked, Scratch, blocking},
+    support::{Scratch, blocking},
 };
 
 pub(crate) struct Workspace {
-    /// Each with the step that started it. They come before `scratch`, so that a drop kills them
-    /// before it removes their files.
-    background: Mutex<Vec<(Span, Program)>>,
     scratch: Scratch,
     /// The scenario's folder, where programs start.
     folder: PathBuf,
@@ -31,7 +27,6 @@ impl Workspace {
         noise.add(Noise::TemporaryFolder(text_of(scratch.path())));
         noise.add(Noise::ScenarioFolder(text_of(&folder)));
         Ok(Self {
-            background: Mutex::default(),
             scratch,
             folder,
             noise: noise.clone(),
@@ -67,32 +62,15 @@ impl Workspace {
             home: self.scratch.path().join("home"),
             own: self.new_folder().await?,
         };
-        launch
-            .start(folders, proxy.kubeconfig(&caller), caller)
-            .await
+        let kubeconfig = proxy
+            .kubeconfig_for_program(&caller, launch.keeps_cache)
+            .await?;
+        launch.start(folders, kubeconfig, caller).await
     }
 
-    pub fn keep_running(&self, started_at: Span, program: Program) {
-        self.background.locked().push((started_at, program));
-    }
-
-    /// Stops the background programs and removes their files. One that has failed is a problem.
-    pub async fn close(self) -> Vec<Problem> {
-        let background = std::mem::take(&mut *self.background.locked());
-        let mut problems = Vec::new();
-        for (span, mut program) in background {
-            if let Some(status) = program.process.exited()
-                && status != 0
-                && !program.caller.was_signalled()
-            {
-                let output = program.output.last_lines().await;
-                let message =
-                    format!("the background program exited with status {status}\n{output}");
-                problems.push(Problem::at(span, message));
-            }
-        }
+    /// Removes the programs' files.
+    pub async fn close(self) {
         blocking(|| drop(self)).await;
-        problems
     }
 }
 

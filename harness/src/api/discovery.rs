@@ -5,19 +5,21 @@ use serde_json::Value;
 use super::{ApiError, Connection};
 use crate::model::{CRDS, Json, Resource, escape, group_version_path, split_api_version};
 
-/// A kind that is not served at this version still gets its likely URL, so that what the
-/// transcript records is the server's refusal and not skewer's.
+/// The kind's resource, even if it is served only at other versions. `None` if the server does not
+/// know the kind at all.
 pub(crate) async fn find_resource(
     direct: &Connection,
     api_version: &str,
     kind: &str,
-) -> Result<Resource, ApiError> {
+) -> Result<Option<Resource>, ApiError> {
     let (group, version) = split_api_version(api_version);
-    let resource = |plural: &Value, namespaced: bool| Resource {
-        group: group.to_owned(),
-        version: version.to_owned(),
-        plural: plural.text().to_owned(),
-        namespaced,
+    let resource = |plural: &Value, namespaced: bool| {
+        Some(Resource {
+            group: group.to_owned(),
+            version: version.to_owned(),
+            plural: plural.text().to_owned(),
+            namespaced,
+        })
     };
 
     if let Some(entry) = discovered(direct, group, version, kind).await? {
@@ -36,7 +38,7 @@ pub(crate) async fn find_resource(
             return Ok(resource(&entry["name"], entry["namespaced"] == true));
         }
     }
-    Ok(Resource::guess(api_version, kind))
+    Ok(None)
 }
 
 /// The kind's entry in the discovery document of one version.

@@ -19,7 +19,7 @@ use crate::{
 };
 
 const SENTINEL_GROUP: &str = "skewer.invalid";
-const LONG_AGO: &str = "2000-01-01T00:00:00Z";
+pub(crate) const LONG_AGO: &str = "2000-01-01T00:00:00Z";
 const CLEANUP_FINALIZER: &str = "customresourcecleanup.apiextensions.k8s.io";
 /// The condition that a CRD gets in one of Kubernetes' own groups.
 const APPROVAL: &str = "KubernetesAPIApprovalPolicyConformant";

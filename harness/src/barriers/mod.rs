@@ -28,6 +28,7 @@ use self::sentinel::Sentinels;
 pub(crate) use self::{
     cache::{fresh_cache, warm_cache},
     compaction::compacted_caches,
+    crd::LONG_AGO,
 };
 use crate::{api::ApiError, cluster::Cluster, model::ObjectKey};
 

@@ -217,6 +217,16 @@ impl Round<'_> {
                 Exit::Usage
             }
         };
+        let older = reports
+            .iter()
+            .filter(|it| it.snapshot_lacks_digests)
+            .count();
+        if older > 0 {
+            self.terminal.note(format!(
+                "{older} passed against snapshots that have no digests of what they sum up; \
+                 `--update` adds them"
+            ));
+        }
         for path in orphans {
             self.terminal
                 .note(format!("no scenario owns {}", path.display()));

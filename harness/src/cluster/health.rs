@@ -4,13 +4,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Default)]
 pub(crate) struct Health {
-    is_out: AtomicBool,
+    is_server_down: AtomicBool,
+    is_etcd_paused: AtomicBool,
     reads_hang: AtomicBool,
 }
 
 impl Health {
-    pub(super) fn set_out(&self, is_out: bool) {
-        self.is_out.store(is_out, Ordering::Relaxed);
+    pub(super) fn set_server_down(&self, is_down: bool) {
+        self.is_server_down.store(is_down, Ordering::Relaxed);
+    }
+
+    pub(super) fn set_etcd_paused(&self, is_paused: bool) {
+        self.is_etcd_paused.store(is_paused, Ordering::Relaxed);
+    }
+
+    pub fn is_etcd_paused(&self) -> bool {
+        self.is_etcd_paused.load(Ordering::Relaxed)
     }
 
     /// Reads hang while a conversion webhook does.
@@ -20,7 +29,7 @@ impl Health {
 
     /// The control plane is killed, or etcd is paused.
     pub fn is_out(&self) -> bool {
-        self.is_out.load(Ordering::Relaxed)
+        self.is_server_down.load(Ordering::Relaxed) || self.is_etcd_paused()
     }
 
     pub fn can_read_objects(&self) -> bool {

@@ -1,15 +1,22 @@
 //! A running cluster, whichever back end it is on.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use async_trait::async_trait;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{ClusterError, Credentials, Health, Host, connections::Connections};
 use crate::{
-    api::{Connection, Etcd},
+    api::{Connection, Etcd, Request},
     model::Minor,
-    support::Locked,
+    support::{Locked, Poll},
 };
+
+/// How long a server may take from closing its port to being seen as dead.
+const DYING_LIMIT: Duration = Duration::from_secs(20);
 
 /// The servers of a cluster, as a back end runs them.
 #[async_trait]
@@ -26,6 +33,9 @@ pub(super) trait ControlPlane: Send + Sync {
     async fn pause_etcd(&mut self, is_paused: bool) -> Result<(), ClusterError>;
 
     async fn check_alive(&mut self) -> Result<(), ClusterError>;
+
+    /// How often it is cheap enough to check.
+    fn check_interval(&self) -> Duration;
 
     async fn log(&self) -> Result<String, ClusterError>;
 
@@ -67,29 +77,57 @@ impl Cluster {
     /// ready.
     pub async fn restart(&self, minor: Minor) -> Result<(), ClusterError> {
         tracing::info!(%minor, "restarting the control plane");
+        self.health.set_server_down(true);
         self.control_plane.lock().await.restart(minor).await?;
         *self.minor.locked() = minor;
-        self.health.set_out(false);
+        self.health.set_server_down(false);
         Ok(())
     }
 
     /// Kills all of the control plane but etcd. [`Self::restart`] brings it back.
     pub async fn kill(&self) -> Result<(), ClusterError> {
         self.control_plane.lock().await.kill().await?;
-        self.health.set_out(true);
+        self.health.set_server_down(true);
         Ok(())
     }
 
     pub async fn pause_etcd(&self, is_paused: bool) -> Result<(), ClusterError> {
         let mut control_plane = self.control_plane.lock().await;
         control_plane.pause_etcd(is_paused).await?;
-        self.health.set_out(is_paused);
+        self.health.set_etcd_paused(is_paused);
         Ok(())
     }
 
-    /// Fails, with the log lines that say why, if a server has died on its own.
+    /// Fails, with the log lines that say why, if a server has died on its own or is dying.
     pub async fn check_alive(&self) -> Result<(), ClusterError> {
-        self.control_plane.lock().await.check_alive().await
+        let deadline = Instant::now() + DYING_LIMIT;
+        let mut poll = Poll::new();
+        loop {
+            self.control_plane.lock().await.check_alive().await?;
+            if self.health.is_out() {
+                return Ok(());
+            }
+            // A server's port closes before its exit can be seen.
+            let ping = self.direct.send(Request::get("/livez/ping"));
+            // One that is only slow is alive.
+            let Ok(Err(error)) = timeout(DYING_LIMIT, ping).await else {
+                return Ok(());
+            };
+            if Instant::now() >= deadline {
+                return Err(ClusterError::Reach(error));
+            }
+            poll.pause().await;
+        }
+    }
+
+    pub async fn until_a_server_dies(&self) -> ClusterError {
+        let interval = self.control_plane.lock().await.check_interval();
+        loop {
+            sleep(interval).await;
+            if let Err(error) = self.control_plane.lock().await.check_alive().await {
+                return error;
+            }
+        }
     }
 
     /// Every line that the API server has logged so far, across restarts.

@@ -58,9 +58,9 @@ impl Runner {
         let driver = Driver {
             pass: pass.map_err(StepError::from)?,
         };
-        let work = Box::pin(work(&driver));
+        let work = driver.pass.unless_a_server_dies(Box::pin(work(&driver)));
         let result = self.pool.unless_interrupted(work).await;
-        match driver.pass.end().await.problems.into_iter().next() {
+        match driver.pass.end().await.crashes.into_iter().next() {
             Some(problem) => Err(DriveError::BackgroundProgram(problem)),
             None => Ok(result?),
         }
@@ -91,7 +91,7 @@ impl Driver<'_> {
 
     /// A message without what varies from run to run.
     pub fn masked(&self, text: &str) -> String {
-        let masks = Masks::default().knowing(&self.pass.noise.so_far());
+        let masks = Masks::default().knowing(&self.pass.known_noise());
         masks.output(text).trim().to_owned()
     }
 }

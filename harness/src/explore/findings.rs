@@ -7,15 +7,15 @@ use std::{
 
 use super::{order::Order, sequence::Halt};
 use crate::{
-    record::{OrderRecord, OutcomeGroup, judge::Judge, outcomes_of},
+    record::{Bystander, OrderRecord, Outcome, OutcomeGroup, StepRecord, judge::Judge},
     scenario::{
         Problem, Span, Step,
-        expect::{Condition, OrderClaim},
+        expect::{Condition, Expect, OrderClaim},
         verbs::Race,
     },
     schedule::Ending,
-    steps::{FaultUse, never_fired},
-    transcript::{self, Entry, Masks},
+    steps::{PassEnd, never_fired},
+    transcript::{self, Masks, OrderEnding},
 };
 
 pub(super) struct Findings<'a> {
@@ -31,12 +31,16 @@ pub(super) struct Findings<'a> {
     met: BTreeSet<Span>,
     /// Each fault, and whether it has fired in any order. It need not fire in all.
     faults: BTreeMap<Span, bool>,
+    /// The steps that were judged in some order, and the captures that got a value in one.
+    reached: BTreeSet<Span>,
+    missed_captures: BTreeMap<Option<Span>, Problem>,
+    pub bystanders: BTreeSet<Bystander>,
 }
 
 struct Group {
     record: OutcomeGroup,
     /// What an order must render as to belong here.
-    outcome: Entry,
+    outcome: OrderEnding,
     shortest_tokens: Vec<String>,
 }
 
@@ -59,6 +63,47 @@ fn claims(step: &Step) -> Vec<(&OrderClaim, HowOften)> {
     all
 }
 
+/// The failures of an actor's first step that has any, or else the outcomes of its last step, or
+/// of the last under `then`. There are none if that step did not run.
+fn subject_of<'o>(claim: &OrderClaim, order: &'o Order) -> Vec<&'o Outcome> {
+    let record = &order.record;
+    let Some(actor) = record
+        .actors
+        .iter()
+        .find(|it| claim.actor.as_ref() == Some(&it.name))
+    else {
+        let last = outcomes_by_step(&record.then).pop();
+        return if order.has_finished_then {
+            last.unwrap_or_default()
+        } else {
+            Vec::new()
+        };
+    };
+    let mut steps = outcomes_by_step(&actor.steps);
+    if let Some(failed) = steps
+        .iter()
+        .find(|step| step.iter().any(|it| !it.succeeded()))
+    {
+        return failed
+            .iter()
+            .copied()
+            .filter(|it| !it.succeeded())
+            .collect();
+    }
+    if record.deadlock.iter().any(|(name, _)| *name == actor.name) {
+        return Vec::new();
+    }
+    steps.pop().unwrap_or_default()
+}
+
+fn outcomes_by_step(steps: &[StepRecord]) -> Vec<Vec<&Outcome>> {
+    let steps = steps.iter().flat_map(StepRecord::flatten);
+    let steps = steps.filter(|step| !step.outcomes().is_empty());
+    steps
+        .map(|step| step.outcomes().iter().map(|it| &it.outcome).collect())
+        .collect()
+}
+
 impl<'a> Findings<'a> {
     pub fn new(step: &'a Step, race: &'a Race, arms: Vec<String>, masks: Masks) -> Self {
         Self {
@@ -70,16 +115,27 @@ impl<'a> Findings<'a> {
             unmet: Vec::new(),
             met: BTreeSet::new(),
             faults: BTreeMap::new(),
+            reached: BTreeSet::new(),
+            missed_captures: BTreeMap::new(),
+            bystanders: BTreeSet::new(),
         }
     }
 
     pub fn clear(&mut self) {
-        *self = Self::new(self.step, self.race, self.arms.clone(), self.masks.clone());
+        *self = Self {
+            bystanders: std::mem::take(&mut self.bystanders),
+            ..Self::new(self.step, self.race, self.arms.clone(), self.masks.clone())
+        };
     }
 
     /// Fails if the order could not be played to its end.
-    pub fn add(&mut self, order: Order, faults: &[FaultUse]) -> Result<(), Halt> {
-        for fault in faults {
+    pub fn add(&mut self, order: Order, end: PassEnd) -> Result<(), Halt> {
+        self.reached.extend(end.reached);
+        self.bystanders.extend(&order.bystanders);
+        let missed = order.missed_captures.iter();
+        self.missed_captures
+            .extend(missed.map(|it| (it.span(), it.clone())));
+        for fault in end.faults {
             *self.faults.entry(fault.step).or_default() |= fault.has_fired;
         }
         if order.ending == Ending::Redundant {
@@ -93,7 +149,7 @@ impl<'a> Findings<'a> {
             problems.push(Problem::at(self.step.span, message));
         }
         if is_whole {
-            problems.extend(self.judge_claims(&order.record));
+            problems.extend(self.judge_claims(&order));
         }
         for mut problem in problems {
             if self.unmet.iter().any(|it| it.span() == problem.span()) {
@@ -140,7 +196,7 @@ impl<'a> Findings<'a> {
     }
 
     /// Returns what `always` finds wrong with the order, and notes what it meets of `sometimes`.
-    fn judge_claims(&mut self, order: &OrderRecord) -> Vec<Problem> {
+    fn judge_claims(&mut self, order: &Order) -> Vec<Problem> {
         let mut problems = Vec::new();
         for (claim, how_often) in claims(self.step) {
             let unmet = self.judge_claim(claim, order);
@@ -153,36 +209,32 @@ impl<'a> Findings<'a> {
         problems
     }
 
-    /// A claim is about an actor's first failure, or else the last outcome of the actor or of
-    /// `then`.
-    fn judge_claim(&self, claim: &OrderClaim, order: &OrderRecord) -> Vec<Problem> {
-        let mut actors = order.actors.iter();
-        let outcome = match actors.find(|actor| claim.actor.as_ref() == Some(&actor.name)) {
-            Some(actor) => {
-                let outcomes = outcomes_of(&actor.steps);
-                let is_stuck = order.deadlock.iter().any(|(name, _)| *name == actor.name);
-                let last = if is_stuck { None } else { outcomes.last() };
-                outcomes.iter().find(|it| !it.succeeded()).or(last).copied()
-            }
-            None => outcomes_of(&order.then).pop(),
-        };
-        let Some(outcome) = outcome else {
+    /// It must hold for each of the outcomes that it is about.
+    fn judge_claim(&self, claim: &OrderClaim, order: &Order) -> Vec<Problem> {
+        let outcomes = subject_of(claim, order);
+        if outcomes.is_empty() {
             let message = "the steps that this is about did not finish";
             return vec![Problem::at(claim.span, message)];
-        };
-        let masks = self.masks.knowing(&order.noise);
+        }
+        let masks = self.masks.knowing(&order.record.noise);
         let as_shown = &|text: &str| masks.output(text);
-        let judge = Judge { outcome, as_shown };
-        judge.checks(&claim.checks, claim.span).unmet
+        let unmet = |outcome| {
+            Judge { outcome, as_shown }
+                .checks(&claim.checks, claim.span)
+                .unmet
+        };
+        outcomes.into_iter().flat_map(unmet).collect()
     }
 
     fn group(&mut self, order: Arc<OrderRecord>, tokens: Vec<String>) {
-        let outcome = transcript::order_entry(&order, &self.masks);
+        let outcome = OrderEnding::of(&order, &self.masks);
+        let left_out = transcript::left_out(&order, &self.masks);
         let Some(group) = self.groups.iter_mut().find(|it| it.outcome == outcome) else {
             let record = OutcomeGroup {
                 orders: 1,
                 first: order.clone(),
                 shortest: order,
+                left_out: [left_out].into(),
             };
             self.groups.push(Group {
                 record,
@@ -192,6 +244,7 @@ impl<'a> Findings<'a> {
             return;
         };
         group.record.orders += 1;
+        group.record.left_out.insert(left_out);
         if (tokens.len(), &tokens) < (group.shortest_tokens.len(), &group.shortest_tokens) {
             group.record.shortest = order;
             group.shortest_tokens = tokens;
@@ -200,7 +253,7 @@ impl<'a> Findings<'a> {
 
     /// The expectations that are about all the orders together.
     pub fn judge_all_orders(&self) -> Vec<Problem> {
-        let mut problems = Vec::new();
+        let mut problems = self.never_reached();
         let found = self.groups.len();
         for check in self.step.expect.checks() {
             if let Condition::Outcomes(wanted) = check.condition
@@ -219,6 +272,23 @@ impl<'a> Findings<'a> {
             if how_often == HowOften::Sometimes && !self.met.contains(&claim.span) {
                 let message = "expected this to hold in at least one order";
                 problems.push(Problem::at(claim.span, message));
+            }
+        }
+        problems
+    }
+
+    /// An actor may stop short in some orders. What it gets to in none has not been checked.
+    fn never_reached(&self) -> Vec<Problem> {
+        let mut problems: Vec<Problem> = self.missed_captures.values().cloned().collect();
+        problems.retain(|it| it.span().is_none_or(|span| !self.reached.contains(&span)));
+        for step in self.step.flatten().into_iter().skip(1) {
+            if let Expect::Cases(_, span) = step.expect
+                && !self.reached.contains(&step.span)
+            {
+                problems.push(Problem::at(
+                    span,
+                    "no order got this far, so this was never checked",
+                ));
             }
         }
         problems

@@ -12,6 +12,8 @@ mod race;
 mod runner;
 mod scope;
 mod sequence;
+mod surroundings;
+mod traffic;
 
 pub(crate) use self::{
     driver::{DriveError, Driver},

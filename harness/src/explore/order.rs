@@ -1,11 +1,6 @@
 //! One order of a race, on real clusters.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    convert::Infallible,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 
@@ -13,15 +8,14 @@ use super::{
     passes::Rest,
     scope::Scope,
     sequence::{Halt, Progress, Sequence},
+    surroundings::{self, Quotas},
+    traffic::{self, Traffic},
 };
 use crate::{
     cluster::ClusterError,
-    model::ObjectKey,
-    proxy::{Exchange, Follower},
-    record::{FinalObject, NamedRecords, OrderRecord, StepRecord},
+    record::{Bystander, NamedRecords, OrderRecord, StepRecord},
     scenario::{Problem, verbs::Race},
-    schedule::{Access, Act, Ending, Gate, Move, Plan, conduct},
-    steps::Pass,
+    schedule::{Access, Ending, Gate, Move, Plan, conduct},
 };
 
 /// Which requests wait for their turn.
@@ -36,6 +30,7 @@ pub(super) struct OrderPlan<'a> {
     pub alone: Option<usize>,
     pub holds: Holds,
     pub plan: Plan<'a>,
+    pub quotas: &'a mut Quotas,
 }
 
 pub(super) struct Order {
@@ -43,7 +38,12 @@ pub(super) struct Order {
     pub ending: Ending,
     /// All that the actors did or tried.
     pub accesses: BTreeSet<Access>,
+    pub bystanders: BTreeSet<Bystander>,
     pub unmet: Vec<Problem>,
+    /// The captures that found nothing although their step succeeded.
+    pub missed_captures: Vec<Problem>,
+    /// Whether the last of the `then` steps ran.
+    pub has_finished_then: bool,
     /// Whether a step could not be finished.
     pub has_halted: bool,
 }
@@ -55,14 +55,6 @@ struct Part {
     halt: Option<Halt>,
 }
 
-/// What the actors did, as the journals and the gate have it.
-#[derive(Default)]
-struct Traffic {
-    accesses: BTreeSet<Access>,
-    /// A URL for each object that was written, by cluster.
-    written: BTreeMap<(usize, ObjectKey), String>,
-}
-
 impl Rest for OrderPlan<'_> {
     type Output = Order;
 
@@ -71,12 +63,10 @@ impl Rest for OrderPlan<'_> {
             race, scope, alone, ..
         } = self;
         let pass = sequence.pass;
-        let gate = Gate::new(
-            race.actors.len(),
-            controlled_objects(pass).await,
-            self.holds,
-        );
-        let followers = follow_actors(pass);
+        self.quotas.learn(pass).await?;
+        let surroundings = surroundings::of(pass, self.quotas).await;
+        let gate = Gate::new(race.actors.len(), surroundings, self.holds);
+        let followers = traffic::follow(pass);
 
         let mut parts: Vec<Part> = race.actors.iter().map(|_| Part::default()).collect();
         let (moves, ending) = tokio::select! {
@@ -84,7 +74,10 @@ impl Rest for OrderPlan<'_> {
             never = act(sequence, race, scope, alone, &gate, &mut parts) => match never {},
         };
         gate.close();
-        let traffic = Traffic::of(&gate, &followers);
+        let mut traffic = Traffic::of(pass, &gate, followers).await?;
+        if alone.is_some() {
+            self.quotas.learn(pass).await?;
+        }
 
         let mut order = Order::new(race, &moves, ending);
         for (actor, part) in race.actors.iter().zip(parts) {
@@ -94,13 +87,17 @@ impl Rest for OrderPlan<'_> {
         }
         let is_over = matches!(order.ending, Ending::Finished | Ending::Deadlock(_));
         if is_over && alone.is_none() && !order.has_halted {
-            order.record.objects = traffic.final_objects(pass, &gate).await?;
+            traffic
+                .read_objects_into(&mut order.record, pass, &gate)
+                .await?;
             let mut then = Part::default();
             let run = sequence.run(&race.then, scope.after_actors(), &mut then.progress);
             then.halt = run.await.err();
+            order.has_finished_then = then.progress.steps.len() == race.then.len();
             order.record.then = order.take_in(then)?;
         }
-        order.record.noise = pass.noise.so_far();
+        order.record.noise = pass.known_noise();
+        order.bystanders = traffic.bystanders;
         order.accesses = traffic.accesses;
         Ok(order)
     }
@@ -130,23 +127,6 @@ async fn act(
     std::future::pending().await
 }
 
-async fn controlled_objects(pass: &Pass<'_>) -> BTreeSet<(usize, ObjectKey)> {
-    let mut controlled = BTreeSet::new();
-    for (cluster, testbed) in pass.testbeds.iter().enumerate() {
-        for object in testbed.controllers.objects().await {
-            controlled.insert((cluster, object));
-        }
-    }
-    controlled
-}
-
-/// One for each cluster.
-fn follow_actors(pass: &Pass<'_>) -> Vec<Follower> {
-    let is_an_actors = |it: &Exchange| it.caller.as_ref().is_some_and(|it| it.actor.is_some());
-    let journals = pass.testbeds.iter().map(|it| it.proxy.journal());
-    journals.map(|it| it.follow(is_an_actors)).collect()
-}
-
 impl Order {
     fn new(race: &Race, moves: &[Move], ending: Ending) -> Self {
         let names = race.actor_names();
@@ -165,7 +145,10 @@ impl Order {
             record,
             ending,
             accesses: BTreeSet::new(),
+            bystanders: BTreeSet::new(),
             unmet: Vec::new(),
+            missed_captures: Vec::new(),
+            has_finished_then: false,
             has_halted: false,
         }
     }
@@ -175,73 +158,10 @@ impl Order {
         match part.halt {
             Some(Halt::Environment(error)) => return Err(error),
             Some(Halt::Failed) => self.has_halted = true,
-            Some(Halt::GaveUp) | None => {}
+            Some(Halt::GaveUp(missed)) => self.missed_captures.extend(missed),
+            None => {}
         }
         self.unmet.extend(part.progress.unmet);
         Ok(part.progress.steps)
     }
-}
-
-impl Traffic {
-    fn of(gate: &Arc<Gate>, followers: &[Follower]) -> Self {
-        let mut traffic = Self::default();
-        traffic.accesses.extend(gate.waits());
-        for (cluster, follower) in followers.iter().enumerate() {
-            for exchange in follower.take() {
-                if let Some(access) = gate.access_of(cluster, &exchange) {
-                    traffic.add(access, &exchange);
-                }
-            }
-        }
-        traffic
-    }
-
-    fn add(&mut self, access: Access, exchange: &Exchange) {
-        if let Some(call) = &exchange.call
-            && access.writes()
-            && !call.object.is_collection()
-        {
-            // The least URL, so that the version an object is shown at does not depend on the
-            // order.
-            let path = call.object_path();
-            let key = (access.cluster, call.object.clone());
-            let least = self.written.entry(key).or_insert_with(|| path.clone());
-            if path < *least {
-                *least = path;
-            }
-        }
-        self.accesses.insert(access);
-    }
-
-    /// The state that each contested object ended in.
-    async fn final_objects(
-        &self,
-        pass: &Pass<'_>,
-        gate: &Gate,
-    ) -> Result<Vec<FinalObject>, ClusterError> {
-        let clusters = &pass.scenario.clusters;
-        let mut objects = Vec::new();
-        for ((cluster, key), path) in &self.written {
-            let is_to_it = |access: &&Access| access.cluster == *cluster && access.object == *key;
-            let accesses: Vec<&Access> = self.accesses.iter().filter(is_to_it).collect();
-            if is_only_waited_for(&accesses) || !accesses.iter().any(|it| gate.holds(it)) {
-                continue;
-            }
-            let object = pass.testbeds[*cluster].cluster.direct.look(path).await;
-            objects.push(FinalObject {
-                key: key.clone(),
-                cluster: (clusters.len() > 1).then(|| clusters[*cluster].name.clone()),
-                object: object.map_err(ClusterError::Reach)?,
-            });
-        }
-        Ok(objects)
-    }
-}
-
-/// Whether one actor uses an object and the others only wait for it. No order changes how such an
-/// object ends, so it is left out of the outcome.
-fn is_only_waited_for(accesses: &[&Access]) -> bool {
-    let requests = accesses.iter().filter(|access| access.act != Act::Wait);
-    let users: BTreeSet<usize> = requests.map(|access| access.actor).collect();
-    users.len() == 1 && accesses.iter().any(|access| access.act == Act::Wait)
 }

@@ -1,5 +1,7 @@
 //! A scenario with a `branch` or a `race` is played in several passes, each from the same start.
 
+use std::collections::BTreeSet;
+
 use futures::{FutureExt, future::BoxFuture};
 
 use super::{
@@ -11,13 +13,13 @@ use super::{
 };
 use crate::{
     cluster::ClusterError,
-    model::KnownNoise,
+    model::{KnownNoise, SecretValue},
     record::{NamedRecords, StepBody, StepRecord},
     scenario::{
         Problem, Scenario, Step,
         verbs::{Action, NamedSteps, Requirement},
     },
-    steps::{Pass, PassEnd},
+    steps::{Pass, PassEnd, never_fired},
     testbed::Lease,
     transcript::Masks,
 };
@@ -42,6 +44,20 @@ impl Rest for Nothing {
     }
 }
 
+/// The expectations of the background programs that did not hold.
+pub(super) fn judge_background(end: &PassEnd, masks: &Masks) -> Vec<Problem> {
+    let masks = masks.knowing(&end.noise.so_far());
+    end.judge_background(&|text| masks.output(text))
+}
+
+/// Adds what is wrong at the end of a pass that ran all its steps.
+pub(super) fn conclude(unmet: &mut Vec<Problem>, end: PassEnd, masks: &Masks) {
+    unmet.extend(judge_background(&end, masks));
+    let idle = end.faults.iter().filter(|fault| !fault.has_fired);
+    unmet.extend(idle.map(|fault| never_fired(fault.step)));
+    unmet.splice(..0, end.crashes);
+}
+
 pub(super) struct Passes<'a> {
     pub runner: &'a Runner,
     pub scenario: &'a Scenario,
@@ -50,6 +66,7 @@ pub(super) struct Passes<'a> {
     pub arms: Vec<String>,
     /// Of whichever pass.
     pub unmet: Vec<Problem>,
+    pub secrets: BTreeSet<SecretValue>,
     lease: &'a mut Lease,
     listener: Listener<'a>,
     prefix: Prefix<'a>,
@@ -71,6 +88,7 @@ impl<'a> Passes<'a> {
             masks: Masks::of(scenario),
             arms: Vec::new(),
             unmet: Vec::new(),
+            secrets: BTreeSet::new(),
             lease,
             listener,
             prefix: Prefix::default(),
@@ -144,7 +162,7 @@ impl<'a> Passes<'a> {
 
     async fn play_to_the_end(&mut self) -> Result<(), Halt> {
         let ((), end) = self.pass(Reused::AllButLast, Nothing).await?;
-        self.unmet.extend(end.into_problems());
+        conclude(&mut self.unmet, end, &self.masks);
         Ok(())
     }
 
@@ -173,12 +191,14 @@ impl<'a> Passes<'a> {
                 .await?;
             rest.play(sequence).await
         };
+        let work = pass.unless_a_server_dies(Box::pin(work));
         let result = pool.unless_interrupted(work).await;
         let end = pass.end().await;
+        self.secrets.extend(end.noise.secrets());
         match result {
             Ok(output) => Ok((output, end)),
             Err(halt) => {
-                self.unmet.extend(end.problems);
+                self.unmet.splice(..0, end.crashes);
                 Err(halt)
             }
         }

@@ -142,6 +142,8 @@ impl Segment<'_> {
 
     fn did_the_same(&mut self, again: &[StepRecord], masks: &Masks) -> bool {
         let first = self.first.as_deref().unwrap_or_default();
+        // What no one can read in a transcript should not stop a run.
+        let masks = &masks.without_digests();
         let render_first = || transcript::entries(first, masks);
         *self.first_entries.get_or_insert_with(render_first) == transcript::entries(again, masks)
     }

@@ -3,16 +3,17 @@
 use super::{
     findings::Findings,
     order::{Holds, Order, OrderPlan},
-    passes::Passes,
+    passes::{Passes, judge_background},
     prefix::Reused,
     scope::Scope,
     sequence::Halt,
+    surroundings::Quotas,
 };
 use crate::{
     record::{Coverage, RaceRecord, StepBody},
     scenario::{Problem, Step, verbs::Race},
     schedule::{Ending, Next, Plan, Search},
-    steps::FaultUse,
+    steps::PassEnd,
 };
 
 const MAX_RESTARTS: usize = 25;
@@ -23,6 +24,7 @@ struct Racing<'r, 'a> {
     race: &'a Race,
     scope: Scope<'a>,
     findings: Findings<'a>,
+    quotas: Quotas,
 }
 
 pub(super) async fn play<'a>(
@@ -31,12 +33,6 @@ pub(super) async fn play<'a>(
     race: &'a Race,
     scope: Scope<'a>,
 ) -> (StepBody, Result<(), Halt>) {
-    for inner in race.actors_steps() {
-        if inner.action.traits().reads_past_proxy {
-            let line = passes.scenario.source.line(inner.span);
-            tracing::info!(line, "`{}` also reads past the proxy", inner.action.verb());
-        }
-    }
     let given = &passes.runner.focus.order;
     let findings = Findings::new(step, race, passes.arms.clone(), passes.masks.clone());
     let mut racing = Racing {
@@ -45,6 +41,7 @@ pub(super) async fn play<'a>(
         race,
         scope,
         findings,
+        quotas: Quotas::default(),
     };
     let result = if given.is_empty() {
         racing.search().await
@@ -62,6 +59,7 @@ pub(super) async fn play<'a>(
         actors: race.actor_names(),
         arms: passes.arms.clone(),
         coverage: None,
+        bystanders: std::mem::take(&mut findings.bystanders),
         groups: Vec::new(),
     };
     if let Ok(coverage) = result {
@@ -90,14 +88,14 @@ impl Racing<'_, '_> {
         loop {
             let contested = search.contested().clone();
             let holds: Holds = Box::new(move |access| contested.contains(access));
-            let (order, faults) = self.pass(None, holds, Plan::Search(&mut search)).await?;
+            let (order, end) = self.pass(None, holds, Plan::Search(&mut search)).await?;
             let next = search.finish_run(order.accesses.iter().cloned());
             if next == Next::StartOver {
                 restarts += 1;
                 self.start_over(restarts)?;
                 continue;
             }
-            self.findings.add(order, &faults)?;
+            self.findings.add(order, end)?;
             if next == Next::Done {
                 break;
             }
@@ -130,14 +128,14 @@ impl Racing<'_, '_> {
         let held = tokens.to_vec();
         let names = actors.clone();
         let holds: Holds = Box::new(move |access| held.contains(&access.token(&names)));
-        let (mut order, faults) = self
+        let (mut order, end) = self
             .pass(None, holds, Plan::Given { tokens, actors })
             .await?;
         let is_over = matches!(order.ending, Ending::Finished | Ending::Deadlock(_));
         if is_over && order.record.moves.len() < tokens.len() {
             order.ending = Ending::Diverged;
         }
-        self.findings.add(order, &faults)?;
+        self.findings.add(order, end)?;
         Ok(Coverage::Given)
     }
 
@@ -146,7 +144,7 @@ impl Racing<'_, '_> {
         alone: Option<usize>,
         holds: Holds,
         plan: Plan<'_>,
-    ) -> Result<(Order, Vec<FaultUse>), Halt> {
+    ) -> Result<(Order, PassEnd), Halt> {
         let usual_limit = self.step.action.traits().time_limit;
         let plan = OrderPlan {
             race: self.race,
@@ -155,10 +153,16 @@ impl Racing<'_, '_> {
             alone,
             holds,
             plan,
+            quotas: &mut self.quotas,
         };
         let (mut order, end) = self.passes.pass(Reused::All, plan).await?;
         tracing::debug!(ending = ?order.ending, "played {}", order.record.moves.join(","));
-        order.unmet.extend(end.problems);
-        Ok((order, end.faults))
+        if !order.has_halted && matches!(order.ending, Ending::Finished | Ending::Deadlock(_)) {
+            order
+                .unmet
+                .extend(judge_background(&end, &self.passes.masks));
+        }
+        order.unmet.splice(..0, end.crashes.clone());
+        Ok((order, end))
     }
 }

@@ -4,13 +4,13 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     Listener,
-    passes::Passes,
+    passes::{Passes, conclude},
     scope::Scope,
     sequence::{Halt, Progress, Sequence},
 };
 use crate::{
     cluster::ClusterError,
-    model::Minor,
+    model::{Minor, SecretValue},
     record::RunRecord,
     scenario::{ClusterSpec, Problem, Scenario, verbs::Requirement},
     steps::{Pass, client_for},
@@ -108,8 +108,8 @@ impl Runner {
     ) -> Result<RunRecord, ClusterError> {
         let mut passes = Passes::new(self, scenario, lease, listener);
         let (steps, result) = passes.play(&scenario.steps, Scope::of(scenario)).await;
-        let unmet = passes.unmet;
-        record_of(scenario, Progress { steps, unmet }, result)
+        let Passes { unmet, secrets, .. } = passes;
+        record_of(scenario, Progress { steps, unmet }, secrets, result)
     }
 
     /// Runs the steps on a lease of one plain cluster, as it is.
@@ -124,42 +124,48 @@ impl Runner {
         {
             let problem = Problem::new(format!("{} needs clusters of its own", scenario.name()));
             progress.unmet.push(problem.help("use `Harness::replay`"));
-            return record_of(scenario, progress, Err(Halt::Failed));
+            return record_of(scenario, progress, BTreeSet::new(), Err(Halt::Failed));
         }
         for testbed in lease.testbeds() {
             testbed.start_log().await?;
         }
         let pass = Pass::new(scenario, lease.testbeds(), &self.pool.tools).await?;
+        let masks = &Masks::of(scenario);
         let sequence = Sequence {
             pass: &pass,
-            masks: &Masks::of(scenario),
+            masks,
             listener: &|_| (),
         };
-        let result = sequence
-            .run(&scenario.steps, Scope::of(scenario), &mut progress)
-            .await;
+        let work = sequence.run(&scenario.steps, Scope::of(scenario), &mut progress);
+        let result = pass.unless_a_server_dies(work).await;
         let end = pass.end().await;
-        progress.unmet.extend(match result {
-            Ok(()) => end.into_problems(),
-            Err(_) => end.problems,
-        });
-        record_of(scenario, progress, result)
+        let secrets = end.noise.secrets().into_iter().collect();
+        if result.is_ok() {
+            conclude(&mut progress.unmet, end, masks);
+        } else {
+            progress.unmet.splice(..0, end.crashes);
+        }
+        record_of(scenario, progress, secrets, result)
     }
 }
 
 fn record_of(
     scenario: &Scenario,
     progress: Progress,
+    secrets: BTreeSet<SecretValue>,
     result: Result<(), Halt>,
 ) -> Result<RunRecord, ClusterError> {
     if let Err(Halt::Environment(error)) = result {
         return Err(error);
     }
+    let masks = Masks::of(scenario).hiding(&secrets);
     let unmet = progress.unmet.into_iter();
+    let unmet = unmet.map(|it| it.reworded(|text| masks.without_secrets(text)));
     Ok(RunRecord {
         steps: progress.steps,
         unmet: unmet.map(|it| it.within(&scenario.source)).collect(),
         is_complete: result.is_ok(),
+        secrets,
     })
 }
 

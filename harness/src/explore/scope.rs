@@ -69,6 +69,7 @@ impl<'a> Scope<'a> {
             user: self.user,
             wants_barriers: self.wants_barriers,
             timeout: self.timeout,
+            is_racing: self.is_racing,
             actor: self.actor,
         }
     }

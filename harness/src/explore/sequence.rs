@@ -10,7 +10,7 @@ use super::scope::Scope;
 use crate::{
     api::ApiError,
     cluster::ClusterError,
-    model::KnownNoise,
+    model::{KnownNoise, Noise},
     record::{AsShown, Judged, Outcome, StepBody, StepRecord, judge::Judge},
     scenario::{
         CaptureSource, Problem, Scenario, Step,
@@ -38,8 +38,9 @@ pub(crate) type Listener<'a> = &'a (dyn Fn(StepEvent<'_>) + Sync);
 pub(super) enum Halt {
     /// The reason is among the unmet problems.
     Failed,
-    /// An actor's failed request left it nothing to capture, which is an outcome.
-    GaveUp,
+    /// An actor had nothing to capture, which is an outcome. If its step succeeded all the same,
+    /// here is the problem that it would be if no order were different.
+    GaveUp(Option<Problem>),
     Environment(ClusterError),
 }
 
@@ -161,16 +162,24 @@ impl<'a> Sequence<'a> {
         let begun = Begun::new(self.pass.scenario, step, scope, self.listener);
         let outcomes = match steps::perform(self.pass, &scope.invoke(step)).await {
             Ok(outcomes) => outcomes,
+            Err(StepError::BackgroundCrashed) => return Err(Halt::Failed),
             Err(error) => {
                 let problem = self.blame(error, step, scope).await?;
                 return Err(progress.halt(problem));
             }
         };
-        let noise = self.pass.noise.so_far();
+        self.pass.reached.locked().insert(step.span);
+        let has_succeeded = outcomes.last().is_some_and(Outcome::succeeded);
+        if let Some(last) = outcomes.last() {
+            self.learn_captured_versions(step, last);
+        }
+        let noise = self.pass.known_noise();
         let masks = self.masks.knowing(&noise);
         let as_shown = &|text: &str| masks.output(text);
         let expect = match &step.expect {
             Expect::Unstated(_) if scope.is_racing => &Expect::Any,
+            // It is judged when the pass ends.
+            _ if step.action.runs_in_background() => &Expect::Any,
             stated => stated,
         };
         let minor = self.pass.testbeds[scope.cluster].cluster.minor();
@@ -195,7 +204,7 @@ impl<'a> Sequence<'a> {
         progress.unmet.extend(unmet);
         match captured {
             Ok(()) => Ok(()),
-            Err(_) if scope.is_racing => Err(Halt::GaveUp),
+            Err(problem) if scope.is_racing => Err(Halt::GaveUp(has_succeeded.then_some(problem))),
             Err(problem) => Err(progress.halt(problem)),
         }
     }
@@ -232,8 +241,27 @@ impl<'a> Sequence<'a> {
                 return Err(Problem::at(capture.span, message));
             };
             self.pass.variables.locked().insert(name.clone(), value);
+            self.pass.reached.locked().insert(capture.span);
         }
         Ok(())
+    }
+
+    /// A later step may write one anywhere.
+    fn learn_captured_versions(self, step: &Step, last: &Outcome) {
+        for capture in &step.captures {
+            let version = match &capture.source {
+                CaptureSource::Stdout => last.printed_version(),
+                CaptureSource::Field(path) if path.to_string().ends_with(".resourceVersion") => {
+                    last.object.as_ref().and_then(|it| path.get(it)?.as_str())
+                }
+                CaptureSource::Field(_) => None,
+            };
+            if let Some(version) = version {
+                self.pass
+                    .noise
+                    .add(Noise::ResourceVersion(version.to_owned()));
+            }
+        }
     }
 
     /// It stops after a round in which anything was unmet.

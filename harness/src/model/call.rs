@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Json, Resource, escape, protobuf};
+use super::{Json, Resource, escape, protobuf, selector::exact_name, service};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -30,11 +30,12 @@ impl ApiVerb {
     }
 
     fn of(head: &Parts, names_an_object: bool) -> Option<Self> {
-        let is_watch = || query(head, "watch").is_some_and(|it| it != "false" && it != "0");
+        let is_no = |value: &str| value == "0" || value.eq_ignore_ascii_case("false");
+        let is_watch = || query(head, "watch").is_some_and(|value| !is_no(&value));
         let is_apply = || header(head, "content-type").starts_with("application/apply-patch");
         Some(match head.method.as_str() {
             "GET" | "HEAD" if names_an_object => Self::Get,
-            "GET" if is_watch() => Self::Watch,
+            "GET" | "HEAD" if is_watch() => Self::Watch,
             "GET" | "HEAD" => Self::List,
             "POST" => Self::Create,
             "PUT" => Self::Update,
@@ -104,6 +105,10 @@ pub(crate) struct Call {
     pub dry_run: bool,
     /// The prefix from which the server is to make a name.
     pub generate_name: Option<String>,
+    /// The one name that a list or a watch selects. It still reads a collection.
+    pub selected_name: Option<String>,
+    /// Whether it asks for a certain node port or cluster IP for a Service.
+    pub picks_an_address: bool,
 }
 
 /// The object in a body, or as much of it as its encoding shows.
@@ -125,32 +130,44 @@ fn header<'a>(head: &'a Parts, name: &str) -> &'a str {
 }
 
 fn field_manager(head: &Parts) -> String {
-    let client = header(head, "user-agent").split('/').next();
-    query(head, "fieldManager").unwrap_or_else(|| client.unwrap_or_default().to_owned())
+    match query(head, "fieldManager") {
+        Some(manager) if !manager.is_empty() => manager,
+        _ => {
+            let client = header(head, "user-agent").split('/').next();
+            client.unwrap_or_default().to_owned()
+        }
+    }
 }
 
-/// A deletion carries its options in the body.
-fn is_dry_run_deletion(body: &[u8]) -> bool {
+fn is_dry_run(verb: ApiVerb, head: &Parts, body: &[u8]) -> bool {
     const IN_JSON: &[u8] = b"\"All\"";
     const IN_PROTOBUF: &[u8] = b"\x2a\x03All";
+    // A deletion that has a body takes its options from there alone.
+    if verb != ApiVerb::Delete || body.is_empty() {
+        return query(head, "dryRun").is_some();
+    }
     let body_has = |needle: &[u8]| body.windows(needle.len()).any(|window| window == needle);
     body_has(IN_JSON) || body_has(IN_PROTOBUF)
 }
 
 impl Call {
+    /// It follows the server's own reading, in `requestinfo.go` of k8s.io/apiserver.
     pub fn parse(head: &Parts, body: &[u8]) -> Option<Self> {
-        let segments = head.uri.path().split('/').filter(|it| !it.is_empty());
-        let segments: Vec<_> = segments
-            .map(|segment| percent_decode_str(segment).decode_utf8_lossy())
-            .collect();
-        let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
+        let path = percent_decode_str(head.uri.path()).decode_utf8_lossy();
+        let segments: Vec<&str> = path.trim_matches('/').split('/').collect();
         let (group, version, rest) = match &segments[..] {
             ["api", version, rest @ ..] => ("", *version, rest),
             ["apis", group, version, rest @ ..] => (*group, *version, rest),
             _ => return None,
         };
+        let (verb_in_path, rest) = match rest {
+            ["watch", rest @ ..] => (Some(ApiVerb::Watch), rest),
+            // No fault or race has this verb, and no server has served it since 1.10.
+            ["proxy", ..] => return None,
+            _ => (None, rest),
+        };
         let (namespace, rest) = match rest {
-            ["namespaces", _, "status" | "finalize"] => (None, rest),
+            ["namespaces", _, "status" | "finalize", ..] => (None, rest),
             ["namespaces", namespace, rest @ ..] if !rest.is_empty() => (Some(*namespace), rest),
             _ => (None, rest),
         };
@@ -160,21 +177,32 @@ impl Call {
             namespace: namespace.map(str::to_owned),
             name: rest.get(1).copied().unwrap_or_default().to_owned(),
         };
-        let verb = ApiVerb::of(head, !object.is_collection())?;
+        let verb = verb_in_path.or_else(|| ApiVerb::of(head, !object.is_collection()))?;
+        let is_service = object.group.is_empty() && object.resource == "services";
         let mut call = Self {
             verb,
             object,
             version: version.to_owned(),
             subresource: rest.get(2).map(|name| (*name).to_owned()),
             manager: field_manager(head),
-            dry_run: query(head, "dryRun").is_some()
-                || (verb == ApiVerb::Delete && is_dry_run_deletion(body)),
+            dry_run: is_dry_run(verb, head, body),
             generate_name: None,
+            selected_name: None,
+            picks_an_address: is_service && service::picks_an_address(body),
         };
-        if verb == ApiVerb::Create && call.object.is_collection() {
-            call.take_name_from(&object_in(body).unwrap_or_default());
+        if call.object.is_collection() {
+            if verb == ApiVerb::Create {
+                call.take_name_from(&object_in(body).unwrap_or_default());
+            } else if !verb.writes() {
+                call.selected_name = query(head, "fieldSelector").and_then(|it| exact_name(&it));
+            }
         }
         Some(call)
+    }
+
+    /// The name that the server authorises the call for. It is empty for a whole collection.
+    pub fn name(&self) -> &str {
+        self.selected_name.as_ref().unwrap_or(&self.object.name)
     }
 
     fn take_name_from(&mut self, object: &Value) {
@@ -258,6 +286,24 @@ mod tests {
         "",
         Some("patch cats.x.io a:b (status)")
     )]
+    #[case("GET /api/v1/pods?watch=False", "", Some("list pods"))]
+    #[case("GET /api/v1/pods?watch", "", Some("watch pods"))]
+    #[case("GET /api/v1/nodes/a?watch=true", "", Some("get nodes a"))]
+    #[case("GET /api/v1/watch/pods", "", Some("watch pods"))]
+    #[case("GET /api/v1/watch/namespaces/a/pods/b", "", Some("watch pods a/b"))]
+    #[case("GET /api/v1/nodes%2Fa/", "", Some("get nodes a"))]
+    #[case(
+        "GET /api/v1/namespaces/a/status/x",
+        "",
+        Some("get namespaces a (status)")
+    )]
+    #[case(
+        "DELETE /api/v1/nodes/a?dryRun=All",
+        "",
+        Some("delete nodes a, dry-run")
+    )]
+    #[case("DELETE /api/v1/nodes/a?dryRun=All", "{}", Some("delete nodes a"))]
+    #[case("GET /api/v1/watch", "", None)]
     #[case("GET /apis/apps/v1", "", None)]
     #[case("GET /openapi/v2", "", None)]
     fn requests_are_understood(
@@ -267,5 +313,17 @@ mod tests {
     ) {
         let call = Call::parse(&request_head(line), body.as_bytes());
         assert_eq!(call.map(|call| call.to_string()).as_deref(), expected);
+    }
+
+    #[rstest]
+    #[case("GET /api/v1/nodes?watch=1&fieldSelector=metadata.name%3Da", "a")]
+    #[case("GET /api/v1/nodes?fieldSelector=metadata.name%3Da", "a")]
+    #[case("GET /api/v1/nodes/b?fieldSelector=metadata.name%3Da", "b")]
+    #[case("DELETE /api/v1/nodes?fieldSelector=metadata.name%3Da", "")]
+    fn only_a_list_or_a_watch_takes_its_name_from_a_selector(
+        #[case] line: &str,
+        #[case] name: &str,
+    ) {
+        assert_eq!(Call::parse(&request_head(line), &[]).unwrap().name(), name);
     }
 }

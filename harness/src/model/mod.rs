@@ -1,16 +1,21 @@
 //! Kubernetes as data: versions, objects, requests and how objects differ. No I/O.
 
+pub(crate) mod absence;
 mod call;
 mod clients;
 pub(crate) mod content;
 pub(crate) mod diff;
 mod etcd;
 mod field_path;
+pub(crate) mod helm;
 mod json;
 mod noise;
 pub(crate) mod owners;
 pub(crate) mod protobuf;
 mod resource;
+mod secret;
+mod selector;
+pub(crate) mod service;
 mod version;
 
 pub use self::version::{Minor, VersionError};
@@ -24,5 +29,6 @@ pub(crate) use self::{
     resource::{
         AGGREGATED_DISCOVERY, CRDS, Resource, escape, group_version_path, split_api_version,
     },
+    secret::SecretValue,
     version::{Selection, VersionRange},
 };

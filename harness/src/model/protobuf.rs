@@ -1,4 +1,6 @@
-//! The parts of Kubernetes' protobuf encoding that can be read without knowing the type.
+//! The parts of Kubernetes' protobuf encoding that skewer needs, which is no type in full.
+
+use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use prost::Message;
@@ -43,6 +45,43 @@ struct Status {
     reason: String,
 }
 
+#[derive(Message)]
+struct Secret {
+    #[prost(btree_map = "string, bytes", tag = "2")]
+    data: BTreeMap<String, Vec<u8>>,
+    #[prost(btree_map = "string, bytes", tag = "4")]
+    string_data: BTreeMap<String, Vec<u8>>,
+}
+
+#[derive(Message)]
+struct Service {
+    #[prost(message, optional, tag = "2")]
+    spec: Option<ServiceSpec>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct ServiceSpec {
+    #[prost(message, repeated, tag = "1")]
+    ports: Vec<ServicePort>,
+    #[prost(string, tag = "3")]
+    cluster_ip: String,
+    #[prost(int32, tag = "12")]
+    health_check_node_port: i32,
+    #[prost(string, repeated, tag = "18")]
+    cluster_ips: Vec<String>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct ServicePort {
+    #[prost(int32, tag = "5")]
+    node_port: i32,
+}
+
+fn open_as<T: Message + Default>(kind: &str, bytes: &[u8]) -> Option<T> {
+    let (_, raw) = open(bytes).filter(|(type_meta, _)| type_meta.kind == kind)?;
+    T::decode(raw).ok()
+}
+
 fn open(bytes: &[u8]) -> Option<(TypeMeta, Bytes)> {
     let envelope = Envelope::decode(bytes.strip_prefix(b"k8s\0")?).ok()?;
     Some((envelope.type_meta?, envelope.raw))
@@ -60,7 +99,23 @@ pub(crate) fn stub(bytes: &[u8]) -> Option<Value> {
 }
 
 pub(crate) fn status(bytes: &[u8]) -> Option<Value> {
-    let (_, raw) = open(bytes).filter(|(type_meta, _)| type_meta.kind == "Status")?;
-    let Status { message, reason } = Status::decode(raw).ok()?;
+    let Status { message, reason } = open_as("Status", bytes)?;
     Some(json!({"kind": "Status", "message": message, "reason": reason}))
+}
+
+pub(super) fn secret_values(bytes: &[u8]) -> Option<Vec<Vec<u8>>> {
+    let Secret { data, string_data } = open_as("Secret", bytes)?;
+    Some(
+        data.into_values()
+            .chain(string_data.into_values())
+            .collect(),
+    )
+}
+
+pub(super) fn service_picks_an_address(bytes: &[u8]) -> Option<bool> {
+    let spec = open_as::<Service>("Service", bytes)?.spec?;
+    let has_port =
+        spec.health_check_node_port != 0 || spec.ports.iter().any(|port| port.node_port != 0);
+    let mut addresses = spec.cluster_ips.iter().chain([&spec.cluster_ip]);
+    Some(has_port || addresses.any(|it| !it.is_empty() && it != "None"))
 }

@@ -2,16 +2,17 @@
 
 use std::{
     fmt,
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use async_trait::async_trait;
 
 use super::{Exchange, Follower, Journal};
-use crate::{model::ObjectKey, scenario::verbs::Signal, support::Group};
+use crate::{
+    model::ObjectKey,
+    scenario::verbs::Signal,
+    support::{Group, Locked},
+};
 
 /// Who made a request.
 #[derive(Clone, Debug)]
@@ -59,7 +60,24 @@ pub(crate) struct Caller {
     /// For a step: its writes, and the requests that met a fault.
     effects: Option<Follower>,
     process: OnceLock<Group>,
-    was_signalled: AtomicBool,
+    signals: Mutex<Signals>,
+}
+
+/// What faults have sent to a program.
+#[derive(Default)]
+struct Signals {
+    sent: Vec<Signal>,
+    /// It was asked to stop, and has made no request since.
+    is_stopping: bool,
+}
+
+fn number_of(signal: Signal) -> rustix::process::Signal {
+    match signal {
+        Signal::Kill => rustix::process::Signal::KILL,
+        Signal::Term => rustix::process::Signal::TERM,
+        Signal::Int => rustix::process::Signal::INT,
+        Signal::Hup => rustix::process::Signal::HUP,
+    }
 }
 
 impl Identity {
@@ -106,7 +124,7 @@ impl Caller {
             hold,
             effects: is_step.then(|| journal.follow(is_own_effect)),
             process: OnceLock::new(),
-            was_signalled: AtomicBool::new(false),
+            signals: Mutex::default(),
         }
     }
 
@@ -142,17 +160,22 @@ impl Caller {
         let Some(group) = self.process.get() else {
             return false;
         };
-        self.was_signalled.store(true, Ordering::Relaxed);
-        group.signal(match signal {
-            Signal::Kill => rustix::process::Signal::KILL,
-            Signal::Term => rustix::process::Signal::TERM,
-            Signal::Int => rustix::process::Signal::INT,
-            Signal::Hup => rustix::process::Signal::HUP,
-        });
+        let mut signals = self.signals.locked();
+        signals.sent.push(signal);
+        signals.is_stopping = matches!(signal, Signal::Term | Signal::Int);
+        group.signal(number_of(signal));
         true
     }
 
-    pub fn was_signalled(&self) -> bool {
-        self.was_signalled.load(Ordering::Relaxed)
+    pub(super) fn note_request(&self) {
+        self.signals.locked().is_stopping = false;
+    }
+
+    /// Whether a fault's signal explains this exit status: the program died of it, or stopped when
+    /// it was asked to. One that carried on has only itself to blame.
+    pub fn exit_was_injected(&self, status: i32) -> bool {
+        let signals = self.signals.locked();
+        let died_of = |signal: &Signal| status == 128 + number_of(*signal).as_raw();
+        signals.is_stopping || signals.sent.iter().any(died_of)
     }
 }

@@ -8,7 +8,7 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
 use tokio::sync::watch;
 
-use super::{Rule, Rules, journal::Entry};
+use super::{Rule, Rules, framing::Framing, journal::Entry};
 use crate::{
     model::Call,
     support::serve::{Body, HangUp},
@@ -18,7 +18,7 @@ use crate::{
 pub(super) struct Cutter {
     call: Call,
     path: String,
-    is_json: bool,
+    framing: Framing,
     entry: Entry,
     rules: watch::Receiver<Vec<Arc<Rule>>>,
     /// The rules that have counted this watch.
@@ -36,11 +36,11 @@ fn is_among(rules: &[Arc<Rule>], rule: &Arc<Rule>) -> bool {
 }
 
 impl Cutter {
-    pub fn new(call: Call, path: String, is_json: bool, entry: Entry, rules: &Rules) -> Self {
+    pub fn new(call: Call, path: String, framing: Framing, entry: Entry, rules: &Rules) -> Self {
         Self {
             call,
             path,
-            is_json,
+            framing,
             entry,
             rules: rules.subscribe(),
             counted_by: Vec::new(),
@@ -102,18 +102,14 @@ impl Cutter {
 
     /// As much of the chunk as may still pass.
     fn count(&mut self, chunk: Bytes) -> Bytes {
+        let ends = self.framing.event_ends(&chunk);
         let Some(countdown) = &mut self.countdown else {
             return chunk;
         };
-        if !self.is_json {
-            // The server flushes each protobuf event by itself.
-            countdown.events_left -= 1;
-            return chunk;
-        }
-        for line_end in (0..chunk.len()).filter(|&index| chunk[index] == b'\n') {
+        for end in ends {
             countdown.events_left -= 1;
             if countdown.events_left == 0 {
-                return chunk.slice(..=line_end);
+                return chunk.slice(..end);
             }
         }
         chunk
@@ -140,11 +136,17 @@ mod tests {
     }
 
     impl Watch {
-        fn open(rules: &Rules, is_json: bool) -> Self {
+        fn open(rules: &Rules) -> Self {
             let head = request_head("GET /api/v1/pods?watch=true");
             let entry = Journal::default().add(Exchange::new(None, &head));
             let call = Call::parse(&head, &[]).unwrap();
-            let cutter = Cutter::new(call, head.uri.path().into(), is_json, entry.clone(), rules);
+            let cutter = Cutter::new(
+                call,
+                head.uri.path().into(),
+                Framing::Lines,
+                entry.clone(),
+                rules,
+            );
             let (chunks, events) = mpsc::unbounded();
             let body = cutter.wrap(StreamBody::new(events).boxed_unsync());
             Self {
@@ -189,7 +191,7 @@ mod tests {
     ) {
         let rules = Rules::default();
         let rule = add(&rules, &format!("cutWatch: {events}"));
-        let mut watch = Watch::open(&rules, true);
+        let mut watch = Watch::open(&rules);
         assert_eq!(watch.read_after(chunks), expected);
 
         let cuts = expected.matches("<cut>").count();
@@ -198,17 +200,9 @@ mod tests {
     }
 
     #[test]
-    fn a_line_end_in_protobuf_is_not_an_event() {
-        let rules = Rules::default();
-        add(&rules, "cutWatch: 2");
-        let read = Watch::open(&rules, false).read_after(&["a\n\n", "b", "c"]);
-        assert_eq!(read, "a\n\nb<cut>");
-    }
-
-    #[test]
     fn a_rule_reaches_an_open_watch_and_counts_from_there() {
         let rules = Rules::default();
-        let mut watch = Watch::open(&rules, true);
+        let mut watch = Watch::open(&rules);
         assert_eq!(watch.read_after(&["a\nb\n"]), "a\nb\n");
         add(&rules, "cutWatch: 1");
         assert_eq!(watch.read_after(&["c\nd\n"]), "c\n<cut>");
@@ -217,7 +211,7 @@ mod tests {
     #[test]
     fn an_idle_watch_is_cut_without_waiting_for_an_event() {
         let rules = Rules::default();
-        let mut watch = Watch::open(&rules, true);
+        let mut watch = Watch::open(&rules);
         assert_eq!(watch.read_after(&[]), "");
         add(&rules, "cutWatch: 0");
         assert_eq!(watch.read_after(&[]), "<cut>");
@@ -227,7 +221,7 @@ mod tests {
     fn a_healed_rule_stops_counting() {
         let rules = Rules::default();
         let rule = add(&rules, "cutWatch: 2");
-        let mut watch = Watch::open(&rules, true);
+        let mut watch = Watch::open(&rules);
         assert_eq!(watch.read_after(&["a\n"]), "a\n");
         rules.remove(&rule);
         assert_eq!(watch.read_after(&["b\nc\n"]), "b\nc\n");
@@ -240,7 +234,7 @@ mod tests {
         add(&rules, "{match: {resource: secrets}, cutWatch: 0}");
         add(&rules, "{match: {resource: pods, nth: 2}, cutWatch: 1}");
         let chunks = ["a\n", "b\n", "c\n"];
-        let reads = [(); 3].map(|()| Watch::open(&rules, true).read_after(&chunks));
+        let reads = [(); 3].map(|()| Watch::open(&rules).read_after(&chunks));
         assert_eq!(reads, ["a\nb\nc\n", "a\n<cut>", "a\nb\nc\n"]);
     }
 }

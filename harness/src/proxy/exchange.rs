@@ -14,8 +14,10 @@ const MAX_TARGET_BYTES: usize = 500;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Exchange {
-    /// `None` for a client with credentials of its own.
+    /// `None` for a client with credentials of its own, at an address that is no one program's.
     pub caller: Option<Arc<Identity>>,
+    /// Whether it is made as anyone but the administrator.
+    pub is_restricted: bool,
     pub arrived: SystemTime,
     pub method: Method,
     /// The path, and the query, which is cut if it is very long.
@@ -55,6 +57,7 @@ impl Exchange {
         let max_bytes = MAX_TARGET_BYTES.max(head.uri.path().len());
         Self {
             caller,
+            is_restricted: false,
             arrived: SystemTime::now(),
             method: head.method.clone(),
             target: target[..target.floor_char_boundary(max_bytes)].to_owned(),

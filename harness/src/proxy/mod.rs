@@ -5,13 +5,17 @@
 
 mod caller;
 mod cutter;
+mod door;
 mod exchange;
+mod framing;
+mod impersonate;
 mod inject;
 mod journal;
 mod lasting;
 mod relay;
 mod rules;
 mod server;
+mod sightings;
 mod state;
 mod upstream;
 
@@ -22,5 +26,6 @@ pub(crate) use self::{
     relay::Reactor,
     rules::{Rule, Rules},
     server::Proxy,
+    sightings::Sightings,
     state::ObjectState,
 };

@@ -17,12 +17,14 @@ use hyper::body::Incoming;
 use tokio::sync::watch;
 
 use super::{
-    Caller, Exchange, Journal, ObjectState, Origin, Permit, Rule, Rules, Write,
+    Caller, Exchange, Journal, ObjectState, Origin, Permit, Rule, Rules, Sightings, Write,
     cutter::Cutter,
     exchange::Answered,
-    inject,
+    framing::Framing,
+    impersonate, inject,
     journal::Entry,
     lasting::outlasts_reset,
+    sightings,
     upstream::{Upstream, authorization},
 };
 use crate::{
@@ -37,6 +39,9 @@ use crate::{
 /// Far above the API server's own limit of 3 MiB, so that it is the server that refuses.
 const MAX_BODY_BYTES: usize = 256 << 20;
 
+/// Names the caller of a built-in step, whose request may have other credentials.
+pub(super) const CALLER_HEADER: &str = "skewer-caller";
+
 /// Acts on each write after it is stored and before it is answered.
 #[async_trait]
 pub(crate) trait Reactor: Send + Sync {
@@ -47,8 +52,9 @@ pub(super) struct Relay {
     pub upstream: Upstream,
     pub journal: Journal,
     pub rules: Rules,
+    pub sightings: Mutex<Sightings>,
     reactor: Arc<dyn Reactor>,
-    /// By their Authorization header.
+    /// By their tokens.
     callers: Mutex<HashMap<String, Weak<Caller>>>,
     writes_under_way: watch::Sender<usize>,
     saw_lasting_write: AtomicBool,
@@ -59,6 +65,8 @@ struct Arrival {
     request: Request<Bytes>,
     call: Option<Call>,
     caller: Option<Arc<Caller>>,
+    /// If not, it has the administrator's token in place of its caller's.
+    has_own_credentials: bool,
     entry: Entry,
 }
 
@@ -68,6 +76,7 @@ impl Relay {
             upstream,
             journal: Journal::default(),
             rules: Rules::default(),
+            sightings: Mutex::default(),
             reactor,
             callers: Mutex::default(),
             writes_under_way: watch::Sender::default(),
@@ -78,7 +87,18 @@ impl Relay {
     pub fn register(&self, caller: &Arc<Caller>) {
         let mut callers = self.callers.locked();
         callers.retain(|_, known| known.strong_count() > 0);
-        callers.insert(format!("Bearer {}", caller.token), Arc::downgrade(caller));
+        callers.insert(caller.token.clone(), Arc::downgrade(caller));
+    }
+
+    /// Whether there is a caller that runs beside steps: in the background, in a race or outside.
+    pub fn has_concurrent_callers(&self) -> bool {
+        let callers = self.callers.locked();
+        let mut living = callers.values().filter_map(Weak::upgrade);
+        living.any(|caller| match caller.identity.origin {
+            Origin::Step { .. } => caller.identity.actor.is_some(),
+            Origin::Controller { .. } => false,
+            Origin::Background { .. } | Origin::Outside => true,
+        })
     }
 
     pub fn saw_lasting_write(&self) -> bool {
@@ -90,8 +110,13 @@ impl Relay {
         count.wait_for(|count| *count == 0).await.ok();
     }
 
-    pub async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Answer {
-        let arrival = self.receive(request).await?;
+    /// `owner` is the program at whose address the request came in.
+    pub async fn handle(
+        self: Arc<Self>,
+        owner: Option<Arc<Caller>>,
+        request: Request<Incoming>,
+    ) -> Answer {
+        let arrival = self.receive(owner, request).await?;
         let entry = arrival.entry.clone();
         let answer = self.admit(arrival).await;
         let code = answer.as_ref().ok().map(Response::status);
@@ -110,11 +135,28 @@ impl Relay {
         answer
     }
 
-    async fn receive(&self, request: Request<Incoming>) -> Result<Arrival, HangUp> {
+    async fn receive(
+        &self,
+        owner: Option<Arc<Caller>>,
+        request: Request<Incoming>,
+    ) -> Result<Arrival, HangUp> {
         let (mut head, body) = request.into_parts();
-        let caller = self.identify(&mut head.headers)?;
+        let by_token = self.swap_token(&mut head.headers)?;
+        let has_own_credentials = by_token.is_none();
+        let named = head.headers.remove(CALLER_HEADER);
+        let by_header = named.and_then(|token| self.caller_with(token.to_str().ok()?));
+        let caller = by_token.or(by_header).or(owner);
+        if let Some(caller) = &caller {
+            caller.note_request();
+        }
         let identity = caller.as_ref().map(|caller| caller.identity.clone());
-        let entry = self.journal.add(Exchange::new(identity, &head));
+        let has_user = identity.as_ref().is_some_and(|it| it.user.is_some());
+        let entry = self.journal.add(Exchange {
+            is_restricted: has_own_credentials
+                || has_user
+                || impersonate::is_asked_for(&head.headers),
+            ..Exchange::new(identity, &head)
+        });
 
         let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
         let body = body.map_err(|_| HangUp)?.to_bytes();
@@ -128,18 +170,33 @@ impl Relay {
         }
         let call = Call::parse(&head, &body);
         entry.update(|exchange| exchange.call = call.clone());
+        // No transcript has what a client outside the scenario does.
+        let is_outside = caller
+            .as_ref()
+            .is_some_and(|it| it.identity.origin == Origin::Outside);
+        if let Some(call) = &call
+            && !is_outside
+        {
+            sightings::note(&self.sightings, call, &body, &self.upstream).await;
+        }
         Ok(Arrival {
             request: Request::from_parts(head, body),
             call,
             caller,
+            has_own_credentials,
             entry,
         })
     }
 
+    fn caller_with(&self, token: &str) -> Option<Arc<Caller>> {
+        self.callers.locked().get(token)?.upgrade()
+    }
+
     /// Swaps a caller's token for the administrator's. Any other credentials are the server's to
     /// judge.
-    fn identify(&self, headers: &mut HeaderMap) -> Result<Option<Arc<Caller>>, HangUp> {
-        let caller = authorization(headers).and_then(|it| self.callers.locked().get(it)?.upgrade());
+    fn swap_token(&self, headers: &mut HeaderMap) -> Result<Option<Arc<Caller>>, HangUp> {
+        let caller =
+            authorization(headers).and_then(|it| self.caller_with(it.strip_prefix("Bearer ")?));
         if caller.is_some() {
             let token = format!("Bearer {}", self.upstream.credentials.token);
             headers.insert(header::AUTHORIZATION, token.parse().map_err(|_| HangUp)?);
@@ -184,13 +241,22 @@ impl Relay {
         }
         // A client that the server will refuse must not use a rule up, or learn of it.
         let request = &arrival.request;
-        if arrival.caller.is_none() && !self.upstream.authenticates(request.headers()).await {
+        if arrival.has_own_credentials && !self.upstream.authenticates(request.headers()).await {
             return None;
         }
         self.rules.meet(arrival.call.as_ref(), request.uri().path())
     }
 
     async fn pass(self: Arc<Self>, mut arrival: Arrival) -> Answer {
+        if let Some(caller) = &arrival.caller
+            && let Some(user) = &caller.identity.user
+            && !arrival.has_own_credentials
+        {
+            let headers = arrival.request.headers_mut();
+            if let Err(answer) = impersonate::enforce(user, headers, &self.upstream.direct).await {
+                return *answer;
+            }
+        }
         match arrival.call.take() {
             Some(call) if call.is_write() => self.write(call, arrival).await,
             Some(call) if call.verb == ApiVerb::Watch => self.watch(call, arrival).await,
@@ -212,8 +278,8 @@ impl Relay {
             return Ok(response);
         }
         let content_type = response.headers().get(header::CONTENT_TYPE);
-        let is_json = content_type.is_some_and(|it| it.as_bytes().starts_with(b"application/json"));
-        let cutter = Cutter::new(call, path, is_json, arrival.entry, &self.rules);
+        let framing = Framing::of(content_type.map_or(b"", |it| it.as_bytes()));
+        let cutter = Cutter::new(call, path, framing, arrival.entry, &self.rules);
         Ok(response.map(|events| cutter.wrap(events)))
     }
 

@@ -49,14 +49,19 @@ fn selects_call(matcher: &Matcher, call: &Call) -> bool {
     let has_verb = verbs.is_empty()
         || verbs.contains(&call.verb)
         || (call.verb == ApiVerb::Apply && verbs.contains(&ApiVerb::Patch));
-    let allows = |wanted: &Option<String>, actual| wanted.is_none() || wanted.as_ref() == actual;
+    let allows = |wanted: &Option<String>, actual| wanted.is_none() || wanted.as_deref() == actual;
+    // To the server, a namespace is in itself.
+    let namespace = match matcher.resource {
+        Some(_) if call.object.resource == "namespaces" => Some(call.name()),
+        _ => call.object.namespace.as_deref(),
+    };
     has_verb
         && matcher
             .resource
             .as_ref()
             .is_none_or(|written| is_resource_of(written, call))
-        && allows(&matcher.name, Some(&call.object.name))
-        && allows(&matcher.namespace, call.object.namespace.as_ref())
+        && allows(&matcher.name, Some(call.name()))
+        && allows(&matcher.namespace, namespace)
         && allows(&matcher.manager, Some(&call.manager))
 }
 
@@ -79,6 +84,17 @@ fn split(text: &str, separator: char) -> (&str, Option<&str>) {
 impl Rule {
     pub fn fired(&self) -> u32 {
         self.fired.load(Ordering::Relaxed)
+    }
+
+    /// Whether a request brings the rule nearer to its turn, or to its end.
+    pub fn counts(&self, call: Option<&Call>, path: &str) -> bool {
+        let Fault {
+            matcher, cut_watch, ..
+        } = &*self.fault;
+        let is_watch = call.is_some_and(|call| call.verb == ApiVerb::Watch);
+        (matcher.nth.is_some() || matcher.times.is_some())
+            && (cut_watch.is_none() || is_watch)
+            && selects(matcher, call, path)
     }
 
     /// Counts a request, and says whether its turn has come.
@@ -123,6 +139,10 @@ impl Rules {
 
     pub fn clear(&self) {
         self.0.send_replace(Vec::new());
+    }
+
+    pub fn in_force(&self) -> Vec<Arc<Rule>> {
+        self.0.borrow().clone()
     }
 
     pub(super) fn is_empty(&self) -> bool {

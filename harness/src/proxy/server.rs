@@ -1,44 +1,44 @@
 //! The proxy as its owner sees it: an address, and callers to hand out.
 
-use std::{
-    net::{Ipv4Addr, SocketAddr},
-    sync::Arc,
+use std::{io, net::SocketAddr, sync::Arc};
+
+use super::{
+    Caller, Hold, Identity, Journal, Reactor, Rules, Sightings,
+    door::Door,
+    relay::{CALLER_HEADER, Relay},
+    upstream::Upstream,
 };
-
-use tokio::net::TcpListener;
-
-use super::{Caller, Hold, Identity, Journal, Reactor, Rules, relay::Relay, upstream::Upstream};
 use crate::{
     api::{self, Connection},
     cluster::{Cluster, ClusterError},
     support::{
+        Locked,
         pki::{self, PkiError},
-        serve::{Reuse, Server},
     },
 };
 
 pub(crate) struct Proxy {
-    address: SocketAddr,
-    /// To the proxy, with no credentials yet.
+    main_door: Door,
+    /// For programs that run beside others. They stay open, since a program may pass its on.
+    side_doors: tokio::sync::Mutex<Vec<Door>>,
+    tls: rustls::ServerConfig,
+    /// To the main door, with no credentials yet.
     connection: Connection,
     relay: Arc<Relay>,
-    _server: Server,
 }
 
 impl Proxy {
     pub async fn start(cluster: &Cluster, reactor: Arc<dyn Reactor>) -> Result<Self, ClusterError> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let address = listener.local_addr()?;
         let authority = &cluster.credentials.authority;
         let tls = authority.issue("skewer-proxy", &[])?.server_config()?;
         let relay = Arc::new(Relay::new(Upstream::of(cluster), reactor));
-        let handler = relay.clone();
-        let handle = move |request| handler.clone().handle(request);
+        let main_door = Door::open(relay.clone(), tls.clone()).await?;
         Ok(Self {
-            address,
-            connection: Connection::new(address, authority.client_config(None)?),
+            connection: Connection::new(main_door.address, authority.client_config(None)?),
+            main_door,
+            side_doors: Default::default(),
+            tls,
             relay,
-            _server: Server::spawn(listener, tls, Reuse::KeepAlive, handle),
         })
     }
 
@@ -54,16 +54,50 @@ impl Proxy {
 
     pub fn connection(&self, caller: &Caller) -> Connection {
         let connection = self.connection.with_token(&caller.token);
-        match &caller.identity.user {
-            Some(user) => connection.with_header("impersonate-user", user.clone()),
-            None => connection,
-        }
+        connection.with_header(CALLER_HEADER, caller.token.clone())
     }
 
     pub fn kubeconfig(&self, caller: &Caller) -> String {
+        self.kubeconfig_at(self.main_door.address, caller)
+    }
+
+    /// A kubeconfig whose address no other running program has, so that all that comes in there is
+    /// this program's. kubectl files its cache by address, so one that `keeps_cache` may share it.
+    pub async fn kubeconfig_for_program(
+        &self,
+        caller: &Arc<Caller>,
+        keeps_cache: bool,
+    ) -> io::Result<String> {
+        if !self.relay.has_concurrent_callers() {
+            self.main_door.give_to(caller);
+            return Ok(self.kubeconfig(caller));
+        }
+        if keeps_cache {
+            return Ok(self.kubeconfig(caller));
+        }
+        let mut doors = self.side_doors.lock().await;
+        let index = doors.iter().position(Door::is_free).unwrap_or(doors.len());
+        if index == doors.len() {
+            doors.push(Door::open(self.relay.clone(), self.tls.clone()).await?);
+        }
+        doors[index].give_to(caller);
+        Ok(self.kubeconfig_at(doors[index].address, caller))
+    }
+
+    fn kubeconfig_at(&self, address: SocketAddr, caller: &Caller) -> String {
         let authority = &self.relay.upstream.credentials.authority;
-        let user = caller.identity.user.as_deref();
-        api::kubeconfig(self.address, authority, &caller.token, user)
+        // The proxy enforces the user, but kubectl takes `--as-group` only beside one.
+        api::kubeconfig(
+            address,
+            authority,
+            &caller.token,
+            caller.identity.user.as_deref(),
+        )
+    }
+
+    /// What it has learnt since the last call.
+    pub fn take_sightings(&self) -> Sightings {
+        std::mem::take(&mut self.relay.sightings.locked())
     }
 
     pub fn journal(&self) -> &Journal {

@@ -15,6 +15,8 @@ pub(crate) struct ObjectChange {
     before: ObjectState,
     /// After the last write that succeeded. A dry-run counts only if no real write did.
     after: Option<ObjectState>,
+    /// After each of the other writes that succeeded.
+    between: Vec<ObjectState>,
 }
 
 /// What happened to an object, or after a dry-run would have.
@@ -28,6 +30,11 @@ pub(crate) enum Effect {
     Created(Value),
     CreatedThenDeleted,
     Deleted,
+    /// It was deleted, and another of the same name was made.
+    Replaced {
+        before: Value,
+        after: Value,
+    },
     /// It was there before and after, and may be just the same.
     Written {
         before: Value,
@@ -54,18 +61,28 @@ impl ObjectChange {
             object: write.call.object.clone(),
             before: write.before.take().unwrap_or(ObjectState::Absent),
             after: write.after.take(),
+            between: Vec::new(),
             writes: vec![write],
         }
     }
 
     fn add(&mut self, mut write: Write) {
         write.before = None;
-        if let Some(after) = write.after.take()
-            && !(write.call.dry_run && self.was_stored())
-        {
-            self.after = Some(after);
+        let mut other = write.after.take();
+        if other.is_some() && !(write.call.dry_run && self.was_stored()) {
+            std::mem::swap(&mut self.after, &mut other);
         }
+        self.between.extend(other);
         self.writes.push(write);
+    }
+
+    /// What its writes made of it on the way, or would have, and did not leave.
+    pub fn passing_states(&self) -> impl Iterator<Item = Value> {
+        self.between.iter().filter_map(ObjectState::object)
+    }
+
+    pub fn last_state(&self) -> Option<Value> {
+        self.after.as_ref()?.object()
     }
 
     pub fn was_stored(&self) -> bool {
@@ -92,10 +109,15 @@ impl ObjectChange {
             (_, ObjectState::Absent) => Effect::Deleted,
             (ObjectState::Unknown, _) => Effect::Became(object(after)),
             (ObjectState::Absent, _) => Effect::Created(object(after)),
-            (before, _) => Effect::Written {
-                before: object(before),
-                after: object(after),
-            },
+            (before, _) => {
+                let before = object(before);
+                let after = object(after);
+                if before.uid() == after.uid() {
+                    Effect::Written { before, after }
+                } else {
+                    Effect::Replaced { before, after }
+                }
+            }
         }
     }
 
@@ -107,7 +129,11 @@ impl ObjectChange {
             }
             // A dry-run leaves the resourceVersion as it was.
             Effect::Written { before, after } => differs(&before, &after),
-            Effect::Unknown | Effect::Became(_) | Effect::Created(_) | Effect::Deleted => true,
+            Effect::Unknown
+            | Effect::Became(_)
+            | Effect::Created(_)
+            | Effect::Replaced { .. }
+            | Effect::Deleted => true,
         }
     }
 }

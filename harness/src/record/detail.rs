@@ -1,5 +1,6 @@
 //! The part of an outcome that depends on its verb.
 
+use bytes::Bytes;
 use http::StatusCode;
 use serde_json::Value;
 
@@ -30,11 +31,12 @@ pub(crate) enum Detail {
     },
     /// An answer that is not an object. It is the outcome's text.
     Body {
-        is_utf8: bool,
+        bytes: Bytes,
         content_type: Option<String>,
     },
     Program {
-        exit: i32,
+        /// `None` for one that still runs in the background.
+        exit: Option<i32>,
         stdout: String,
         stderr: String,
     },

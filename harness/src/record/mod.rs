@@ -14,6 +14,6 @@ pub(crate) use self::{
     change::{Effect, ObjectChange},
     detail::{Definitions, Detail, Document, Encoded, MoveReport, MoveRequest, distinct_lines},
     outcome::{AsShown, Cause, Failure, Injection, Interference, Outcome},
-    race::{Coverage, FinalObject, OrderRecord, OutcomeGroup, RaceRecord},
+    race::{Bystander, Coverage, FinalObject, OrderRecord, OutcomeGroup, RaceRecord},
     run::{Draw, Judged, NamedRecords, RunRecord, StepBody, StepRecord, outcomes_of},
 };

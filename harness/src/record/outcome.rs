@@ -6,7 +6,12 @@ use http::StatusCode;
 use serde_json::Value;
 
 use super::{Detail, ObjectChange, distinct_lines};
-use crate::{actors::Reaction, api::Reply, model::Json, scenario::verbs::Fault};
+use crate::{
+    actors::Reaction,
+    api::Reply,
+    model::{FieldPath, Json},
+    scenario::verbs::Fault,
+};
 
 /// Gives a text as a transcript would show it. Only the caller knows the masks.
 pub(crate) type AsShown<'a> = &'a dyn Fn(&str) -> String;
@@ -27,6 +32,9 @@ pub(crate) struct Outcome {
     pub changes: Vec<ObjectChange>,
     pub interference: Interference,
     pub detail: Detail,
+    /// The paths under `absent` that its object lacks only because they are misspelt, each with
+    /// what is there instead.
+    pub doubts: Vec<(FieldPath, String)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -146,7 +154,7 @@ impl Outcome {
 
     pub fn exit(&self) -> Option<i32> {
         match self.detail {
-            Detail::Program { exit, .. } => Some(exit),
+            Detail::Program { exit, .. } => exit,
             _ => None,
         }
     }
@@ -156,6 +164,13 @@ impl Outcome {
             Detail::Program { stdout, .. } => Some(stdout),
             _ => None,
         }
+    }
+
+    /// The output of a program that was asked for a resourceVersion, and printed only that.
+    pub fn printed_version(&self) -> Option<&str> {
+        let printed = self.stdout()?.trim();
+        let was_asked = self.asked.contains(".metadata.resourceVersion}");
+        (was_asked && printed.parse::<u64>().is_ok()).then_some(printed)
     }
 
     pub fn stderr(&self) -> Option<&str> {

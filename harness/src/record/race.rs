@@ -1,6 +1,6 @@
 //! A race, and the orders that stand for its outcomes.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::Value;
 
@@ -14,7 +14,17 @@ pub(crate) struct RaceRecord {
     pub arms: Vec<String>,
     /// `None` if the search was stopped by a failure, and then there are no groups.
     pub coverage: Option<Coverage>,
+    pub bystanders: BTreeSet<Bystander>,
     pub groups: Vec<OutcomeGroup>,
+}
+
+/// Someone who uses the actors' objects, and whose requests the search cannot order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Bystander {
+    BackgroundProgram,
+    ControllerManager,
+    /// It has credentials of its own, and an address that is no one program's.
+    UnknownClient,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +46,8 @@ pub(crate) struct OutcomeGroup {
     /// The first that was found, whose outcome stands for them all.
     pub first: Arc<OrderRecord>,
     pub shortest: Arc<OrderRecord>,
+    /// For each of its orders, a digest of what the transcript leaves out.
+    pub left_out: BTreeSet<String>,
 }
 
 #[derive(Debug, Default)]
@@ -47,6 +59,8 @@ pub(crate) struct OrderRecord {
     pub deadlock: Vec<(String, String)>,
     /// The contested objects that were written.
     pub objects: Vec<FinalObject>,
+    /// The rest of those that were written.
+    pub other_objects: Vec<FinalObject>,
     pub then: Vec<StepRecord>,
     /// What was known to be noise when it ended.
     pub noise: KnownNoise,

@@ -1,11 +1,14 @@
 //! A run, and each step in it.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::Value;
 
 use super::{Outcome, RaceRecord};
-use crate::{model::KnownNoise, scenario::Problem};
+use crate::{
+    model::{KnownNoise, SecretValue},
+    scenario::Problem,
+};
 
 /// One run of a scenario, with all its passes.
 #[derive(Debug)]
@@ -15,6 +18,8 @@ pub(crate) struct RunRecord {
     pub unmet: Vec<Problem>,
     /// Whether the last step was reached.
     pub is_complete: bool,
+    /// Of all its passes. A step may print one before any Secret holds it.
+    pub secrets: BTreeSet<SecretValue>,
 }
 
 #[derive(Debug)]

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::SystemTime,
 };
 
@@ -13,7 +13,9 @@ use super::{
     clusters::{self, NamedCluster},
     context::Context,
     manifest::Files,
+    reach,
     source::{Problem, Source},
+    spelled::Spelled,
     step::Step,
     verbs::Requirement,
     yaml::{self, Node},
@@ -37,6 +39,7 @@ pub struct Scenario {
     pub(crate) steps: Vec<Step>,
     pub(crate) source: Arc<Source>,
     pub(crate) files: Files,
+    spelled: OnceLock<Arc<Spelled>>,
 }
 
 /// What a scenario tells a reader. None of it is in the transcript.
@@ -78,6 +81,7 @@ impl Scenario {
             steps: Vec::new(),
             source: Source::new(folder.join(FILE_NAME), ""),
             files: Files::new(folder.to_owned()),
+            spelled: OnceLock::from(Arc::default()),
         }
     }
 
@@ -123,6 +127,7 @@ impl Scenario {
             steps,
             source,
             files,
+            spelled: OnceLock::new(),
         })
     }
 
@@ -191,6 +196,12 @@ impl Scenario {
         let mut sources = self.files.sources();
         sources.push(self.source.clone());
         sources
+    }
+
+    /// The files are read once, before the first run can have written to any.
+    pub(crate) fn spelled(&self) -> &Arc<Spelled> {
+        self.spelled
+            .get_or_init(|| Spelled::of(reach::texts_of(self)).into())
     }
 
     /// When one of its [inputs](Self::inputs) last changed.

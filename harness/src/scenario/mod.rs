@@ -12,8 +12,10 @@ pub(crate) mod expect;
 mod manifest;
 mod passed_over;
 mod project;
+mod reach;
 mod schema;
 mod source;
+mod spelled;
 mod step;
 mod template;
 #[cfg(test)]
@@ -30,6 +32,7 @@ pub(crate) use self::{
     project::{PROJECT_FILE, Project},
     schema::json_schema,
     source::{Source, Span},
+    spelled::Spelled,
     step::{CaptureSource, Step},
     template::{Variables, escape_references},
 };

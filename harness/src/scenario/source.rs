@@ -211,6 +211,11 @@ impl Problem {
         self
     }
 
+    pub(crate) fn reworded(mut self, reword: impl Fn(&str) -> String) -> Self {
+        self.0.message = reword(&self.0.message);
+        self
+    }
+
     pub(crate) fn span(&self) -> Option<Span> {
         self.0.span
     }

@@ -8,7 +8,7 @@ use super::{
     Scenario,
     context::Context,
     decode::TimeSpan,
-    expect::Expect,
+    expect::{Condition, Expect},
     source::{Problem, Span},
     template::Variables,
     verbs::{Action, Form, Keys},
@@ -222,6 +222,11 @@ fn parse_expect(
     if let Action::Race(race) = action {
         race.check_claims(&expect)?;
     }
+    let asks_about_change = |it: &Condition| matches!(it, Condition::Changed(_));
+    if action.runs_in_background() && expect.conditions().any(asks_about_change) {
+        let problem = node.problem("a background program has no `changed` to check");
+        return Err(problem.help("`wait` for what it writes"));
+    }
     Ok(expect)
 }
 
@@ -237,7 +242,8 @@ fn user_name(node: &Node) -> Result<String, Problem> {
             format!("system:serviceaccount:{namespace}:{account}")
         }
     };
-    if name.is_empty() || name.contains(char::is_control) {
+    // A header cannot carry control characters, or a space at either end.
+    if name.is_empty() || name.contains(char::is_control) || name.trim_matches(' ') != name {
         return Err(node.problem("this is not a user name"));
     }
     Ok(name)

@@ -1,19 +1,26 @@
 //! What an actor does to an object, and when two such things affect each other.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
+use super::shared::{self, Shared};
 use crate::{
-    model::{ApiVerb, ObjectKey},
+    model::{ApiVerb, Call, ObjectKey},
     proxy::Exchange,
 };
 
-/// The resource that stands for the list of API groups.
+// Resources that stand for what is not an object. Those of one API group have it as their name.
 const DISCOVERY: &str = "discovery";
+const OPENAPI: &str = "openapi";
+const LOG: &str = "log";
+/// Such as `/version`, which no write changes.
+const OTHER_PATH: &str = "path";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Act {
     Request(ApiVerb),
     DryRun(ApiVerb),
+    /// A POST that stores nothing, such as a review or a request for a token.
+    Ask,
     /// A `wait` step: a read that cannot happen until its condition holds.
     Wait,
 }
@@ -26,8 +33,15 @@ pub(crate) struct Access {
     pub act: Act,
     /// A `controller` watches or writes the object, and so ties it to its other objects.
     pub is_controlled: bool,
-    /// The step has `as`, so roles decide what it may do.
+    /// It is not the administrator's, so roles decide whether it is allowed.
     pub is_restricted: bool,
+    pub shares: BTreeSet<Shared>,
+}
+
+/// An act, and what it is done to.
+pub(crate) struct Subject {
+    pub(super) act: Act,
+    pub(super) object: ObjectKey,
 }
 
 /// One request. It is known by what it is, never by when it arrived.
@@ -38,25 +52,68 @@ pub(crate) struct Move {
     pub occurrence: u32,
 }
 
-impl Act {
-    /// What a request does, and to what. `None` for one that no order is taken to affect.
-    pub(super) fn of(exchange: &Exchange) -> Option<(Self, ObjectKey)> {
-        let Some(call) = &exchange.call else {
-            let groups = ObjectKey {
-                resource: DISCOVERY.to_owned(),
-                ..ObjectKey::default()
-            };
-            return (exchange.path() == "/apis").then_some((Self::Request(ApiVerb::List), groups));
-        };
-        if call.verb.writes() && !call.is_write() {
-            return None;
+impl Subject {
+    pub(super) fn of(exchange: &Exchange) -> Self {
+        match &exchange.call {
+            Some(call) => Self::of_call(call),
+            None => Self::document(exchange.path()),
         }
-        let act = if call.dry_run {
-            Self::DryRun(call.verb)
+    }
+
+    /// A GET of this URL.
+    pub fn at(path: &str) -> Self {
+        match ObjectKey::at(path) {
+            Some(object) => Self::read(object),
+            None => Self::document(path),
+        }
+    }
+
+    pub fn log() -> Self {
+        Self::stand_in(LOG, "")
+    }
+
+    pub(super) fn discovery_of(group: &str) -> Self {
+        Self::stand_in(DISCOVERY, group)
+    }
+
+    fn of_call(call: &Call) -> Self {
+        let act = if call.verb.writes() && !call.is_write() {
+            Act::Ask
+        } else if call.dry_run {
+            Act::DryRun(call.verb)
         } else {
-            Self::Request(call.verb)
+            Act::Request(call.verb)
         };
-        Some((act, call.object.clone()))
+        let object = call.object.clone();
+        Self { act, object }
+    }
+
+    fn document(path: &str) -> Self {
+        match Vec::from_iter(path.trim_matches('/').split('/'))[..] {
+            ["apis"] => Self::discovery_of(""),
+            ["apis", group, ..] => Self::discovery_of(group),
+            ["openapi", _] => Self::stand_in(OPENAPI, ""),
+            ["openapi", _, "apis", group, ..] => Self::stand_in(OPENAPI, group),
+            _ => Self::stand_in(OTHER_PATH, path.trim_matches('/')),
+        }
+    }
+
+    fn stand_in(resource: &str, name: &str) -> Self {
+        Self::read(ObjectKey {
+            resource: resource.to_owned(),
+            name: name.to_owned(),
+            ..ObjectKey::default()
+        })
+    }
+
+    fn read(object: ObjectKey) -> Self {
+        let verb = if object.is_collection() {
+            ApiVerb::List
+        } else {
+            ApiVerb::Get
+        };
+        let act = Act::Request(verb);
+        Self { act, object }
     }
 }
 
@@ -65,6 +122,7 @@ impl fmt::Display for Act {
         match self {
             Self::Request(verb) => verb.fmt(f),
             Self::DryRun(verb) => write!(f, "dry-{verb}"),
+            Self::Ask => f.write_str("ask"),
             Self::Wait => f.write_str("wait"),
         }
     }
@@ -77,7 +135,8 @@ impl Access {
 
     /// Whether the order of the two can matter.
     pub fn conflicts_with(&self, other: &Self) -> bool {
-        self.cluster == other.cluster && (self.affects(other) || other.affects(self))
+        self.cluster == other.cluster
+            && (self.affects(other) || other.affects(self) || shared::conflict(self, other))
     }
 
     fn affects(&self, other: &Self) -> bool {
@@ -105,24 +164,37 @@ impl Access {
     fn governs(&self, other: &Self) -> bool {
         let ours = &self.object;
         let theirs = &other.object;
-        let is_discovery = theirs.resource == DISCOVERY;
+        let is_admitted = other.writes() || matches!(other.act, Act::DryRun(_));
+        let is_published = |group: Option<&str>| {
+            let is_document =
+                theirs.group.is_empty() && [DISCOVERY, OPENAPI].contains(&&*theirs.resource);
+            is_document && group.is_none_or(|group| other.covers(group))
+        };
+        // A CRD is named PLURAL.GROUP, and an APIService VERSION.GROUP.
+        let served_group = ours.name.split_once('.').map(|(_, group)| group);
         match (ours.group.as_str(), ours.resource.as_str()) {
+            _ if theirs.group.is_empty() && theirs.resource == LOG => true,
             ("", "namespaces") => theirs.namespace.as_ref().is_some_and(|it| self.covers(it)),
             ("", "resourcequotas" | "limitranges") => {
-                other.writes() && ours.namespace == theirs.namespace
+                is_admitted && ours.namespace == theirs.namespace
             }
+            ("", "serviceaccounts") => other.act == Act::Ask && theirs.resource == "tokenreviews",
             ("apiextensions.k8s.io", _) => {
                 let crd = format!("{}.{}", theirs.resource, theirs.group);
-                is_discovery || (theirs.group.contains('.') && self.covers(&crd))
+                is_published(served_group) || (theirs.group.contains('.') && self.covers(&crd))
             }
             ("apiregistration.k8s.io", _) => {
-                let group = ours.name.split_once('.').map(|(_version, group)| group);
-                is_discovery || group == Some(&theirs.group)
+                is_published(served_group) || served_group == Some(&theirs.group)
             }
-            ("admissionregistration.k8s.io", _) => {
-                other.writes() || matches!(other.act, Act::DryRun(_))
+            ("admissionregistration.k8s.io", _) => is_admitted,
+            ("rbac.authorization.k8s.io", _) => {
+                other.is_restricted || theirs.group == "authorization.k8s.io"
             }
-            ("rbac.authorization.k8s.io", _) => other.is_restricted,
+            // Only one may be the default.
+            ("scheduling.k8s.io", _) if ours.has_resource_of(theirs) => is_admitted,
+            ("scheduling.k8s.io" | "node.k8s.io", _) => is_admitted && theirs.resource == "pods",
+            (_, "storageclasses") => is_admitted && theirs.resource == "persistentvolumeclaims",
+            (_, "ingressclasses") => is_admitted && theirs.resource == "ingresses",
             _ => false,
         }
     }

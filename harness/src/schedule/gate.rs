@@ -11,9 +11,9 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Access, Act, Move};
+use super::{Access, Act, Move, Subject, Surroundings};
 use crate::{
-    model::{ApiVerb, ObjectKey},
+    model::{ApiVerb, ObjectKey, split_api_version},
     proxy::{Exchange, Hold, Permit},
     support::Locked,
 };
@@ -22,10 +22,22 @@ use crate::{
 pub(crate) struct Gate {
     pub(super) actors: watch::Sender<Vec<Actor>>,
     holds: Box<dyn Fn(&Access) -> bool + Send + Sync>,
-    /// The objects of `controller` steps, by cluster.
-    controlled: BTreeSet<(usize, ObjectKey)>,
+    /// By cluster.
+    surroundings: Vec<Surroundings>,
+    /// What built-in steps read past the proxy, so that no journal has it.
+    direct_reads: Mutex<BTreeSet<Access>>,
+    guesses: Mutex<Vec<Guess>>,
     /// How many moves there have been of each access that waited here.
     occurrences: Mutex<BTreeMap<Access, u32>>,
+}
+
+/// A step took a likely URL for a kind that was not there. That is a read of discovery, but it
+/// matters only if the kind turns out to have another URL.
+#[derive(Clone)]
+pub(crate) struct Guess {
+    pub access: Access,
+    pub api_version: String,
+    pub kind: String,
 }
 
 pub(super) struct Actor {
@@ -64,7 +76,6 @@ pub(crate) struct Seat {
     pub gate: Arc<Gate>,
     pub actor: usize,
     pub cluster: usize,
-    pub is_restricted: bool,
 }
 
 impl Actor {
@@ -90,13 +101,15 @@ impl Actor {
 impl Gate {
     pub fn new(
         actors: usize,
-        controlled: BTreeSet<(usize, ObjectKey)>,
+        surroundings: Vec<Surroundings>,
         holds: impl Fn(&Access) -> bool + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Self {
             actors: watch::Sender::new((0..actors).map(|_| Actor::new()).collect()),
             holds: Box::new(holds),
-            controlled,
+            surroundings,
+            direct_reads: Mutex::default(),
+            guesses: Mutex::default(),
             occurrences: Mutex::default(),
         })
     }
@@ -105,24 +118,34 @@ impl Gate {
         (self.holds)(access)
     }
 
-    /// What an exchange on this cluster means for the order, if an actor made it.
-    pub fn access_of(self: &Arc<Self>, cluster: usize, exchange: &Exchange) -> Option<Access> {
-        let caller = exchange.caller.as_ref()?;
-        let seat = Seat {
-            gate: self.clone(),
-            actor: caller.actor?,
-            cluster,
-            is_restricted: caller.user.is_some(),
-        };
-        let (act, object) = Act::of(exchange)?;
-        Some(seat.access(act, object))
+    /// What an exchange on this cluster means for the order.
+    pub fn access_of(&self, actor: usize, cluster: usize, exchange: &Exchange) -> Access {
+        Access {
+            is_restricted: exchange.is_restricted,
+            shares: self.surroundings[cluster].shared_by(exchange),
+            ..self.direct_access(actor, cluster, Subject::of(exchange))
+        }
     }
 
-    /// The actors' `wait` steps so far. They read past the proxy, so no journal has them.
-    pub fn waits(&self) -> Vec<Access> {
-        let occurrences = self.occurrences.locked();
-        let waits = occurrences.keys().filter(|access| access.act == Act::Wait);
-        waits.cloned().collect()
+    /// Past the proxy a step is the administrator, and meets no fault.
+    fn direct_access(&self, actor: usize, cluster: usize, subject: Subject) -> Access {
+        Access {
+            actor,
+            cluster,
+            is_controlled: self.surroundings[cluster].controls(&subject.object),
+            object: subject.object,
+            act: subject.act,
+            is_restricted: false,
+            shares: BTreeSet::new(),
+        }
+    }
+
+    pub fn direct_reads(&self) -> BTreeSet<Access> {
+        self.direct_reads.locked().clone()
+    }
+
+    pub fn guesses(&self) -> Vec<Guess> {
+        self.guesses.locked().clone()
     }
 
     pub fn begin_step(&self, actor: usize, is_concurrent: bool) {
@@ -198,7 +221,30 @@ impl Drop for Turn {
 impl Seat {
     /// The move of a `wait` step for this object.
     pub fn wait_for(&self, object: ObjectKey) -> Move {
-        self.gate.next_move(self.access(Act::Wait, object))
+        let act = Act::Wait;
+        self.gate
+            .next_move(self.direct_read(Subject { act, object }))
+    }
+
+    /// For a read past the proxy, which lasts until the turn is dropped.
+    pub async fn turn_to_read(&self, subject: Subject) -> Option<Turn> {
+        self.turn_for(self.direct_read(subject)).await
+    }
+
+    /// A turn to look for an unknown kind again, if an earlier order showed a guess to be wrong.
+    pub async fn turn_to_guess(&self, api_version: &str, kind: &str) -> Option<Turn> {
+        let (group, _) = split_api_version(api_version);
+        let subject = Subject::discovery_of(group);
+        let access = self.gate.direct_access(self.actor, self.cluster, subject);
+        self.gate.guesses.locked().push(Guess {
+            access: access.clone(),
+            api_version: api_version.to_owned(),
+            kind: kind.to_owned(),
+        });
+        if !self.gate.holds(&access) {
+            return None;
+        }
+        self.turn_for(access).await
     }
 
     /// Waits to be woken. `None` is either "look again" or the end of the order.
@@ -212,33 +258,28 @@ impl Seat {
         woken.await.ok().flatten()
     }
 
-    fn access(&self, act: Act, object: ObjectKey) -> Access {
-        let is_controlled = self.gate.controlled.iter().any(|(cluster, other)| {
-            let is_listed = object.is_collection() && object.has_resource_of(other);
-            *cluster == self.cluster && (*other == object || is_listed)
-        });
-        Access {
-            actor: self.actor,
-            cluster: self.cluster,
-            object,
-            act,
-            is_controlled,
-            is_restricted: self.is_restricted,
+    fn direct_read(&self, subject: Subject) -> Access {
+        let access = self.gate.direct_access(self.actor, self.cluster, subject);
+        self.gate.direct_reads.locked().insert(access.clone());
+        access
+    }
+
+    /// Waits if the access is contested. `None` means that the order ended first.
+    async fn turn_for(&self, access: Access) -> Option<Turn> {
+        if self.gate.holds(&access) {
+            return self.offer(&self.gate.next_move(access), None).await;
         }
+        Some(self.gate.turn(self.actor, Activity::Request))
     }
 }
 
 #[async_trait]
 impl Hold for Seat {
-    /// Holds a request if it is contested. `None` means that the order ended first.
     async fn admit(&self, exchange: &Exchange) -> Option<Permit> {
         let gate = &self.gate;
-        let turn = match Act::of(exchange).map(|(act, object)| self.access(act, object)) {
-            Some(access) if gate.holds(&access) => {
-                self.offer(&gate.next_move(access), None).await?
-            }
-            _ => gate.turn(self.actor, Activity::Request),
-        };
+        let turn = self
+            .turn_for(gate.access_of(self.actor, self.cluster, exchange))
+            .await?;
         // Opening a watch is a read like any other, but nothing waits for the watch to end.
         if exchange
             .call
@@ -319,21 +360,25 @@ mod tests {
         assert!((&mut offer).now_or_never().is_none());
         gate.recheck(&wait);
         assert!(matches!(offer.now_or_never(), Some(None)));
-        assert_eq!(gate.waits(), [wait.access]);
+        assert_eq!(gate.direct_reads(), [wait.access].into());
     }
 
     #[rstest]
-    #[case("PUT /api/v1/namespaces/default/pods/x", Some("b:update:pods/x"))]
+    #[case("PUT /api/v1/namespaces/default/pods/x", "b:update:pods/x")]
     #[case(
         "PUT /api/v1/namespaces/shop/pods/x?dryRun=All",
-        Some("b:dry-update:pods/shop/x")
+        "b:dry-update:pods/shop/x"
     )]
-    #[case("GET /apis?timeout=32s", Some("b:list:discovery"))]
-    #[case("GET /openapi/v2", None)]
-    #[case("POST /apis/authorization.k8s.io/v1/subjectaccessreviews", None)]
-    fn an_exchange_is_this_access(#[case] line: &str, #[case] expected: Option<&str>) {
-        let access = gate_holding("").access_of(0, &exchange(1, line));
-        assert_eq!(access.map(|it| it.token(&names())).as_deref(), expected);
+    #[case("GET /apis?timeout=32s", "b:list:discovery")]
+    #[case("GET /apis/apps/v1", "b:get:discovery/apps")]
+    #[case("GET /openapi/v2", "b:list:openapi")]
+    #[case(
+        "POST /apis/authorization.k8s.io/v1/subjectaccessreviews",
+        "b:ask:subjectaccessreviews"
+    )]
+    fn an_exchange_is_this_access(#[case] line: &str, #[case] expected: &str) {
+        let access = gate_holding("").access_of(1, 0, &exchange(1, line));
+        assert_eq!(access.token(&names()), expected);
     }
 
     #[rstest]
@@ -347,8 +392,12 @@ mod tests {
         #[case] expected: bool,
     ) {
         let kept = ObjectKey::at("/api/v1/nodes/kept").unwrap();
-        let gate = Gate::new(1, [(0, kept)].into(), |_| false);
-        let access = gate.access_of(cluster, &exchange(0, line)).unwrap();
+        let first = Surroundings {
+            controlled: vec![kept],
+            ..Surroundings::default()
+        };
+        let gate = Gate::new(1, vec![first, Surroundings::default()], |_| false);
+        let access = gate.access_of(0, cluster, &exchange(0, line));
         assert_eq!(access.is_controlled, expected);
     }
 }

@@ -7,14 +7,16 @@ mod access;
 mod conductor;
 mod gate;
 mod search;
+mod shared;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use self::{
-    access::{Access, Act, Move},
+    access::{Access, Act, Move, Subject},
     conductor::{Ending, Plan, conduct},
-    gate::{Gate, Seat},
+    gate::{Gate, Seat, Turn},
     search::{Next, Search},
+    shared::{Limit, Surroundings},
 };

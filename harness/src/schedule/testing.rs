@@ -1,8 +1,8 @@
 //! What the tests of the gate and the conductor share.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
-use super::{Gate, Seat};
+use super::{Gate, Seat, Surroundings};
 use crate::{
     model::Call,
     proxy::{Exchange, Identity, Origin},
@@ -15,7 +15,7 @@ pub(super) fn names() -> Vec<String> {
 
 /// A gate for two actors, which holds the requests for objects whose names start with `prefix`.
 pub(super) fn gate_holding(prefix: &'static str) -> Arc<Gate> {
-    Gate::new(2, BTreeSet::new(), move |access| {
+    Gate::new(2, vec![Surroundings::default()], move |access| {
         access.object.name.starts_with(prefix)
     })
 }
@@ -25,18 +25,21 @@ pub(super) fn seat(gate: &Arc<Gate>, actor: usize) -> Seat {
         gate: gate.clone(),
         actor,
         cluster: 0,
-        is_restricted: false,
     }
 }
 
 pub(super) fn exchange(actor: usize, line: &str) -> Exchange {
+    exchange_with(actor, line, "")
+}
+
+pub(super) fn exchange_with(actor: usize, line: &str, body: &str) -> Exchange {
     let head = request_head(line);
     let identity = Identity {
         actor: Some(actor),
         ..Identity::of(Origin::Outside)
     };
     Exchange {
-        call: Call::parse(&head, &[]),
+        call: Call::parse(&head, body.as_bytes()),
         ..Exchange::new(Some(identity.into()), &head)
     }
 }

@@ -68,6 +68,7 @@ impl World {
             act,
             is_controlled: false,
             is_restricted: false,
+            shares: BTreeSet::new(),
         };
         let occurrence = *place as u32;
         Some((Move { access, occurrence }, is_enabled))

@@ -14,7 +14,8 @@ use crate::{
     model::{Json, NoiseLog, Resource},
     proxy::{Caller, Identity, Origin, Reactor},
     record::{Injection, ObjectChange, Outcome},
-    schedule::Seat,
+    scenario::Spelled,
+    schedule::{Seat, Subject, Turn},
     support::{Locked, pki::PkiError},
     testbed::Testbed,
 };
@@ -26,7 +27,14 @@ pub(super) struct Client<'a> {
     pub seat: Option<Seat>,
     pub wants_barriers: bool,
     pub noise: &'a NoiseLog,
+    pub spelled: &'a Spelled,
     pub waiting: &'a Mutex<Waiting>,
+}
+
+pub(super) fn out_of_reach(asked: &str) -> Outcome {
+    let mut outcome = Outcome::new(asked);
+    outcome.fail("the control plane is out");
+    outcome
 }
 
 impl Client<'_> {
@@ -48,12 +56,46 @@ impl Client<'_> {
         self.testbed.proxy.caller(identity, None)
     }
 
+    /// In a race, waits until it is the step's turn to read this past the proxy. The turn lasts
+    /// until it is dropped.
+    pub async fn turn_to_read(&self, subject: Subject) -> Option<Turn> {
+        self.seat.as_ref()?.turn_to_read(subject).await
+    }
+
+    /// What is at `path`, read past the proxy. In an outage nothing is.
+    pub async fn look(&self, path: &str) -> Result<Option<Value>, ApiError> {
+        let _turn = self.turn_to_read(Subject::at(path)).await;
+        if self.testbed.cluster.health.is_out() {
+            return Ok(None);
+        }
+        self.direct().look(path).await
+    }
+
+    /// The outcome of a step that cannot even begin without the control plane, if that is out.
+    pub fn outage(&self, asked: &str) -> Option<Outcome> {
+        self.testbed
+            .cluster
+            .health
+            .is_out()
+            .then(|| out_of_reach(asked))
+    }
+
+    pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Resource, ApiError> {
+        if let Some(found) = self.testbed.find_resource(api_version, kind).await? {
+            return Ok(found);
+        }
+        // Another actor may be about to install the kind.
+        if let Some(seat) = &self.seat
+            && let Some(_turn) = seat.turn_to_guess(api_version, kind).await
+        {
+            return self.testbed.resource(api_version, kind).await;
+        }
+        Ok(Resource::guess(api_version, kind))
+    }
+
     /// The resource of `object`, and the object's own URL.
     pub async fn locate(&self, object: &Value) -> Result<(Resource, String), ApiError> {
-        let resource = self
-            .testbed
-            .resource(object.api_version(), object.kind())
-            .await?;
+        let resource = self.resource(object.api_version(), object.kind()).await?;
         let path = resource.path_of(object);
         Ok((resource, path))
     }
@@ -86,7 +128,7 @@ impl Client<'_> {
 
     pub fn set_object(&self, outcome: &mut Outcome, object: Option<Value>) {
         if let Some(object) = &object {
-            self.noise.learn_names_in(object);
+            self.noise.learn_from(object);
         }
         outcome.object = object;
     }
@@ -175,7 +217,14 @@ impl Client<'_> {
             barriers, cluster, ..
         } = self.testbed;
         let acted = barriers.after_writes(cluster, &written);
-        self.barrier("the server to act on its writes", acted).await
+        self.barrier("the server to act on its writes", acted)
+            .await?;
+        // Another actor's request for OpenAPI may be held already, past its own barrier.
+        let changes_openapi = |it: &Written| it.group.starts_with("apiextensions.");
+        if self.seat.is_some() && written.iter().any(changes_openapi) {
+            self.before_openapi().await?;
+        }
+        Ok(())
     }
 
     pub async fn before_openapi(&self) -> Result<(), ApiError> {

@@ -8,7 +8,10 @@ use super::{StepError, programs::Programs};
 use crate::{
     actors::{Launch, Program},
     fixtures::{Relay, RelayError, Role},
-    scenario::verbs::{ConversionWebhook, RealWebhook},
+    scenario::{
+        expect::Expect,
+        verbs::{ConversionWebhook, RealWebhook},
+    },
     support::{Poll, Port, pki::Authority},
 };
 
@@ -50,7 +53,7 @@ async fn start(programs: &Programs<'_>, webhook: &ConversionWebhook) -> Result<R
     };
     let mut program = programs.start_in_background(launch).await?;
     until_listening(&mut program, address).await?;
-    programs.workspace.keep_running(programs.step.span, program);
+    programs.keep_running(program, webhook.name.clone(), Expect::Any);
 
     let real = RealWebhook::new(&format!("https://{address}"), Some(&authority.pem()));
     Ok(Relay::to(real.map_err(RelayError::from)?).await?)

@@ -5,13 +5,15 @@ use std::sync::{Arc, Mutex};
 use tokio::time::timeout;
 
 use super::{
-    Client, Pass, StepError, StepResult, control_plane, controller, converter, discovery, fault,
-    fixture, helm_release, logs, moving, openapi, programs::Programs, read, request, stored, wait,
-    waiting::Waiting, watch, write,
+    Client, Pass, StepError, StepResult, absence, control_plane, controller, converter, discovery,
+    fault, fixture, generated, helm_release, logs, moving, openapi, programs::Programs, read,
+    request, stored, wait, waiting::Waiting, watch, write,
 };
 use crate::{
     fixtures::Role,
+    model::FieldPath,
     proxy::{Hold, Identity, Origin},
+    record::Outcome,
     scenario::{
         Step, TimeSpan,
         verbs::{Action, InRace},
@@ -28,6 +30,8 @@ pub(crate) struct Invocation<'a> {
     pub wants_barriers: bool,
     /// Unset, the verb's own limit holds.
     pub timeout: Option<TimeSpan>,
+    /// Whether it is among the actors or the `then` steps of a race.
+    pub is_racing: bool,
     /// In a race, the gate and the index of the step's actor.
     pub actor: Option<(&'a Arc<Gate>, usize)>,
 }
@@ -40,7 +44,13 @@ pub(crate) async fn perform(pass: &Pass<'_>, invocation: &Invocation<'_>) -> Ste
     }
     let limit = invocation.timeout.unwrap_or(TimeSpan(traits.time_limit));
     let waiting = Mutex::default();
-    if let Ok(result) = timeout(limit.0, dispatch(pass, invocation, &waiting)).await {
+    let work = timeout(limit.0, Box::pin(run(pass, invocation, &waiting)));
+    let finished = tokio::select! {
+        biased;
+        () = pass.background.until_one_crashes() => return Err(StepError::BackgroundCrashed),
+        finished = work => finished,
+    };
+    if let Ok(result) = finished {
         return result;
     }
     for testbed in pass.testbeds {
@@ -50,18 +60,38 @@ pub(crate) async fn perform(pass: &Pass<'_>, invocation: &Invocation<'_>) -> Ste
     Err(waiting.into_timeout(action.verb(), limit).await)
 }
 
+/// The verb, and then what the judge and the transcript need to know beside its outcomes.
+async fn run(pass: &Pass<'_>, invocation: &Invocation<'_>, waiting: &Mutex<Waiting>) -> StepResult {
+    let line = pass.scenario.source.line(invocation.step.span);
+    let client = &invocation.client(pass, invocation.cluster, line, waiting)?;
+    let mut outcomes = dispatch(pass, invocation, client, line).await?;
+    let paths = invocation.absent_paths(pass);
+    for Outcome { object, doubts, .. } in &mut outcomes {
+        let Some(object) = object else { continue };
+        for &path in &paths {
+            if let Some(found) = absence::doubt(client, path, object).await? {
+                doubts.push((path.clone(), found));
+            }
+        }
+    }
+    if client.testbed.has_controller_manager() && !client.testbed.cluster.health.is_out() {
+        generated::learn_prefixes(client.direct(), &pass.noise).await?;
+    }
+    Ok(outcomes)
+}
+
 async fn dispatch(
     pass: &Pass<'_>,
     invocation: &Invocation<'_>,
-    waiting: &Mutex<Waiting>,
+    client: &Client<'_>,
+    line: usize,
 ) -> StepResult {
     let Invocation { step, cluster, .. } = *invocation;
-    let line = pass.scenario.source.line(step.span);
-    let client_on = |cluster| invocation.client(pass, cluster, line, waiting);
-    let client = &client_on(cluster)?;
+    let client_on = |cluster| invocation.client(pass, cluster, line, client.waiting);
     let programs = Programs {
         client,
         workspace: &pass.workspace,
+        background: &pass.background,
         tools: pass.tools,
         step,
         line,
@@ -80,7 +110,7 @@ async fn dispatch(
         Action::Discovery(discovery) => discovery::discovery(client, discovery).await,
         Action::OpenApi(openapi) => openapi::openapi(client, openapi).await,
         Action::Stored(stored) => stored::stored(client, stored).await,
-        Action::Logs(logs) => logs::logs(client.testbed, logs).await,
+        Action::Logs(logs) => logs::logs(client, logs).await,
         Action::Wait(wait) => wait::wait(client, wait).await,
         Action::Kubectl(kubectl) => programs.kubectl(kubectl).await,
         Action::Helm(helm) => programs.helm(helm).await,
@@ -104,7 +134,20 @@ async fn dispatch(
     }
 }
 
-impl Invocation<'_> {
+impl<'s> Invocation<'s> {
+    /// The paths that its outcomes may be expected to lack, by the step or by a race around it.
+    fn absent_paths(&self, pass: &'s Pass<'_>) -> Vec<&'s FieldPath> {
+        let mut steps = vec![self.step];
+        if self.is_racing {
+            let is_race = |step: &&Step| matches!(step.action, Action::Race(_));
+            steps.extend(pass.scenario.all_steps().filter(is_race));
+        }
+        steps
+            .iter()
+            .flat_map(|step| step.expect.absent_paths())
+            .collect()
+    }
+
     fn client<'a>(
         &self,
         pass: &'a Pass<'_>,
@@ -124,7 +167,6 @@ impl Invocation<'_> {
             gate: gate.clone(),
             actor,
             cluster,
-            is_restricted: self.user.is_some(),
         });
         let hold = seat.clone().map(|seat| Box::new(seat) as Box<dyn Hold>);
         let testbed = &pass.testbeds[cluster];
@@ -134,6 +176,7 @@ impl Invocation<'_> {
             seat,
             wants_barriers: self.wants_barriers,
             noise: &pass.noise,
+            spelled: pass.scenario.spelled(),
             waiting,
         })
     }

@@ -35,6 +35,18 @@ pub(crate) enum StepError {
     StartProgram { binary: PathBuf, source: io::Error },
     #[error("the webhook exited with status {status} before it listened\n{output}")]
     WebhookExited { status: i32, output: String },
+    /// The end of the pass says which.
+    #[error("a background program has failed")]
+    BackgroundCrashed,
+    #[error("{0}")]
+    Output(ProgramError),
+    #[error(
+        "the server has never served the kind {kind} in {api_version}, \
+         so this would hold whatever exists"
+    )]
+    NeverServed { api_version: String, kind: String },
+    #[error("{goal}\ngot {found}")]
+    MisspeltPath { goal: String, found: String },
     #[error(transparent)]
     Relay(#[from] RelayError),
     #[error("cannot register {fixture}: {message}")]
@@ -60,6 +72,7 @@ impl From<ProgramError> for StepError {
         match error {
             ProgramError::Prepare(error) => error.into(),
             ProgramError::Start { binary, source } => Self::StartProgram { binary, source },
+            ProgramError::TooMuchOutput => Self::Output(error),
         }
     }
 }

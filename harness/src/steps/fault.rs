@@ -7,7 +7,7 @@ use crate::{
     record::{Detail, Outcome},
     scenario::{
         Problem, Span,
-        verbs::{Fault, Heal},
+        verbs::{Fault, Heal, Outage},
     },
     support::Locked,
     testbed::{ActiveFault, Testbed},
@@ -60,7 +60,9 @@ impl Faults {
         cluster: usize,
         name: Option<&str>,
     ) -> Result<usize, StepError> {
-        let faults = self.take(cluster, name);
+        let mut faults = self.take(cluster, name);
+        // An API server does not come up on a paused etcd.
+        faults.sort_by_key(|fault| matches!(fault, ActiveFault::Outage(Outage::Kill)));
         for fault in &faults {
             testbed.heal(fault).await?;
         }

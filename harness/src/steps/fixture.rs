@@ -44,6 +44,13 @@ pub(super) async fn set(
         variables.locked().insert(name, value.clone());
     }
     let before = served.before.as_deref().unwrap_or_default();
+    let mut outcome = outcome(&role, served.before.is_none());
+    if before != served.after
+        && let Some(outage) = client.outage(&outcome.asked)
+    {
+        outcome.failure = outage.failure;
+        return Ok(vec![outcome]);
+    }
     let written = match register(client, before, &served.after).await {
         Err(ApiError::Probe { message, .. }) => {
             let fixture = role.name().to_owned();
@@ -51,17 +58,20 @@ pub(super) async fn set(
         }
         result => result?,
     };
+    if let Some(fixture) = client.testbed.fixtures.lock().await.get_mut(role.name()) {
+        fixture.registered = served.after;
+    }
     if client.settles() {
         settle(client, &role, written).await?;
     }
-    Ok(vec![outcome(&role, served.before.is_none())])
+    Ok(vec![outcome])
 }
 
 async fn serve(testbed: &Testbed, role: &Role) -> Result<Served, StepError> {
     let mut fixtures = testbed.fixtures.lock().await;
     let mut before = None;
     if let Some(fixture) = fixtures.get_mut(role.name()) {
-        before = Some(fixture.registrations());
+        before = Some(fixture.registered.clone());
         fixture.change(role.clone()).await?;
     } else {
         let fixture = Fixture::start(role.clone(), &testbed.cluster.host).await?;

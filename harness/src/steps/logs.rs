@@ -1,15 +1,16 @@
 //! `logs`.
 
-use super::StepResult;
+use super::{Client, StepResult};
 use crate::{
     record::{Detail, Outcome},
     scenario::verbs::Logs,
-    testbed::Testbed,
+    schedule::Subject,
 };
 
-pub(super) async fn logs(testbed: &Testbed, step: &Logs) -> StepResult {
+pub(super) async fn logs(client: &Client<'_>, step: &Logs) -> StepResult {
     let texts = &step.texts.0;
-    let log = testbed.log().await?;
+    let _turn = client.turn_to_read(Subject::log()).await;
+    let log = client.testbed.log().await?;
     let has_all = |line: &&str| texts.iter().all(|text| line.contains(text));
     let lines = log.lines().filter(has_all).map(str::to_owned).collect();
     let quoted: Vec<_> = texts.iter().map(|text| format!("`{text}`")).collect();

@@ -1,5 +1,7 @@
 //! What each verb does. A step turns into one [`Outcome`] for each object or program.
 
+mod absence;
+mod background;
 mod client;
 mod control_plane;
 mod controller;
@@ -9,11 +11,13 @@ mod dispatch;
 mod error;
 mod fault;
 mod fixture;
+mod generated;
 mod helm_release;
 mod logs;
 mod moving;
 mod openapi;
 mod pass;
+mod printed;
 mod programs;
 mod read;
 mod request;
@@ -28,7 +32,7 @@ use self::client::Client;
 pub(crate) use self::{
     dispatch::{Invocation, perform},
     error::StepError,
-    fault::{FaultUse, never_fired},
+    fault::never_fired,
     pass::{Pass, PassEnd},
     programs::client_for,
 };

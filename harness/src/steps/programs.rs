@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
-
-use super::{Client, StepError, StepResult, waiting::Waiting};
+use super::{
+    Client, StepError, StepResult,
+    background::{Background, Running},
+    printed::{object_in, secrets_in},
+    waiting::Waiting,
+};
 use crate::{
     actors::{Launch, Program, Workspace},
     model::ClientVersions,
@@ -12,6 +15,7 @@ use crate::{
     record::{Detail, Outcome},
     scenario::{
         Step, Word,
+        expect::Expect,
         verbs::{Exec, Helm, Kubectl, Requirement},
     },
     support::shell,
@@ -22,6 +26,7 @@ use crate::{
 pub(super) struct Programs<'a> {
     pub client: &'a Client<'a>,
     pub workspace: &'a Workspace,
+    pub background: &'a Background,
     pub tools: &'a Tools,
     pub step: &'a Step,
     pub line: usize,
@@ -97,8 +102,20 @@ impl Programs<'_> {
         }
         self.client.before_openapi().await?;
         let program = self.start_in_background(launch).await?;
-        self.workspace.keep_running(self.step.span, program);
-        Ok(vec![Outcome::new(format!("{asked} (in the background)"))])
+        let asked = format!("{asked} (in the background)");
+        self.keep_running(program, asked.clone(), self.step.expect.clone());
+        Ok(vec![Outcome::new(asked)])
+    }
+
+    /// `expect` is judged when the pass ends.
+    pub fn keep_running(&self, program: Program, asked: String, expect: Expect) {
+        self.background.add(Running {
+            program,
+            step: self.step.span,
+            asked,
+            expect,
+            minor: self.client.testbed.cluster.minor(),
+        });
     }
 
     /// A program of the user's, with its arguments.
@@ -150,8 +167,11 @@ impl Programs<'_> {
 
         let mut outcome = Outcome::new(asked);
         client.set_object(&mut outcome, object_in(&stdout));
+        for secret in secrets_in(&stdout) {
+            client.noise.learn_from(&secret);
+        }
         outcome.detail = Detail::Program {
-            exit,
+            exit: Some(exit),
             stdout,
             stderr,
         };
@@ -164,14 +184,4 @@ impl Programs<'_> {
         outcome.warnings = writes.flat_map(|write| write.warnings.clone()).collect();
         Ok(vec![outcome])
     }
-}
-
-/// What `-o json` or `-o yaml` printed.
-fn object_in(stdout: &str) -> Option<Value> {
-    let value: Value = match serde_json::from_str(stdout) {
-        Ok(json) => json,
-        Err(_) if stdout.starts_with("apiVersion: ") => serde_saphyr::from_str(stdout).ok()?,
-        Err(_) => return None,
-    };
-    (value.is_object() || value.is_array()).then_some(value)
 }

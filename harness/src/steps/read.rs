@@ -73,7 +73,7 @@ impl Collection<'_> {
             kind,
             ..
         } = *self;
-        let resource = client.testbed.resource(api_version, kind).await?;
+        let resource = client.resource(api_version, kind).await?;
         let namespace = resource.namespace(self.namespace);
         let mut request = Request::get(resource.collection(namespace));
         if client.settles() && client.testbed.cluster.health.can_read_objects() {

@@ -22,7 +22,7 @@ pub(super) async fn request(client: &Client<'_>, step: &verbs::Request) -> StepR
     client.after_writes(&outcome).await?;
     client.set_object(&mut outcome, reply.as_ref().and_then(Reply::json));
     outcome.text = reply.as_ref().map(Reply::text);
-    outcome.detail = detail(&outcome, reply.as_ref());
+    outcome.detail = detail(step, &outcome, reply.as_ref());
     Ok(vec![outcome])
 }
 
@@ -71,8 +71,13 @@ fn build(step: &verbs::Request) -> Result<Request, StepError> {
 }
 
 /// A raw request may turn out to be any of the other kinds.
-fn detail(outcome: &Outcome, success: Option<&Reply>) -> Detail {
-    if !outcome.changes.is_empty() {
+fn detail(step: &verbs::Request, outcome: &Outcome, success: Option<&Reply>) -> Detail {
+    // Snapshots of format v1 have the answer to such a write, not its effect.
+    let has_own_token = step
+        .headers
+        .keys()
+        .any(|it| it.eq_ignore_ascii_case("authorization"));
+    if !outcome.changes.is_empty() && !has_own_token {
         return Detail::Write { patch: None };
     }
     match success {
@@ -80,7 +85,7 @@ fn detail(outcome: &Outcome, success: Option<&Reply>) -> Detail {
         Some(_) if has_items(outcome) => Detail::Items,
         Some(_) if outcome.object.as_ref().is_some_and(Value::is_object) => Detail::Object,
         Some(reply) => Detail::Body {
-            is_utf8: str::from_utf8(&reply.body).is_ok(),
+            bytes: reply.body.clone(),
             content_type: reply.header("content-type").map(str::to_owned),
         },
     }

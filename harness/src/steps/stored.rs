@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Client, StepError, StepResult, subject::title};
+use super::{Client, StepError, StepResult, client::out_of_reach, subject::title};
 use crate::{
     model::{Json, Resource, protobuf},
     record::{Detail, Encoded, Outcome},
     scenario::verbs::{On, Stored},
+    schedule::Subject,
 };
 
 pub(super) async fn stored(client: &Client<'_>, step: &On<Stored>) -> StepResult {
@@ -20,6 +21,11 @@ pub(super) async fn stored(client: &Client<'_>, step: &On<Stored>) -> StepResult
 async fn read(client: &Client<'_>, object: &Value) -> Result<Outcome, StepError> {
     let (resource, path) = client.locate(object).await?;
     let mut outcome = Outcome::new(format!("read {} from etcd", title(object, &resource, None)));
+    let _turn = client.turn_to_read(Subject::at(&path)).await;
+    let health = &client.testbed.cluster.health;
+    if health.is_etcd_paused() {
+        return Ok(out_of_reach(&outcome.asked));
+    }
     for key in keys(&resource, object) {
         let Some(bytes) = client.testbed.cluster.etcd.get(&key).await? else {
             continue;
@@ -28,6 +34,9 @@ async fn read(client: &Client<'_>, object: &Value) -> Result<Outcome, StepError>
             (json, Encoded::Json)
         } else if let Some(stub) = protobuf::stub(&bytes) {
             // Only the server knows the types, so it does the decoding.
+            if let Some(outage) = client.outage(&outcome.asked) {
+                return Ok(outage);
+            }
             let mut decoded = client.direct().look(&path).await?.unwrap_or(stub.clone());
             decoded["apiVersion"] = stub.api_version().into();
             (decoded, Encoded::Protobuf)
@@ -35,7 +44,7 @@ async fn read(client: &Client<'_>, object: &Value) -> Result<Outcome, StepError>
             return Err(StepError::DecodeStored { key });
         };
         if stored.kind() == object.kind() {
-            outcome.object = Some(stored);
+            client.set_object(&mut outcome, Some(stored));
             return Ok(outcome.with(Detail::Stored { key, encoding }));
         }
     }

@@ -42,7 +42,7 @@ async fn follow(client: &Client<'_>, watch: &Watch) -> Result<Outcome, StepError
     let mut existing = 0;
     if version.is_none() && cache_has_every_write(client, &request).await? {
         if watch.events.is_some() {
-            let list = client.direct().look(&request.path).await?;
+            let list = client.look(&request.path).await?;
             existing = list.unwrap_or_default()["items"].items().len();
         }
         request = request.query("resourceVersion", "0");
@@ -66,7 +66,7 @@ async fn follow(client: &Client<'_>, watch: &Watch) -> Result<Outcome, StepError
     // All that exists is read even if fewer events are wanted, so that sorting decides which stay.
     let mut events = read_events(body, wanted.max(existing), &mut outcome).await;
     for event in &events {
-        client.noise.learn_names_in(&event["object"]);
+        client.noise.learn_from(&event["object"]);
         if event["type"] == "ERROR" {
             outcome.failure = Some(Failure::of_status(&event["object"]));
         }

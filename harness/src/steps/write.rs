@@ -100,7 +100,7 @@ pub(super) async fn replace(client: &Client<'_>, step: &On<Replace>) -> StepResu
             continue;
         }
         let (_, path) = client.locate(object).await?;
-        if let Some(current) = client.direct().look(path).await? {
+        if let Some(current) = client.look(&path).await? {
             object["metadata"]["resourceVersion"] = current.resource_version().into();
         }
     }

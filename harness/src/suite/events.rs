@@ -19,6 +19,8 @@ pub(crate) struct JobReport {
     pub record: Option<RunRecord>,
     /// How often each outcome of a random step came up.
     pub tallies: BTreeMap<String, usize>,
+    /// Its snapshot matches but for the `digest` keys, so a change that they cover would not show.
+    pub snapshot_lacks_digests: bool,
 }
 
 impl JobReport {
@@ -29,6 +31,7 @@ impl JobReport {
             duration: Duration::ZERO,
             record: None,
             tallies: BTreeMap::new(),
+            snapshot_lacks_digests: false,
         }
     }
 }

@@ -5,10 +5,15 @@ use std::{io, path::Path};
 use tokio::fs;
 
 use super::Job;
-use crate::{proxy::Exchange, testbed::Testbed};
+use crate::{proxy::Exchange, testbed::Testbed, transcript::Masks};
 
 /// Writes each cluster's logs into a folder under `logs` that is named for the job.
-pub(super) async fn save(logs: &Path, job: &Job, testbeds: &[Testbed]) -> io::Result<()> {
+pub(super) async fn save(
+    logs: &Path,
+    job: &Job,
+    testbeds: &[Testbed],
+    masks: &Masks,
+) -> io::Result<()> {
     let name = job.scenario.name();
     let folder = match job.minor {
         Some(minor) => logs.join(format!("{name}@{minor}")),
@@ -22,6 +27,7 @@ pub(super) async fn save(logs: &Path, job: &Job, testbeds: &[Testbed]) -> io::Re
         for (kind, text) in [("kube-apiserver", server), ("requests", requests)] {
             // A server that is told to be verbose logs its own requests' headers.
             let text = text.replace(&testbed.cluster.credentials.token, "<token>");
+            let text = masks.without_secrets(&text);
             fs::write(folder.join(format!("{}.{kind}.log", cluster.name)), text).await?;
         }
     }

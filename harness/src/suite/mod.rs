@@ -92,6 +92,7 @@ impl Suite {
         JobReport {
             record: run.last_record,
             tallies: run.tallies,
+            snapshot_lacks_digests: run.snapshot_lacks_digests,
             ..JobReport::new(job.clone(), status)
         }
     }

@@ -9,7 +9,7 @@ use crate::{
     record::RunRecord,
     support::Locked,
     testbed::Lease,
-    transcript::{self, Recorded, SnapshotError, Snapshots},
+    transcript::{self, Masks, Recorded, SnapshotError, Snapshots},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +29,7 @@ pub(super) struct JobRun<'a> {
     first_transcript: Option<String>,
     pub last_record: Option<RunRecord>,
     pub tallies: BTreeMap<String, usize>,
+    pub snapshot_lacks_digests: bool,
 }
 
 impl<'a> JobRun<'a> {
@@ -40,6 +41,7 @@ impl<'a> JobRun<'a> {
             first_transcript: None,
             last_record: None,
             tallies: BTreeMap::new(),
+            snapshot_lacks_digests: false,
         }
     }
 
@@ -90,7 +92,14 @@ impl<'a> JobRun<'a> {
         let Some(folder) = &self.suite.logs else {
             return Ok(());
         };
-        let saved = logs::save(folder, self.job, lease.testbeds()).await;
+        let secrets = self
+            .last_record
+            .iter()
+            .flat_map(|it| &it.secrets)
+            .cloned()
+            .collect();
+        let masks = Masks::of(&self.job.scenario).hiding(&secrets);
+        let saved = logs::save(folder, self.job, lease.testbeds(), &masks).await;
         saved.map_err(|source| JobError::SaveLogs {
             folder: folder.clone(),
             source,
@@ -113,7 +122,7 @@ impl<'a> JobRun<'a> {
         for draw in transcript::draws(scenario, &record) {
             *self.tallies.entry(draw).or_default() += 1;
         }
-        let transcript = transcript::render(scenario, &record);
+        let transcript = self.render(&record);
         let baseline = self.differing_baseline(&record, &transcript, run);
         let unmet = record.unmet.clone();
         self.last_record = Some(record);
@@ -126,6 +135,21 @@ impl<'a> JobRun<'a> {
             transcript,
             proposal: None,
         })
+    }
+
+    /// A snapshot from before `digest` keys holds for all that it has, until it is recorded again.
+    fn render(&mut self, record: &RunRecord) -> String {
+        let scenario = &self.job.scenario;
+        let whole = transcript::render(scenario, record);
+        if let Some(snapshot) = &self.snapshot
+            && !self.suite.update
+            && snapshot.transcript != whole
+            && snapshot.transcript == transcript::render_without_digests(scenario, record)
+        {
+            self.snapshot_lacks_digests = true;
+            return snapshot.transcript.clone();
+        }
+        whole
     }
 
     /// What the transcript should have been, if it is not.

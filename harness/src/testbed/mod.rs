@@ -5,6 +5,7 @@ mod lease;
 mod log;
 mod pool;
 mod reset;
+mod resources;
 
 use std::{
     collections::BTreeMap,
@@ -14,21 +15,17 @@ use std::{
     },
 };
 
+use self::resources::Resources;
 pub(crate) use self::{faults::ActiveFault, lease::Lease, pool::Pool, reset::TestbedCheckpoint};
 use crate::{
     actors::Controllers,
-    api::{ApiError, find_resource},
     barriers::Barriers,
     cluster::{Cluster, ClusterError},
     fixtures::Fixture,
-    model::{Minor, Resource},
+    model::Minor,
     proxy::Proxy,
     scenario::ClusterSpec,
-    support::Locked,
 };
-
-/// What discovery last said, by `apiVersion` and `kind`.
-type Resources = BTreeMap<(String, String), Resource>;
 
 pub(crate) struct Testbed {
     pub proxy: Proxy,
@@ -57,7 +54,7 @@ impl Testbed {
     async fn new(cluster: Cluster, spec: &ClusterSpec) -> Result<Self, ClusterError> {
         let controllers = Arc::new(Controllers::new(&cluster));
         let proxy = Proxy::start(&cluster, controllers.clone()).await?;
-        let as_booted = TestbedCheckpoint::take(&cluster, Resources::new()).await;
+        let as_booted = TestbedCheckpoint::take(&cluster, Resources::default()).await;
         Ok(Self {
             proxy,
             cluster,
@@ -77,16 +74,9 @@ impl Testbed {
         self.cluster.restart(minor).await
     }
 
-    /// During an outage the server cannot be asked, so what it said earlier has to do.
-    pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Resource, ApiError> {
-        let key = (api_version.to_owned(), kind.to_owned());
-        if self.cluster.health.is_out() {
-            let known = self.resources.locked().get(&key).cloned();
-            return Ok(known.unwrap_or_else(|| Resource::guess(api_version, kind)));
-        }
-        let resource = find_resource(&self.cluster.direct, api_version, kind).await?;
-        self.resources.locked().insert(key, resource.clone());
-        Ok(resource)
+    /// Whether it has real controllers, which reach the server past the proxy.
+    pub fn has_controller_manager(&self) -> bool {
+        !self.spec.controllers.is_empty() || self.spec.node
     }
 
     fn is_of(&self, spec: &ClusterSpec, minor: Minor) -> bool {
@@ -100,8 +90,7 @@ impl Testbed {
 
     fn can_be_reset(&self) -> bool {
         // Real controllers and pods keep state of their own, which a reset cannot reach.
-        let is_bare = self.spec.controllers.is_empty() && !self.spec.node;
-        is_bare
+        !self.has_controller_manager()
             && !self.is_spoilt.load(Ordering::Relaxed)
             && !self.cluster.health.is_out()
             && !self.proxy.saw_lasting_write()

@@ -80,6 +80,7 @@ impl Testbed {
         // A write that is still under way would land after the reset.
         self.proxy.until_idle().await;
         self.barriers.until_sentinels_are_gone().await;
+        self.proxy.take_sightings();
 
         let changed = checkpoint.etcd.restore(&cluster.etcd).await?;
         let keys = changed.iter().map(|(key, _)| key.as_str());

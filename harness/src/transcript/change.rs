@@ -4,18 +4,26 @@ use serde_json::Value;
 
 use super::{
     Entry, Masks,
+    digest::{cover, substance},
     entry::{Show, answer, counted},
-    object::{self, crd_versions, fields, helm_release, is_crd, limited, ownership},
+    mask::Kept,
+    object::{
+        self, LAST_APPLIED, crd_versions, fields, helm_contents, helm_release, is_crd, limited,
+        ownership, uncut_fields,
+    },
 };
 use crate::{
     model::{
-        Json,
-        diff::{ChangedLeaf, LeafChanges, leaves},
+        Json, content,
+        diff::{ChangedLeaf, LeafChanges},
         owners,
     },
     proxy::Write,
     record::{Effect, ObjectChange},
+    support::shortened,
 };
+
+const MAX_NOISE_BYTES: usize = 60;
 
 /// For a program: each object that it wrote. Programs write concurrently, so these are sorted.
 pub(super) fn describe_each(
@@ -49,6 +57,24 @@ fn request_line(Write { call, code, .. }: &Write) -> String {
 }
 
 pub(super) fn describe(change: &ObjectChange, asks_about_change: bool, masks: &Masks) -> Entry {
+    let mut entry = describe_effect(change, asks_about_change, masks);
+    cover(&mut entry, masks, || {
+        let masks = &masks.keeping(Kept::AllButSecrets);
+        let mut passing: Vec<Value> = change
+            .passing_states()
+            .filter_map(|it| substance(&it, masks))
+            .collect();
+        passing.dedup();
+        if !passing.is_empty() {
+            let last = change.last_state().and_then(|it| substance(&it, masks));
+            passing.retain(|state| Some(state) != last.as_ref());
+        }
+        passing
+    });
+    entry
+}
+
+fn describe_effect(change: &ObjectChange, asks_about_change: bool, masks: &Masks) -> Entry {
     let (result, details) = match change.effect() {
         Effect::None | Effect::Unknown => return Entry::new(),
         Effect::Became(after) => return object::describe(&after, masks),
@@ -57,11 +83,15 @@ pub(super) fn describe(change: &ObjectChange, asks_about_change: bool, masks: &M
         Effect::Created(crd) if is_crd(&crd) => {
             let mut details = Entry::new();
             details.show("versions", crd_versions(&crd));
+            cover(&mut details, masks, || substance(&crd, masks));
             ("created", details)
         }
         Effect::Created(after) => ("created", object::describe(&after, masks)),
+        Effect::Replaced { before, after } => {
+            ("replaced", differences(&before, &after, None, masks))
+        }
         Effect::Written { before, after } => {
-            let details = differences(&before, &after, &change.appliers(), masks);
+            let details = differences(&before, &after, Some(&change.appliers()), masks);
             let result = if details.is_empty() {
                 // Up to 1.30 a rewrite turns on the clock, so it shows only in a step that asks.
                 if asks_about_change && change.was_stored() && change.is_changed() {
@@ -87,7 +117,8 @@ pub(super) fn describe(change: &ObjectChange, asks_about_change: bool, masks: &M
     entry
 }
 
-fn differences(before: &Value, after: &Value, appliers: &[&str], masks: &Masks) -> Entry {
+/// There are no `appliers` if `after` is another object. Its noise and its owners are then all new.
+fn differences(before: &Value, after: &Value, appliers: Option<&[&str]>, masks: &Masks) -> Entry {
     let mut entry = Entry::new();
     if let (Some(old), Some(new)) = (helm_release(before), helm_release(after)) {
         let status = after["metadata"]["labels"]["status"].text();
@@ -96,31 +127,39 @@ fn differences(before: &Value, after: &Value, appliers: &[&str], masks: &Masks) 
         } else {
             entry.show("helmRelease", format!("{old} → {status}"));
         }
+        cover(&mut entry, masks, || helm_contents(after, masks));
         return entry;
     }
     let old = fields(before, masks);
     let new = fields(after, masks);
     let mut changes = LeafChanges::between(&old, &new);
     let mut changed: Entry = changes.changed.iter().map(old_and_new).collect();
-    changed.extend(replaced_noise(before, after, &old, &new));
+    if appliers.is_some() {
+        changed.extend(replaced_noise(before, after, masks));
+    }
+    let mut left_out = Vec::new();
     if is_crd(after) && crd_versions(before) != crd_versions(after) {
         entry.show("versions", crd_versions(after));
         // A version that came or went is in that line; its whole schema would bury the rest.
-        keep_only_versions_of(before, &mut changes.added);
-        keep_only_versions_of(after, &mut changes.removed);
+        left_out.extend(take_other_versions(before, &mut changes.added));
+        take_other_versions(after, &mut changes.removed);
     }
     entry.show_any("added", limited(changes.added));
     entry.show_any("changed", limited(changed));
     entry.show_any("removed", limited(changes.removed));
     if let Some(list) = changes.reordered {
         entry.show("reordered", list);
+        left_out.push(("order".to_owned(), new.keys().cloned().collect()));
     }
     if ownership(before) != ownership(after) {
         entry.show("owners", ownership(after));
     }
-    let erased = owners::erased(before, after, appliers);
-    let labels: Vec<String> = erased.iter().map(|owner| owner.label()).collect();
-    entry.show_any("ownershipErased", labels);
+    if let Some(appliers) = appliers {
+        let erased = owners::erased(before, after, appliers);
+        let labels: Vec<String> = erased.iter().map(|owner| owner.label()).collect();
+        entry.show_any("ownershipErased", labels);
+    }
+    cover(&mut entry, masks, || Entry::from_iter(left_out));
     entry
 }
 
@@ -142,31 +181,51 @@ fn inline(value: &Value) -> String {
     }
 }
 
-/// A certificate or a uid is noise, but its being replaced is not. `old` and `new` are masked.
-fn replaced_noise(before: &Value, after: &Value, old: &Entry, new: &Entry) -> Entry {
-    let raw_old = leaves(before);
-    let raw_new = leaves(after);
+/// An address or a certificate is noise, but its being replaced is not. Whether a time or a
+/// resource version moves on turns on the clock.
+fn replaced_noise(before: &Value, after: &Value, masks: &Masks) -> Entry {
+    let raw = |object| content::fields(&content::without_bookkeeping(object));
+    let changes = LeafChanges::between(&raw(before), &raw(after));
     let mut replaced = Entry::new();
-    for (path, value) in new {
-        if let mask @ ("<pem>" | "<uid>") = value.text()
+    if changes.changed.is_empty() && changes.added.is_empty() {
+        return replaced;
+    }
+    let old = uncut_fields(before, masks);
+    let new = uncut_fields(after, masks);
+    let is_of_the_clock = |text: &str| ["<time>", "<rv>"].iter().any(|it| text.contains(it));
+    // kubectl's annotation only repeats the other fields.
+    for ChangedLeaf { path, .. } in &changes.changed {
+        if let Some(value) = new.get(path)
             && old.get(path) == Some(value)
-            && raw_old.get(path) != raw_new.get(path)
+            && !is_of_the_clock(&value.to_string())
+            && !path.ends_with(LAST_APPLIED)
         {
-            replaced.show(path, format!("{mask} → another {mask}"));
+            let shown = shortened(&inline(value), MAX_NOISE_BYTES);
+            replaced.show(path, format!("{shown} → another {shown}"));
+        }
+    }
+    if old == new {
+        for path in changes.added.keys().map(|path| masks.text(path)) {
+            if !is_of_the_clock(&path) {
+                replaced.show(&path, "under another key");
+            }
         }
     }
     replaced
 }
 
-/// Drops the fields of the versions that `crd` does not have.
-fn keep_only_versions_of(crd: &Value, fields: &mut Entry) {
+/// Removes the fields of the versions that `crd` does not have, and returns them.
+fn take_other_versions(crd: &Value, fields: &mut Entry) -> Entry {
     let versions = crd["spec"]["versions"].items().iter();
     let starts: Vec<String> = versions
         .map(|version| format!(".spec.versions[name={}]", version["name"]))
         .collect();
-    fields.retain(|path, _| {
+    let is_kept = |(path, _): &(String, Value)| {
         !path.starts_with(".spec.versions") || starts.iter().any(|start| path.starts_with(start))
-    });
+    };
+    let (kept, others) = std::mem::take(fields).into_iter().partition(is_kept);
+    *fields = kept;
+    others
 }
 
 #[cfg(test)]
@@ -204,6 +263,40 @@ mod tests {
     ) {
         let at = |version: &str| json!({"metadata": {"resourceVersion": version}});
         assert_eq!(described(query, at("1"), at("2"), asks)["result"], expected);
+    }
+
+    #[test]
+    fn an_object_with_another_uid_was_replaced_and_lost_no_owner() {
+        let object = |uid: &str, manager: &str| {
+            let owner = json!({"manager": manager, "fieldsV1": {"f:a": {}}});
+            let managers = if manager.is_empty() {
+                json!([])
+            } else {
+                json!([owner])
+            };
+            json!({"metadata": {"uid": uid, "managedFields": managers}, "a": 1})
+        };
+        let same = described("", object("1", "m"), object("2", "m"), false);
+        assert_eq!(Value::from(same), json!({"result": "replaced"}));
+        let erased = |uid| {
+            described("", object("1", "m"), object(uid, ""), false).contains_key("ownershipErased")
+        };
+        assert_eq!([erased("1"), erased("2")], [true, false]);
+    }
+
+    #[rstest]
+    #[case(json!({"ip": "10.96.0.1"}), json!({"ip": "10.96.0.2"}), json!({".ip": "<ip> → another <ip>"}))]
+    #[case(json!({"url": "http://localhost:8080"}), json!({"url": "http://localhost:9090"}), json!({".url": "http://<address> → another http://<address>"}))]
+    #[case(json!({"10.96.0.1": 1}), json!({"10.96.0.2": 1}), json!({"[\"<ip>\"]": "under another key"}))]
+    fn noise_that_is_replaced_is_a_change(
+        #[case] before: Value,
+        #[case] after: Value,
+        #[case] expected: Value,
+    ) {
+        assert_eq!(
+            described("?dryRun=All", before, after, false)["changed"],
+            expected
+        );
     }
 
     #[test]

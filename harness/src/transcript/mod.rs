@@ -2,6 +2,7 @@
 //! I/O.
 
 mod change;
+mod digest;
 mod entry;
 mod fault;
 mod mask;
@@ -9,6 +10,8 @@ mod object;
 mod order;
 mod outcome;
 mod owners;
+#[cfg(test)]
+mod properties;
 mod race;
 mod render;
 mod store;
@@ -17,7 +20,7 @@ pub use self::store::{SnapshotError, Snapshots};
 pub(crate) use self::{
     entry::Entry,
     mask::Masks,
-    race::{order_entry, order_tokens, replay_flags},
-    render::{draws, entries, render},
+    race::{Ending as OrderEnding, left_out, order_tokens, replay_flags},
+    render::{draws, entries, render, render_without_digests},
     store::Recorded,
 };

@@ -1,11 +1,16 @@
 //! What a transcript says about an object: enough to follow the story, and never a dump.
 
-use ring::digest::SHA256;
 use serde_json::{Value, json};
 
-use super::{Entry, Masks, entry::Show};
-use crate::model::{Json, content, owners};
+use super::{
+    Entry, Masks,
+    digest::{cover, digest},
+    entry::Show,
+};
+use crate::model::{Json, content, helm, owners};
 
+/// The end of the path of kubectl's annotation.
+pub(super) const LAST_APPLIED: &str = "/last-applied-configuration\"]";
 const MAX_FIELDS: usize = 60;
 const MAX_TEXT_BYTES: usize = 400;
 /// How much is shown of a text that is too long.
@@ -16,12 +21,15 @@ pub(super) fn describe(object: &Value, masks: &Masks) -> Entry {
     let mut entry = Entry::new();
     if let Some(release) = helm_release(object) {
         entry.show("helmRelease", release);
+        cover(&mut entry, masks, || helm_contents(object, masks));
         return entry;
     }
     let mut fields = fields(object, masks);
+    let mut summed_up = Entry::new();
     if is_crd(object) {
-        let summed_up = [".spec.versions", ".spec.names", ".spec.group"];
-        fields.retain(|path, _| !summed_up.iter().any(|start| path.starts_with(start)));
+        let starts = [".spec.versions", ".spec.names", ".spec.group"];
+        let is_summed_up = |(path, _): &(String, _)| starts.iter().any(|it| path.starts_with(it));
+        (summed_up, fields) = fields.into_iter().partition(is_summed_up);
         entry.show("versions", crd_versions(object));
     }
     if fields.get(".metadata.generation") == Some(&json!(1)) {
@@ -31,15 +39,26 @@ pub(super) fn describe(object: &Value, masks: &Masks) -> Entry {
     if object["metadata"].is_object() {
         entry.show("owners", ownership(object));
     }
+    cover(&mut entry, masks, || summed_up);
     entry
+}
+
+/// By path, and masked.
+pub(super) fn uncut_fields(object: &Value, masks: &Masks) -> Entry {
+    let mut masked = content::without_bookkeeping(object);
+    // The masks go by the kind, which an object has only beside its metadata.
+    if let (Some(keys), Some(kind)) = (masked.as_object_mut(), object.get("kind")) {
+        keys.insert("kind".to_owned(), kind.clone());
+    }
+    content::fields(&content::without_bookkeeping(&masks.value(&masked)))
 }
 
 /// By path, masked, and with long texts cut.
 pub(super) fn fields(object: &Value, masks: &Masks) -> Entry {
-    let mut fields = content::fields(&masks.value(&content::without_bookkeeping(object)));
+    let mut fields = uncut_fields(object, masks);
     for (path, value) in &mut fields {
         let text = value.text();
-        if path.ends_with("/last-applied-configuration\"]") {
+        if path.ends_with(LAST_APPLIED) {
             *value = format!("(the manifest, digest {})", digest(text)).into();
         } else if text.len() > MAX_TEXT_BYTES {
             let start = &text[..text.floor_char_boundary(TEXT_START_BYTES)];
@@ -49,11 +68,6 @@ pub(super) fn fields(object: &Value, masks: &Masks) -> Entry {
     fields
 }
 
-/// Stands for what is left out, so that a change to it still changes the transcript.
-fn digest(text: &str) -> String {
-    hex::encode(&ring::digest::digest(&SHA256, text.as_bytes()).as_ref()[..4])
-}
-
 /// The first fields, and a digest of the rest.
 pub(super) fn limited(fields: Entry) -> Entry {
     let mut fields = fields.into_iter();
@@ -61,7 +75,7 @@ pub(super) fn limited(fields: Entry) -> Entry {
     let rest: Entry = fields.collect();
     if !rest.is_empty() {
         let key = format!("and {} more", rest.len());
-        let digest = digest(&Value::from(rest).to_string());
+        let digest = digest(Value::from(rest).to_string());
         shown.show(&key, format!("digest {digest}"));
     }
     shown
@@ -102,10 +116,31 @@ pub(super) fn crd_versions(crd: &Value) -> String {
 
 /// Helm keeps a release as a compressed blob full of timestamps. Its labels say what matters.
 pub(super) fn helm_release(object: &Value) -> Option<String> {
-    let labels = &object["metadata"]["labels"];
-    if labels["owner"] != "helm" || object["data"].get("release").is_none() {
+    if !helm::is_record(object) {
         return None;
     }
+    let labels = &object["metadata"]["labels"];
     let [name, version, status] = ["name", "version", "status"].map(|key| labels[key].text());
     Some(format!("{name} revision {version}, {status}"))
+}
+
+/// What the labels leave out. Hooks are no part of it: one that runs shows by what it writes, and
+/// one that does not may have a random name.
+pub(super) fn helm_contents(record: &Value, masks: &Masks) -> Value {
+    let mut labels = record["metadata"]["labels"].clone();
+    if let Some(labels) = labels.as_object_mut() {
+        labels.retain(|key, _| key != "createdAt" && key != "modifiedAt");
+    }
+    let Some(release) = helm::release_in(record) else {
+        return fields(record, masks).into();
+    };
+    let chart = &release["chart"]["metadata"];
+    masks.value(&json!([
+        labels,
+        chart["name"],
+        chart["version"],
+        chart["appVersion"],
+        release["config"],
+        release["manifest"]
+    ]))
 }

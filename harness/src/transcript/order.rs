@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::LazyLock};
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::support::pattern;
 
@@ -18,11 +18,23 @@ pub(super) fn normalise(text: &str) -> String {
     for run in lines.chunk_by_mut(|a, b| is_field_error(a) && is_field_error(b)) {
         run.sort();
     }
+    // A table is sorted by name, so rows with generated names come in any order.
+    for run in lines
+        .chunk_by_mut(|a, b| generated_start(a).is_some_and(|it| generated_start(b) == Some(it)))
+    {
+        run.sort();
+    }
     // Helm pads its tables to the widest value, and timestamps vary in width.
     static PADDED_TAB: LazyLock<Regex> = LazyLock::new(|| pattern(" *\t"));
     PADDED_TAB
         .replace_all(lines.join("\n").trim_end(), "  ")
         .into_owned()
+}
+
+/// What a line has before a generated name in one of its first two columns.
+fn generated_start(line: &str) -> Option<&str> {
+    let (start, _) = line.split_once("<generated>")?;
+    (start.split_whitespace().count() <= 2).then_some(start)
 }
 
 fn is_warning(line: &str) -> bool {
@@ -64,27 +76,52 @@ fn sort_field_errors(line: &str) -> String {
     format!("{head}is invalid: [{}]{tail}", errors.join(", "))
 }
 
-/// Masks the AGE column of kubectl's tables, and their padding, which follows the widest value.
+/// Masks the ages in kubectl's tables, and their padding, which follows the widest value.
 pub(super) fn mask_ages(text: &str) -> String {
-    static HEADER: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(?:[A-Z][-A-Z() ]*   )?(AGE|LAST SEEN)(?:   |$)"));
-    static AGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[0-9]+[smhd])+"));
+    // The second kind is the Events of `kubectl describe`.
+    static HEADER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^(?:(?:[A-Z][-A-Z() ]*   )?(?:AGE|LAST SEEN)(?:   |$)|  Type +Reason +Age +From +Message$)",
+        )
+    });
+    static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            "(?:^|  )(AGE|Age|LAST SEEN|FIRST SEEN|LAST SCHEDULE)(?-u:\\b)|COMPLETIONS +(DURATION)",
+        )
+    });
+    static AGE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^(?:(?:[0-9]+[smhdy])+|<invalid>)(?:( \(x[0-9]+ over )(?:[0-9]+[smhdy])+\))?")
+    });
     static PADDING: LazyLock<Regex> = LazyLock::new(|| pattern("  +"));
     // Where the ages start in the current table. A table goes on until an empty line.
-    let mut age_column = None;
+    let mut columns = Vec::new();
     let mut masked = Vec::new();
     for line in text.lines() {
         if line.is_empty() {
-            age_column = None;
-        } else if let Some(heading) = HEADER.captures(line).and_then(|found| found.get(1)) {
-            age_column = Some(heading.start());
+            columns.clear();
+        } else if HEADER.is_match(line) {
+            let headings = HEADING
+                .captures_iter(line)
+                .filter_map(|found| found.get(1).or(found.get(2)));
+            columns = headings.map(|heading| heading.start()).collect();
         }
-        let Some(column) = age_column else {
+        if columns.is_empty() {
             masked.push(line.to_owned());
             continue;
+        }
+        let mask = |found: &Captures<'_>| match found.get(1) {
+            Some(count) => format!("<age>{}<age>)", count.as_str()),
+            None => "<age>".to_owned(),
         };
-        let (left, right) = line.split_at_checked(column).unwrap_or((line, ""));
-        let row = format!("{left}{}", AGE.replace(right, "<age>"));
+        let mut row = line.to_owned();
+        for &column in columns.iter().rev() {
+            // Columns are counted in characters.
+            let offset = row
+                .char_indices()
+                .nth(column)
+                .map_or(row.len(), |(offset, _)| offset);
+            row = format!("{}{}", &row[..offset], AGE.replace(&row[offset..], mask));
+        }
         masked.push(PADDING.replace_all(&row, "  ").into_owned());
     }
     masked.join("\n")
@@ -109,6 +146,26 @@ mod tests {
         assert_eq!(
             mask_ages("NAME   TTL   AGE\ndemo   30s   2m5s\n"),
             "NAME  TTL  AGE\ndemo  30s  <age>"
+        );
+    }
+
+    #[test]
+    fn every_column_of_ages_is_masked() {
+        let jobs = "NAME   COMPLETIONS   DURATION   AGE\nnaïve  0/1           3s         4s";
+        assert!(mask_ages(jobs).ends_with("naïve  0/1  <age>  <age>"));
+        let own_column = "NAME   DURATION   AGE\ncert   2160h      4s";
+        assert!(mask_ages(own_column).ends_with("cert  2160h  <age>"));
+        let events = "  Type    Reason  Age               From  Message\n  \
+                      Normal  Synced  5s (x2 over 7s)   a     took 5s";
+        assert!(mask_ages(events).ends_with("Synced  <age> (x2 over <age>)  a  took 5s"));
+    }
+
+    #[test]
+    fn only_rows_with_generated_names_are_sorted() {
+        let table = "z  1\nn-<generated>  2\nn-<generated>  1\na  1";
+        assert_eq!(
+            normalise(table),
+            "z  1\nn-<generated>  1\nn-<generated>  2\na  1"
         );
     }
 

@@ -1,10 +1,14 @@
 //! One outcome as a part of a transcript.
 
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
 use http::StatusCode;
 use serde_json::Value;
 
 use super::{
     Entry, Masks, change,
+    digest::{cover, digest, substance},
     entry::{Show, answer, counted},
     fault, object,
 };
@@ -19,6 +23,14 @@ use crate::{
 };
 
 const MAX_BODY_BYTES: usize = 4096;
+const MAX_OUTPUT_BYTES: usize = 16 << 20;
+const SERVERS_PROSE: [&str; 3] = [
+    ".properties.apiVersion.description",
+    ".properties.kind.description",
+    ".properties.metadata.description",
+];
+/// These answer differently every time, so a digest would be no more than noise.
+const VOLATILE_PATHS: [&str; 4] = [" /metrics", " /debug", " /logs", " /statusz"];
 
 /// What was asked, and how it ended.
 pub(super) fn ending(outcome: &Outcome, masks: &Masks) -> Entry {
@@ -47,10 +59,26 @@ pub(super) fn ending(outcome: &Outcome, masks: &Masks) -> Entry {
         if let Some(text) = text
             && !text.trim().is_empty()
         {
-            entry.show(key, masks.output(text));
+            entry.show(key, output(text, masks));
         }
     }
+    if outcome.printed_version().is_some() {
+        entry.show("stdout", "<rv>");
+    }
     entry
+}
+
+fn output(text: &str, masks: &Masks) -> String {
+    let masked = masks.output(text);
+    if masked.len() <= MAX_OUTPUT_BYTES {
+        return masked;
+    }
+    let start = &masked[..masked.floor_char_boundary(MAX_BODY_BYTES)];
+    format!(
+        "{start}… ({} bytes, digest {})",
+        masked.len(),
+        digest(&masked)
+    )
 }
 
 fn status(code: StatusCode, reason: Option<&str>) -> String {
@@ -109,8 +137,20 @@ fn of_verb(outcome: &Outcome, asks_about_change: bool, masks: &Masks) -> Entry {
         Detail::Object if outcome.object.is_none() => {}
         Detail::Object => entry = object::describe(object, masks),
         Detail::Index => entry = object.as_object().cloned().unwrap_or_default(),
-        Detail::Items => entry.show("items", item_names(object, masks)),
-        Detail::Events => entry.show("events", event_lines(object)),
+        Detail::Items => {
+            entry.show("items", item_names(object, masks));
+            cover(&mut entry, masks, || item_contents(object, masks));
+        }
+        Detail::Events => {
+            entry.show("events", event_lines(object));
+            let objects = object["events"]
+                .items()
+                .iter()
+                .map(|event| &event["object"]);
+            cover(&mut entry, masks, || {
+                sorted_substances(objects.cloned(), masks)
+            });
+        }
         Detail::Write { patch } => {
             if let Some(change) = outcome.changes.last() {
                 entry = change::describe(change, asks_about_change, masks);
@@ -127,10 +167,10 @@ fn of_verb(outcome: &Outcome, asks_about_change: bool, masks: &Masks) -> Entry {
             entry.show_any("wrote", wrote);
         }
         Detail::Body {
-            is_utf8,
+            bytes,
             content_type,
-        } => entry.show("body", body(outcome, *is_utf8, content_type.as_deref())),
-        Detail::OpenApi(document) => entry = of_document(document),
+        } => entry = of_body(&outcome.asked, bytes, content_type.as_deref(), masks),
+        Detail::OpenApi(document) => entry = of_document(document, masks),
         Detail::Stored { key, encoding } => entry = of_stored(key, *encoding, object, masks),
         Detail::Log(lines) => entry.show("lines", distinct_lines(lines, &|it| masks.output(it))),
         Detail::Condition(name) => entry = of_condition(object.condition(name)),
@@ -157,6 +197,34 @@ fn item_names(list: &Value, masks: &Masks) -> Vec<String> {
     names
 }
 
+pub(super) fn item_contents(list: &Value, masks: &Masks) -> Vec<Value> {
+    // The items of a built-in kind's list do not say their kind.
+    let with_kind = |item: &Value| {
+        let mut item = item.clone();
+        if let (Some(keys), Some(kind)) = (item.as_object_mut(), list.kind().strip_suffix("List")) {
+            keys.entry("kind").or_insert(kind.into());
+        }
+        item
+    };
+    sorted_substances(list["items"].items().iter().map(with_kind), masks)
+}
+
+/// Generated names put objects in any order. The states of one object keep theirs.
+fn sorted_substances(objects: impl Iterator<Item = Value>, masks: &Masks) -> Vec<Value> {
+    let mut by_name = BTreeMap::<String, Vec<Value>>::new();
+    for object in objects {
+        if let Some(state) = substance(&object, masks) {
+            by_name
+                .entry(object.namespaced_name())
+                .or_default()
+                .push(state);
+        }
+    }
+    let mut all: Vec<Value> = by_name.into_values().map(Value::from).collect();
+    all.sort_by_cached_key(Value::to_string);
+    all
+}
+
 fn event_lines(watched: &Value) -> Vec<String> {
     let line = |event: &Value| {
         let object = &event["object"];
@@ -168,22 +236,48 @@ fn event_lines(watched: &Value) -> Vec<String> {
     watched["events"].items().iter().map(line).collect()
 }
 
-fn body(outcome: &Outcome, is_utf8: bool, content_type: Option<&str>) -> String {
-    match &outcome.text {
-        Some(text) if is_utf8 && text.len() <= MAX_BODY_BYTES => text.trim_end().to_owned(),
-        _ => format!("(not shown: {})", content_type.unwrap_or("no content type")),
+fn of_body(asked: &str, bytes: &Bytes, content_type: Option<&str>, masks: &Masks) -> Entry {
+    let mut entry = Entry::new();
+    let text = str::from_utf8(bytes).ok();
+    if let Some(text) = text
+        && text.len() <= MAX_BODY_BYTES
+    {
+        entry.show("body", text.trim_end());
+        return entry;
     }
+    let content_type = content_type.unwrap_or("no content type");
+    entry.show("body", format!("(not shown: {content_type})"));
+    // No mask can reach the uid and the times of an object in these encodings.
+    let is_encoded_object = ["kubernetes.protobuf", "cbor"]
+        .iter()
+        .any(|it| content_type.contains(it));
+    if !is_encoded_object && !VOLATILE_PATHS.iter().any(|path| asked.contains(path)) {
+        cover(&mut entry, masks, || match text {
+            Some(text) => masks.output(text),
+            None => digest(bytes),
+        });
+    }
+    entry
 }
 
-fn of_document(document: &Document) -> Entry {
+fn of_document(document: &Document, masks: &Masks) -> Entry {
+    let mut left_out = Vec::new();
+    if document.listed_problems() != document.problems {
+        left_out.push(Value::from(document.problems.clone()));
+    }
     let mut schemas = Entry::new();
     for Definitions { asked_for, found } in &document.definitions {
         if found.is_empty() {
             schemas.show(asked_for, "not published");
         }
         for (name, schema) in found {
-            let mut fields = leaves(schema);
-            fields.retain(|path, value| !(path.ends_with(".description") && value.is_string()));
+            let is_prose = |(path, value): &(String, Value)| {
+                path.ends_with(".description") && value.is_string()
+            };
+            let (prose, fields): (Entry, Entry) = leaves(schema).into_iter().partition(is_prose);
+            // The server words those of the fields that every object has, and rewords them.
+            let is_users = |(path, _): &(String, Value)| !SERVERS_PROSE.contains(&path.as_str());
+            left_out.extend(prose.into_iter().filter(is_users).map(|(_, text)| text));
             schemas.show(name, fields);
         }
     }
@@ -194,6 +288,7 @@ fn of_document(document: &Document) -> Entry {
         entry.show("names", names.clone());
     }
     entry.show_any("definitions", schemas);
+    cover(&mut entry, masks, || masks.value(&left_out.into()));
     entry
 }
 

@@ -1,13 +1,20 @@
 //! A race as a part of a transcript.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{
-    Entry, Masks, entries,
+    Entry, Masks,
+    digest::{cover, digest, substance},
+    entries,
     entry::{Show, plural},
+    mask::Kept,
     object, outcome,
 };
-use crate::record::{Coverage, FinalObject, OrderRecord, Outcome, RaceRecord, outcomes_of};
+use crate::record::{
+    Bystander, Coverage, Detail, FinalObject, OrderRecord, Outcome, RaceRecord, outcomes_of,
+};
 
 pub(super) fn entry(race: &RaceRecord, masks: &Masks) -> Entry {
     let mut entry = Entry::new();
@@ -16,7 +23,7 @@ pub(super) fn entry(race: &RaceRecord, masks: &Masks) -> Entry {
         return entry;
     };
     let orders = race.groups.iter().map(|group| group.orders).sum();
-    entry.show("search", search(coverage, orders));
+    entry.show("search", search(coverage, orders, &race.bystanders));
 
     let mut groups: Vec<_> = race
         .groups
@@ -24,30 +31,49 @@ pub(super) fn entry(race: &RaceRecord, masks: &Masks) -> Entry {
         .map(|group| (order_tokens(&group.shortest, masks), group))
         .collect();
     groups.sort_by(|(a, _), (b, _)| a.cmp(b));
+    let endings: Vec<Ending> = groups
+        .iter()
+        .map(|(_, it)| Ending::of(&it.first, masks))
+        .collect();
     let mut outcomes = Vec::new();
-    for (tokens, group) in groups {
+    for ((tokens, group), ending) in groups.iter().zip(&endings) {
         let mut outcome = Entry::new();
         outcome.show("orders", group.orders);
         outcome.show("shortest", tokens.clone());
         if !tokens.is_empty() {
-            outcome.show("replay", replay_flags(&race.arms, &tokens));
+            outcome.show("replay", replay_flags(&race.arms, tokens));
         }
-        outcome.extend(order_entry(&group.first, masks));
+        outcome.extend(ending.shown.clone());
+        outcome.show_any("otherObjects", ending.what_sets_it_apart(&endings));
+        cover(&mut outcome, masks, || {
+            Vec::from_iter(group.left_out.clone())
+        });
         outcomes.push(outcome);
     }
     entry.show("outcomes", outcomes);
     entry
 }
 
-fn search(coverage: Coverage, orders: usize) -> String {
-    match coverage {
-        Coverage::Given => "only the order that was asked for".to_owned(),
-        Coverage::Complete => format!("complete, {orders} {}", plural(orders, "order")),
+fn search(coverage: Coverage, orders: usize, bystanders: &BTreeSet<Bystander>) -> String {
+    let orders = format!("{orders} {}", plural(orders, "order"));
+    let searched = match coverage {
+        Coverage::Given => return "only the order that was asked for".to_owned(),
+        Coverage::Complete if bystanders.is_empty() => return format!("complete, {orders}"),
+        Coverage::Complete => format!("PARTIAL: {orders}"),
         Coverage::Sampled { budget, seed } => format!(
             "PARTIAL: {budget} runs did not cover every order, \
              so {budget} more were sampled with seed {seed}"
         ),
-    }
+    };
+    let reason = |bystander: &Bystander| {
+        let who = match bystander {
+            Bystander::BackgroundProgram => "a background program",
+            Bystander::ControllerManager => "kube-controller-manager",
+            Bystander::UnknownClient => "a client that is no actor's",
+        };
+        format!("; {who} uses the same objects, and its requests are not ordered")
+    };
+    searched + &String::from_iter(bystanders.iter().map(reason))
 }
 
 pub(crate) fn order_tokens(order: &OrderRecord, masks: &Masks) -> Vec<String> {
@@ -66,8 +92,79 @@ pub(crate) fn replay_flags(arms: &[String], tokens: &[String]) -> String {
 }
 
 /// How an order ended. Two orders have the same outcome exactly if these are equal.
-pub(crate) fn order_entry(order: &OrderRecord, masks: &Masks) -> Entry {
-    let masks = &masks.knowing(&order.noise);
+#[derive(PartialEq)]
+pub(crate) struct Ending {
+    shown: Entry,
+    /// The objects that one actor had to itself. What it put there may still turn on the order.
+    other_objects: Entry,
+}
+
+impl Ending {
+    pub fn of(order: &OrderRecord, masks: &Masks) -> Self {
+        let masks = masks.knowing(&order.noise);
+        let shown = shown(order, &masks);
+        let masks = &masks.keeping(Kept::SpelledWords);
+        let other_objects = by_name(&order.other_objects, masks, |object| {
+            let mut described = substance(object, masks)?;
+            described.as_object_mut()?.shift_remove("name");
+            Some(described)
+        });
+        Self {
+            shown,
+            other_objects,
+        }
+    }
+
+    /// The other objects in which it differs from outcomes that would read just the same.
+    fn what_sets_it_apart(&self, all: &[Self]) -> Entry {
+        let lookalikes: Vec<&Self> = all.iter().filter(|it| it.shown == self.shown).collect();
+        let mut objects = self.other_objects.clone();
+        objects.retain(|name, state| {
+            lookalikes
+                .iter()
+                .any(|it| it.other_objects.get(name) != Some(state))
+        });
+        objects
+    }
+}
+
+/// A digest of what the actors wrote, read and printed on the way.
+pub(crate) fn left_out(order: &OrderRecord, masks: &Masks) -> String {
+    let masks = &masks.knowing(&order.noise).keeping(Kept::SpelledWords);
+    let mut left_out = Vec::new();
+    for outcome in order
+        .actors
+        .iter()
+        .flat_map(|actor| outcomes_of(&actor.steps))
+    {
+        let mut written = Vec::new();
+        for change in &outcome.changes {
+            let states = change.passing_states().chain(change.last_state());
+            let mut states: Vec<Value> = states.filter_map(|it| substance(&it, masks)).collect();
+            states.dedup();
+            written.push(Value::from(states));
+        }
+        // A program writes concurrently.
+        written.sort_by_cached_key(Value::to_string);
+        left_out.extend(written);
+        match outcome.detail {
+            Detail::Program { ref stdout, .. } => left_out.push(masks.output(stdout).into()),
+            Detail::Object => {
+                left_out.extend(outcome.object.iter().flat_map(|it| substance(it, masks)))
+            }
+            Detail::Items => left_out.extend(
+                outcome
+                    .object
+                    .iter()
+                    .flat_map(|it| outcome::item_contents(it, masks)),
+            ),
+            _ => {}
+        }
+    }
+    digest(Value::from(left_out).to_string())
+}
+
+fn shown(order: &OrderRecord, masks: &Masks) -> Entry {
     let mut actors = Entry::new();
     for actor in &order.actors {
         let outcomes = outcomes_of(&actor.steps).into_iter();
@@ -80,11 +177,12 @@ pub(crate) fn order_entry(order: &OrderRecord, masks: &Masks) -> Entry {
     for (actor, goal) in &order.deadlock {
         deadlock.show(actor, masks.text(goal));
     }
-    let objects: Entry = order
-        .objects
-        .iter()
-        .map(|it| final_state(it, masks))
-        .collect();
+    let objects = by_name(&order.objects, masks, |object| {
+        // The number of writes that it took would split outcomes that end in the same state.
+        let mut object = object.clone();
+        object["metadata"]["generation"] = 1.into();
+        Some(object::describe(&object, masks).into())
+    });
 
     let mut entry = Entry::new();
     entry.show("actors", actors);
@@ -102,17 +200,30 @@ fn result(outcome: &Outcome, masks: &Masks) -> Value {
     outcome::ending(outcome, masks).into()
 }
 
-fn final_state(state: &FinalObject, masks: &Masks) -> (String, Value) {
-    let name = match &state.cluster {
-        Some(cluster) => format!("{} on {cluster}", state.key),
-        None => state.key.to_string(),
+/// Objects for which `describe` has nothing are left out.
+fn by_name(
+    objects: &[FinalObject],
+    masks: &Masks,
+    describe: impl Fn(&Value) -> Option<Value>,
+) -> Entry {
+    let name = |state: &FinalObject| {
+        let mut key = state.key.clone();
+        key.name = masks.text(&key.name);
+        match &state.cluster {
+            Some(cluster) => format!("{key} on {cluster}"),
+            None => key.to_string(),
+        }
     };
-    let Some(mut object) = state.object.clone() else {
-        return (masks.text(&name), "absent".into());
-    };
-    // The number of writes that it took would split outcomes that end in the same state.
-    object["metadata"]["generation"] = 1.into();
-    (masks.text(&name), object::describe(&object, masks).into())
+    let names: Vec<String> = objects.iter().map(name).collect();
+    let mut entries = Vec::new();
+    for (name, state) in names.iter().zip(objects) {
+        let described = state
+            .object
+            .as_ref()
+            .map_or(Some("absent".into()), &describe);
+        entries.extend(described.map(|it| (name.as_str(), it)));
+    }
+    masks.map_of(entries)
 }
 
 #[cfg(test)]

@@ -1,7 +1,5 @@
 //! A run as a transcript.
 
-use std::cell::LazyCell;
-
 use serde_json::{Value, json};
 
 use super::{Entry, Masks, entry::Show, outcome, race, store::sealed};
@@ -16,25 +14,34 @@ fn yaml(value: &Value) -> String {
 }
 
 pub(crate) fn render(scenario: &Scenario, run: &RunRecord) -> String {
+    render_with(scenario, run, Masks::of(scenario))
+}
+
+/// As the first release of format v1 would have, where that recorded nothing wrong.
+pub(crate) fn render_without_digests(scenario: &Scenario, run: &RunRecord) -> String {
+    render_with(scenario, run, Masks::of(scenario).without_digests())
+}
+
+fn render_with(scenario: &Scenario, run: &RunRecord, masks: Masks) -> String {
     let mut header = json!({"format": FORMAT, "title": scenario.title});
     if let Some(report) = &scenario.report {
         header["source"] = json!(report);
     }
-    let entries = entries(&run.steps, &Masks::of(scenario));
+    let entries = entries(&run.steps, &masks.hiding(&run.secrets));
     let steps: Vec<String> = entries.iter().map(|entry| yaml(&json!([entry]))).collect();
     sealed(&format!("{}steps:\n\n{}", yaml(&header), steps.join("\n")))
 }
 
 /// Which way each step with `oneOf` went. It is no part of the transcript.
 pub(crate) fn draws(scenario: &Scenario, run: &RunRecord) -> Vec<String> {
-    // Making them scans all the scenario's files, and most runs have no draw.
-    let masks = LazyCell::new(|| Masks::of(scenario));
+    let masks = Masks::of(scenario).hiding(&run.secrets);
     let mut draws = Vec::new();
     for step in run.steps.iter().flat_map(StepRecord::flatten) {
         for Judged { outcome, draw } in step.outcomes() {
             if let Some(draw) = draw {
                 let asked = masks.knowing(&step.noise).text(&outcome.asked);
-                draws.push(format!("{asked}: {}", draw.alternatives[draw.index]));
+                let drawn = masks.without_secrets(&draw.alternatives[draw.index].to_string());
+                draws.push(format!("{asked}: {drawn}"));
             }
         }
     }

@@ -321,6 +321,10 @@ impl ControlPlane for KindControlPlane {
         self.check_no_crash().await
     }
 
+    fn check_interval(&self) -> Duration {
+        Duration::from_secs(2)
+    }
+
     async fn log(&self) -> Result<String, ClusterError> {
         let node = self.node()?;
         let log = node

@@ -223,6 +223,10 @@ impl ControlPlane for ProcessControlPlane {
         Ok(())
     }
 
+    fn check_interval(&self) -> Duration {
+        Duration::from_millis(50)
+    }
+
     async fn log(&self) -> Result<String, ClusterError> {
         let log = tokio::fs::read(log_path(self.layout.folder.path(), "kube-apiserver")).await?;
         Ok(String::from_utf8_lossy(&log).into_owned())

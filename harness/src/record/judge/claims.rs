@@ -1,18 +1,19 @@
 //! What each key under `expect` claims, and whether that is so.
 
-use std::{collections::BTreeSet, fmt::Display};
+use std::{collections::BTreeSet, fmt::Display, sync::LazyLock};
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::Judge;
 use crate::{
-    model::{FieldPath, diff::first_mismatch, owners},
+    model::{FieldPath, absence::with_dotted_keys, diff::first_mismatch, owners},
     record::Outcome,
     scenario::{
         Span, Word,
         expect::{Check, Condition},
     },
-    support::shortened,
+    support::{pattern, shortened},
 };
 
 const MAX_EXCERPT_BYTES: usize = 1500;
@@ -39,7 +40,11 @@ impl Claim {
 pub(super) fn summary(outcome: &Outcome) -> String {
     let status = match outcome.code {
         Some(code) => Some(code.to_string()),
-        None => outcome.exit().map(|exit| format!("exit status {exit}")),
+        None if outcome.stdout().is_none() => None,
+        None => Some(match outcome.exit() {
+            Some(exit) => format!("exit status {exit}"),
+            None => "a program that still ran".to_owned(),
+        }),
     };
     let words = excerpt(outcome.message().or(outcome.stderr()).unwrap_or_default());
     match status {
@@ -134,7 +139,9 @@ impl Judge<'_> {
     fn output_text(&self) -> String {
         let outcome = self.outcome;
         let body = outcome.body(self.as_shown);
-        lines([outcome.stdout(), outcome.stderr(), body.as_deref()])
+        // The body of a refusal is its message.
+        let refusal = outcome.code.and(outcome.message());
+        lines([outcome.stdout(), outcome.stderr(), body.as_deref(), refusal])
     }
 
     fn contains(&self, what: &str, parts: &[Word], text: &str) -> Vec<Claim> {
@@ -148,7 +155,7 @@ impl Judge<'_> {
             let holds = if part.is_empty() {
                 text.is_empty()
             } else {
-                text.contains(part) || shown.contains(part)
+                text.contains(part) || contains_with_whole_masks(&shown, part)
             };
             Claim {
                 holds: Some(holds),
@@ -189,9 +196,23 @@ impl Judge<'_> {
     }
 
     fn lacks(&self, path: &FieldPath) -> Claim {
-        self.of_object(format!("no {path}"), |object| match path.get(object) {
-            Some(value) => (false, excerpt(&value.to_string())),
-            None => (true, "none".to_owned()),
+        let expected = format!("no {path}");
+        let object = self.outcome.object.as_ref();
+        let meant = object.and_then(|object| with_dotted_keys(path, object));
+        let mut doubts = self.outcome.doubts.iter();
+        if meant.is_none()
+            && let Some((_, found)) = doubts.find(|(doubted, _)| doubted == path)
+        {
+            return Claim {
+                holds: None,
+                expected,
+                found: found.clone(),
+            };
+        }
+        self.of_object(expected, |object| match (path.get(object), &meant) {
+            (Some(value), _) => (false, excerpt(&value.to_string())),
+            (None, Some(meant)) => (false, format!("the key {meant}")),
+            (None, None) => (true, "none".to_owned()),
         })
     }
 
@@ -236,7 +257,20 @@ impl Judge<'_> {
 }
 
 fn lines<'a>(texts: impl IntoIterator<Item = Option<&'a str>>) -> String {
-    texts.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    let texts = texts.into_iter().flatten().filter(|text| !text.is_empty());
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+/// A mask may be quoted, but its letters are not the program's: `time` is not in `<time>`.
+fn contains_with_whole_masks(shown: &str, part: &str) -> bool {
+    static MASK: LazyLock<Regex> = LazyLock::new(|| pattern("<[a-z]+(?: [0-9a-f]{8})?>"));
+    let masks: Vec<_> = MASK.find_iter(shown).map(|mask| mask.range()).collect();
+    let splits_a_mask = |offset: usize| {
+        let next = masks.get(masks.partition_point(|mask| mask.end <= offset));
+        next.is_some_and(|mask| mask.start < offset)
+    };
+    let mut starts = shown.match_indices(part).map(|(start, _)| start);
+    starts.any(|start| !splits_a_mask(start) && !splits_a_mask(start + part.len()))
 }
 
 fn same_names(wanted: &[String], actual: BTreeSet<&str>) -> (bool, String) {

@@ -102,6 +102,11 @@ fn a_success_is_judged(#[case] expect: &str, #[case] expected: &[&str]) {
     "not: expected the step to succeed, got 409 Conflict: dial 127.0.0.1:40000",
 ])]
 #[case("{code: 409, reason: Conflict, message: [':40000', '<address>']}", &[])]
+#[case("{code: 409, message: 'dial <address>', output: dial}", &[])]
+#[case("{message: [address, '<addr']}", &[
+    "message: expected a message with `address`, got dial 127.0.0.1:40000",
+    "message: expected a message with `<addr`, got dial 127.0.0.1:40000",
+])]
 #[case("{reason: Gone, message: refused}", &[
     "reason: expected reason Gone, got Conflict",
     "message: expected a message with `refused`, got dial 127.0.0.1:40000",
@@ -147,11 +152,45 @@ fn no_answer_is_not_another_code() {
 ])]
 fn a_program_is_judged(#[case] expect: &str, #[case] expected: &[&str]) {
     let outcome = Outcome::new("the request").with(Detail::Program {
-        exit: 2,
+        exit: Some(2),
         stdout: "out".into(),
         stderr: "boom".into(),
     });
     assert_eq!(judge("exec: {command: [a]}", expect, &outcome).1, expected);
+}
+
+#[test]
+fn a_silent_program_has_empty_output() {
+    let outcome = Outcome::new("the request").with(Detail::Program {
+        exit: Some(0),
+        stdout: String::new(),
+        stderr: String::new(),
+    });
+    let unmet = |expect| judge("exec: {command: [a]}", expect, &outcome).1.len();
+    assert_eq!(
+        [unmet("{output: ''}"), unmet("{not: {output: ''}}")],
+        [0, 1]
+    );
+}
+
+#[test]
+fn a_path_that_is_misspelt_is_not_absent() {
+    let outcome = Outcome {
+        object: Some(json!({"labels": {"a.b/c": "x"}})),
+        doubts: vec![(".lables.a".parse().unwrap(), "no .lables".to_owned())],
+        ..success()
+    };
+    let unmet = judge(
+        REQUEST,
+        "{absent: [.labels.a.b/c, .labels.a.b/d, .lables.a]}",
+        &outcome,
+    )
+    .1;
+    let expected = [
+        r#"absent: expected no .labels.a.b/c, got the key .labels["a.b/c"]"#,
+        "absent: expected no .lables.a, got no .lables",
+    ];
+    assert_eq!(unmet, expected);
 }
 
 #[test]

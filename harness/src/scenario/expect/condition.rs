@@ -13,7 +13,7 @@ use crate::{
         schema::property,
         source::{Problem, Span},
         verbs::Keys,
-        yaml::Node,
+        yaml::{Kind, Node},
     },
 };
 
@@ -97,6 +97,9 @@ impl Condition {
         let is_vacuous = match self {
             Self::Message(texts) | Self::Warning(texts) | Self::Output(texts) => texts.0.is_empty(),
             Self::Absent(paths) => paths.0.is_empty(),
+            Self::Always(claims) | Self::Sometimes(claims) => {
+                claims.0.is_empty() || matches!(node.kind, Kind::Null)
+            }
             Self::Object(object) => {
                 object.is_null() || object.as_object().is_some_and(JsonMap::is_empty)
             }
@@ -145,6 +148,20 @@ impl Check {
             });
         }
         Ok(checks)
+    }
+
+    /// This check and all that are nested in it.
+    pub(super) fn flatten(&self) -> Vec<&Self> {
+        let nested: Vec<&Self> = match &self.condition {
+            Condition::Not(inner) => inner.0.iter().collect(),
+            Condition::OneOf(alternatives) => alternatives.allowed.iter().flatten().collect(),
+            Condition::Always(claims) | Condition::Sometimes(claims) => {
+                claims.0.iter().flat_map(|claim| &claim.checks).collect()
+            }
+            _ => Vec::new(),
+        };
+        let nested = nested.into_iter().flat_map(Self::flatten);
+        std::iter::once(self).chain(nested).collect()
     }
 
     /// Adds the checks to `keys`.

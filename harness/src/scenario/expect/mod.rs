@@ -14,7 +14,7 @@ use super::{
     verbs::Keys,
     yaml::{Kind, Node},
 };
-use crate::model::{Minor, VersionRange};
+use crate::model::{FieldPath, Minor, VersionRange};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Expect {
@@ -71,6 +71,19 @@ impl Expect {
             Self::Unstated(_) | Self::Any => &[],
         };
         cases.iter().flat_map(|case| &case.checks)
+    }
+
+    /// Every condition, however deep.
+    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        let checks = self.checks().flat_map(Check::flatten);
+        checks.map(|check| &check.condition)
+    }
+
+    pub fn absent_paths(&self) -> impl Iterator<Item = &FieldPath> {
+        self.conditions().flat_map(|condition| match condition {
+            Condition::Absent(paths) => &paths.0[..],
+            _ => &[],
+        })
     }
 
     pub(super) fn parse(node: &Node, allowed: &[&str]) -> Result<Self, Problem> {

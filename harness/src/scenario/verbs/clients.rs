@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Command, Export, Form, InRace, Keys, Plain, Program, Requirement, Traits, USUAL_LIMIT, Verb,
-    checks,
+    Action, Command, Export, Form, InRace, Keys, Plain, Program, Requirement, Traits, USUAL_LIMIT,
+    Verb, checks,
 };
 use crate::{
     model::{HelmMajor, Minor},
@@ -212,6 +212,13 @@ impl fmt::Display for Client {
             Self::Helm3 => "helm3",
             Self::Helm4 => "helm4",
         })
+    }
+}
+
+impl Action {
+    /// Its outcome is then known only when the scenario ends.
+    pub fn runs_in_background(&self) -> bool {
+        matches!(self, Self::Exec(exec) if exec.background)
     }
 }
 

@@ -39,8 +39,9 @@ pub(crate) enum Form {
 pub(crate) struct Traits {
     pub needs: Vec<Requirement>,
     pub in_race: InRace,
-    /// Whether its outcome depends on a read that no fault or race sees. Barriers do not count,
+    /// Whether its outcome depends on a read that no fault sees. Barriers do not count,
     /// nor does finding the URL of a kind.
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test holds the manual to it"))]
     pub reads_past_proxy: bool,
     /// If not, going back to a checkpoint of etcd is as good as running it again.
     pub leaves_state_outside_etcd: bool,

@@ -51,7 +51,7 @@ impl Until {
             return Some(if self.absent { "delete" } else { "create" }.to_owned());
         };
         // JSONPath has other ways to name a list's items.
-        if self.absent || field.to_string().contains('[') {
+        if self.absent || self.equals == Some(Value::Null) || field.to_string().contains('[') {
             return None;
         }
         Some(match &self.equals {
@@ -71,6 +71,14 @@ impl ObjectOptions for Until {
         if node.get("equals").is_some() {
             node.require("field")?;
         }
+        // The wait would otherwise be only for the object to exist.
+        for key in ["condition", "field"] {
+            if let Some(value) = node.get(key)
+                && value.text().is_none_or(str::is_empty)
+            {
+                return Err(value.problem("there is nothing to wait for here"));
+            }
+        }
         Ok(())
     }
 }
@@ -78,7 +86,10 @@ impl ObjectOptions for Until {
 impl Arguments for Wait {
     fn parse(node: &Node, cx: &mut Context<'_>) -> Result<Self, Problem> {
         if node.optional("nextSecond")? != Some(true) {
-            return Ok(Self::Until(Box::new(On::parse(node, cx)?)));
+            let mut step = On::<Until>::parse(node, cx)?;
+            // serde takes `null` for a key that is not there.
+            step.options.equals = node.get("equals").map(Node::to_json);
+            return Ok(Self::Until(Box::new(step)));
         }
         match node.entries()? {
             [_] => Ok(Self::NextSecond),

@@ -50,7 +50,7 @@ async fn paths(client: &Client<'_>, step: &OpenApi) -> Result<Vec<String>, StepE
             group.split('/').map(escape).collect::<Vec<_>>().join("/")
         }
     };
-    let discovered = client.direct().look(format!("/apis/{group}")).await?;
+    let discovered = client.look(&format!("/apis/{group}")).await?;
     let discovered = discovered.unwrap_or_default();
     let versions = discovered["versions"].items().iter();
     let mut names: Vec<&str> = versions.map(|entry| entry["groupVersion"].text()).collect();
