@@ -89,26 +89,22 @@ fn a_signal_leaves_nothing_running(#[case] signal: Signal, #[case] exit: Option<
     assert!(project.listing("tmp").is_empty());
 }
 
-#[test]
-fn a_killed_api_server_is_the_environments_failure() {
+#[rstest]
+fn a_killed_server_ends_the_run_at_once_as_the_environments_failure(
+    #[values("etcd", "kube-apiserver", "kube-controller-manager")] name: &str,
+) {
     let project = Project::with(STALLED);
     let skewer = start_stalled(&project);
     let (server, _) = processes_in(&project, "tmp")
         .into_iter()
-        .find(|(_, command)| command.contains("/kube-apiserver "))
+        .find(|(_, command)| command.contains(&format!("/{name} ")))
         .unwrap();
     kill_process(server, Signal::KILL).unwrap();
-    // It can be waited for once it is a zombie with no other thread left. It loses its working
-    // folder earlier, so `processes_in` would report it gone too soon.
-    eventually("the server is dead", || {
-        fs::read_to_string(format!("/proc/{}/status", server.as_raw_pid()))
-            .is_ok_and(|status| status.contains("State:\tZ") && status.contains("Threads:\t1\n"))
-    });
-    project.write("scenarios/go", "");
     let output = skewer.wait_with_output().unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
+    let named = format!("{name} exited with status 137");
     assert!(
-        output.status.code() == Some(3) && stderr.contains("kube-apiserver exited with status 137"),
+        output.status.code() == Some(3) && stderr.contains(&named),
         "{stderr}"
     );
     assert!(project.listing("snapshots").is_empty());

@@ -12,6 +12,7 @@ mod leftovers;
 mod lifetime;
 mod passes;
 mod project;
+mod secrets;
 mod suites;
 mod verbose;
 mod verdicts;

@@ -222,3 +222,22 @@ fn a_dry_run_that_changes_only_a_masked_value_has_changed() {
         .skewer("run --update", 1)
         .said(&["expected `changed` to be false", "got true"]);
 }
+
+#[test]
+fn a_snapshot_without_digests_passes_with_a_note_until_it_is_recorded_again() {
+    let project = Project::with("steps: [apply: {file: crd.yaml}]");
+    project.write(
+        "scenarios/crd.yaml",
+        include_str!("../language/lamp-crd.yaml"),
+    );
+    project.skewer("run --update", 0);
+    let whole = project.read("snapshots/one@1.34.snap");
+    let (older, _) = whole.split_once("  digest: ").unwrap();
+
+    project.write("snapshots/one@1.34.snap", older);
+    project
+        .skewer("run --repeat 2", 0)
+        .said(&["1 passed against snapshots that have no digests"]);
+    project.skewer("run --update", 0).said(&["UPDATED"]);
+    assert_eq!(project.read("snapshots/one@1.34.snap"), whole);
+}

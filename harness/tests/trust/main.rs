@@ -1,0 +1,8 @@
+//! Scenarios that must fail, and changes that must show, on real servers. They share warm clusters.
+
+mod checks;
+mod identity;
+mod noise;
+mod races;
+mod replay;
+mod transcripts;
