@@ -9,6 +9,7 @@ use super::{
 use crate::{
     api::{ApiError, Connection, Request},
     cluster::Cluster,
+    model::ACCESS_REVIEWS,
     support::Poll,
 };
 
@@ -64,7 +65,6 @@ fn sentinel(resource: &str, namespace: Option<&str>, object: Value) -> Sentinel 
 }
 
 async fn until_allowed(direct: &Connection, user: &str) -> Result<(), ApiError> {
-    const REVIEWS: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
     let mut poll = Poll::new();
     for (verb, _) in GRANTS {
         let attributes = json!({
@@ -74,7 +74,7 @@ async fn until_allowed(direct: &Connection, user: &str) -> Result<(), ApiError> 
             "verb": verb,
         });
         let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
-        let request = Request::post(REVIEWS, &review);
+        let request = Request::post(ACCESS_REVIEWS, &review);
         while direct.demand(request.clone()).await?["status"]["allowed"] != true {
             poll.pause().await;
         }

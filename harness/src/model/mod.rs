@@ -25,9 +25,10 @@ pub(crate) use self::{
     etcd::{EtcdPin, OLD_ETCD, OLDEST_FULL_ETCD, USUAL_ETCD},
     field_path::{FieldPath, Segment},
     json::{Json, JsonMap},
-    noise::{KnownNoise, Noise, NoiseLog},
+    noise::{KnownNoise, Noise, NoiseLog, SUFFIX_LENGTH},
     resource::{
-        AGGREGATED_DISCOVERY, CRDS, Resource, escape, group_version_path, split_api_version,
+        ACCESS_REVIEWS, AGGREGATED_DISCOVERY, CRDS, Resource, escape, group_version_path,
+        split_api_version,
     },
     secret::SecretValue,
     version::{Selection, VersionRange},

@@ -11,7 +11,7 @@ use super::{Call, Json, SecretValue, service};
 use crate::support::Locked;
 
 /// The server adds this many characters to a `generateName`.
-const SUFFIX_LENGTH: usize = 5;
+pub(crate) const SUFFIX_LENGTH: usize = 5;
 /// It cuts the prefix so that the name is no longer than this.
 const MAX_NAME_LENGTH: usize = 63;
 

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Json;
 
+pub(crate) const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
 pub(crate) const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 /// The Accept header for aggregated discovery: v2 from 1.30, v2beta1 from 1.27, else the legacy

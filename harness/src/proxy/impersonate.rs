@@ -6,13 +6,12 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Connection, Request},
-    model::Json,
+    model::{ACCESS_REVIEWS, Json},
     support::serve::{Answer, HangUp, json_response, status_object},
 };
 
 const PREFIX: &str = "impersonate-";
 const USER: &str = "impersonate-user";
-const REVIEWS: &str = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
 const AUTHENTICATION: &str = "authentication.k8s.io";
 
 pub(super) fn is_asked_for(headers: &HeaderMap) -> bool {
@@ -41,7 +40,7 @@ pub(super) async fn enforce(
     for attributes in wanted {
         let spec =
             json!({"user": user, "groups": groups_of(user), "resourceAttributes": attributes});
-        let review = direct.demand(Request::post(REVIEWS, &json!({"spec": spec})));
+        let review = direct.demand(Request::post(ACCESS_REVIEWS, &json!({"spec": spec})));
         if review.await.map_err(|_| hang_up())?["status"]["allowed"] != true {
             return Err(Box::new(refusal(user, &attributes)));
         }

@@ -12,7 +12,9 @@ use flate2::read::GzDecoder;
 use regex::Regex;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{FILE_NAME, Scenario, entries_of, is_by_product, verbs::Requirement};
+use super::{
+    FILE_NAME, Scenario, entries_of, is_by_product, source::decode_text, verbs::Requirement,
+};
 use crate::support::pattern;
 
 /// A larger file is a program or data, not something that a person wrote.
@@ -153,7 +155,7 @@ impl Reach<'_> {
 /// A file's text, or those of the files in a packaged chart.
 fn texts_in(name: &str, bytes: Vec<u8>, depth: usize) -> Vec<String> {
     if !name.ends_with(".tgz") || depth == 0 {
-        return Vec::from_iter(text_of(bytes));
+        return Vec::from_iter(decode_text(Path::new(name), bytes).ok());
     }
     let mut archive = tar::Archive::new(GzDecoder::new(&bytes[..]).take(MAX_FILE_BYTES));
     let mut texts = Vec::new();
@@ -170,17 +172,6 @@ fn texts_in(name: &str, bytes: Vec<u8>, depth: usize) -> Vec<String> {
         }
     }
     texts
-}
-
-/// kubectl reads UTF-16 too.
-fn text_of(bytes: Vec<u8>) -> Option<String> {
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return String::from_utf8(bytes).ok(),
-    };
-    let units: Vec<u16> = bytes.as_chunks().0.iter().map(|pair| unit(*pair)).collect();
-    String::from_utf16(&units).ok()
 }
 
 #[cfg(test)]

@@ -62,13 +62,8 @@ impl Source {
         Self::decode(path, bytes)
     }
 
-    /// UTF-8, or UTF-16 with a byte-order mark as PowerShell writes it: what kubectl accepts.
     fn decode(path: &Path, bytes: Vec<u8>) -> Result<Arc<Self>, Problem> {
-        let mut text = match bytes.as_slice() {
-            [0xff, 0xfe, ..] => decode_utf16(path, &bytes, u16::from_le_bytes)?,
-            [0xfe, 0xff, ..] => decode_utf16(path, &bytes, u16::from_be_bytes)?,
-            _ => decode_utf8(path, bytes)?,
-        };
+        let mut text = decode_text(path, bytes)?;
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
@@ -115,6 +110,15 @@ impl Source {
             .path(path)
             .annotation(AnnotationKind::Primary.span(caret));
         group.element(snippet)
+    }
+}
+
+/// UTF-8, or UTF-16 with a byte-order mark as PowerShell writes it: what kubectl accepts.
+pub(super) fn decode_text(path: &Path, bytes: Vec<u8>) -> Result<String, Problem> {
+    match bytes.as_slice() {
+        [0xff, 0xfe, ..] => decode_utf16(path, &bytes, u16::from_le_bytes),
+        [0xfe, 0xff, ..] => decode_utf16(path, &bytes, u16::from_be_bytes),
+        _ => decode_utf8(path, bytes),
     }
 }
 

@@ -8,8 +8,8 @@ use super::{
     entry::{Show, answer, counted},
     mask::Kept,
     object::{
-        self, LAST_APPLIED, crd_versions, fields, helm_contents, helm_release, is_crd, limited,
-        ownership, uncut_fields,
+        self, LAST_APPLIED, crd_versions, helm_contents, helm_release, is_crd, limited, ownership,
+        uncut_fields, with_long_texts_cut,
     },
 };
 use crate::{
@@ -130,12 +130,12 @@ fn differences(before: &Value, after: &Value, appliers: Option<&[&str]>, masks: 
         cover(&mut entry, masks, || helm_contents(after, masks));
         return entry;
     }
-    let old = fields(before, masks);
-    let new = fields(after, masks);
+    let uncut = [before, after].map(|object| uncut_fields(object, masks));
+    let [old, new] = uncut.clone().map(with_long_texts_cut);
     let mut changes = LeafChanges::between(&old, &new);
     let mut changed: Entry = changes.changed.iter().map(old_and_new).collect();
     if appliers.is_some() {
-        changed.extend(replaced_noise(before, after, masks));
+        changed.extend(replaced_noise(before, after, &uncut, masks));
     }
     let mut left_out = Vec::new();
     if is_crd(after) && crd_versions(before) != crd_versions(after) {
@@ -183,15 +183,11 @@ fn inline(value: &Value) -> String {
 
 /// An address or a certificate is noise, but its being replaced is not. Whether a time or a
 /// resource version moves on turns on the clock.
-fn replaced_noise(before: &Value, after: &Value, masks: &Masks) -> Entry {
+fn replaced_noise(before: &Value, after: &Value, masked: &[Entry; 2], masks: &Masks) -> Entry {
     let raw = |object| content::fields(&content::without_bookkeeping(object));
     let changes = LeafChanges::between(&raw(before), &raw(after));
     let mut replaced = Entry::new();
-    if changes.changed.is_empty() && changes.added.is_empty() {
-        return replaced;
-    }
-    let old = uncut_fields(before, masks);
-    let new = uncut_fields(after, masks);
+    let [old, new] = masked;
     let is_of_the_clock = |text: &str| ["<time>", "<rv>"].iter().any(|it| text.contains(it));
     // kubectl's annotation only repeats the other fields.
     for ChangedLeaf { path, .. } in &changes.changed {

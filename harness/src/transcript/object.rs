@@ -54,8 +54,11 @@ pub(super) fn uncut_fields(object: &Value, masks: &Masks) -> Entry {
 }
 
 /// By path, masked, and with long texts cut.
-pub(super) fn fields(object: &Value, masks: &Masks) -> Entry {
-    let mut fields = uncut_fields(object, masks);
+fn fields(object: &Value, masks: &Masks) -> Entry {
+    with_long_texts_cut(uncut_fields(object, masks))
+}
+
+pub(super) fn with_long_texts_cut(mut fields: Entry) -> Entry {
     for (path, value) in &mut fields {
         let text = value.text();
         if path.ends_with(LAST_APPLIED) {

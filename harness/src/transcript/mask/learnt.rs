@@ -10,14 +10,13 @@ use regex::{Captures, Regex};
 
 use super::{SecretFinder, patterns::mask_where};
 use crate::{
-    model::{KnownNoise, Noise, SecretValue},
+    model::{KnownNoise, Noise, SUFFIX_LENGTH, SecretValue},
     scenario::Spelled,
     support::pattern,
 };
 
 /// The server leaves vowels and the digits that look like them out of the names that it makes.
 const SUFFIX_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
-const SUFFIX_LENGTH: usize = 5;
 
 #[derive(Debug, Default)]
 pub(super) struct Learnt {

@@ -1,5 +1,6 @@
 //! Masks the values in an object. A key's name alone never makes its value noise.
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{Kept, Masks, clock};
@@ -33,20 +34,12 @@ impl Masks {
     /// A map with masked keys. Those that now read the same are numbered, in the order of their
     /// values.
     pub(in crate::transcript) fn map_of(&self, entries: Vec<(&str, Value)>) -> JsonMap {
-        let mut by_mask = JsonMap::new();
+        let mut by_mask = IndexMap::<String, Vec<Value>>::new();
         for (key, value) in entries {
-            let alike = by_mask
-                .entry(self.key(key))
-                .or_insert(Value::Array(Vec::new()));
-            if let Value::Array(alike) = alike {
-                alike.push(value);
-            }
+            by_mask.entry(self.key(key)).or_default().push(value);
         }
         let mut map = JsonMap::new();
-        for (key, alike) in by_mask {
-            let Value::Array(mut alike) = alike else {
-                continue;
-            };
+        for (key, mut alike) in by_mask {
             if alike.len() > 1 {
                 alike.sort_by_cached_key(Value::to_string);
             }
