@@ -45,5 +45,6 @@ pub(crate) fn write(line: &str, before: ObjectState, after: ObjectState) -> Writ
         finished: std::time::Instant::now(),
         before: Some(before),
         after: Some(after),
+        simulated: None,
     }
 }

@@ -5,7 +5,6 @@
 
 use std::{collections::BTreeSet, fmt, sync::Arc};
 
-use async_trait::async_trait;
 use http::StatusCode;
 use serde_json::Value;
 use tokio::sync::Mutex;
@@ -14,7 +13,7 @@ use crate::{
     api::{ApiError, Connection, Request},
     cluster::{Cluster, Health},
     model::{FieldPath, Json, ObjectKey, diff::first_mismatch},
-    proxy::{Caller, Reactor},
+    proxy::Caller,
 };
 
 /// Two managers that still undo each other after this many rounds always will.
@@ -201,9 +200,8 @@ impl Controllers {
     }
 }
 
-#[async_trait]
-impl Reactor for Controllers {
-    async fn react(&self) {
+impl Controllers {
+    pub async fn react(&self) {
         if !self.health.can_read_objects() {
             return;
         }

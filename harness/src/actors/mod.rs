@@ -1,11 +1,13 @@
-//! What acts on a cluster beside the steps themselves: programs and controllers.
+//! What acts on a cluster beside the steps themselves: programs, controllers and simulated workloads.
 
 mod controllers;
 mod program;
+mod workloads;
 mod workspace;
 
 pub(crate) use self::{
     controllers::{Controller, Controllers, Reaction},
     program::{Launch, OutputFiles, Program, ProgramError},
+    workloads::Workloads,
     workspace::Workspace,
 };

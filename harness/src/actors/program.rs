@@ -13,13 +13,20 @@ use std::{
 use tokio::process::Command;
 
 use crate::{
+    api::Login,
     proxy::Caller,
-    support::{Supervised, blocking},
+    support::{
+        Supervised, blocking,
+        pki::{Authority, Identity, PkiError},
+    },
 };
 
 const MAX_OUTPUT_MIB: u64 = 256;
 const LAST_LINES: usize = 10;
 const LAST_BYTES: u64 = 16 << 10;
+/// Where controller-runtime looks, under `$TMPDIR`, unless it is told otherwise.
+const CERTIFICATE_FOLDER: &str = "k8s-webhook-server/serving-certs";
+const STREAMS: [&str; 2] = ["stdout", "stderr"];
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ProgramError {
@@ -44,6 +51,11 @@ pub(crate) struct Launch {
     /// Binaries to put first on the PATH.
     pub tools: Vec<PathBuf>,
     pub keeps_cache: bool,
+    pub login: Option<Login>,
+    /// For a program that serves webhooks.
+    pub certificate: Option<Identity>,
+    /// Variables of skewer's. `$(NAME)` in an argument or in `env` stands for one, as in a pod.
+    pub provided: Vec<(&'static str, String)>,
 }
 
 pub(super) struct Folders {
@@ -58,7 +70,8 @@ pub(crate) struct Program {
     pub process: Supervised,
     pub output: OutputFiles,
     /// Keeps the program's token valid.
-    pub(super) caller: Arc<Caller>,
+    pub caller: Arc<Caller>,
+    command: Command,
 }
 
 /// Files, since a pipe stays open for as long as any grandchild lives.
@@ -73,9 +86,25 @@ impl Program {
         let status = self.process.exited()?;
         (status != 0 && !self.caller.exit_was_injected(status)).then_some(status)
     }
+
+    /// Starts it again as before. Its output goes on in the same files.
+    pub fn restart(&mut self) -> io::Result<()> {
+        self.process.kill_rest();
+        self.command
+            .stdin(File::open(self.output.folder.join("stdin"))?);
+        self.process = Supervised::spawn(&mut self.command)?;
+        self.caller.set_process(self.process.group.clone());
+        Ok(())
+    }
 }
 
 impl Launch {
+    /// Gives the program a port and a certificate to serve webhooks with.
+    pub fn serve_at(&mut self, port: u16) -> Result<(), PkiError> {
+        self.certificate = Some(Authority::new("skewer-program")?.issue("program", &[])?);
+        self.provided.push(("SKEWER_PORT", port.to_string()));
+        Ok(())
+    }
     pub(super) async fn start(
         self,
         folders: Folders,
@@ -95,15 +124,31 @@ impl Launch {
             process,
             output,
             caller,
+            command,
         })
     }
 
     /// Writes the program's files.
-    fn prepare(self, folders: &Folders, kubeconfig: &str) -> io::Result<Command> {
+    fn prepare(mut self, folders: &Folders, kubeconfig: &str) -> io::Result<Command> {
         let Folders { working, home, own } = folders;
         fs::create_dir_all(home)?;
         write_private(&own.join("kubeconfig"), kubeconfig)?;
         fs::write(own.join("stdin"), &self.stdin)?;
+        if let Some(certificate) = &self.certificate {
+            let folder = own.join(CERTIFICATE_FOLDER);
+            fs::create_dir_all(&folder)?;
+            fs::write(folder.join("tls.crt"), certificate.pem())?;
+            write_private(&folder.join("tls.key"), &certificate.key_pem())?;
+            self.provided
+                .push(("SKEWER_CERT_DIR", folder.to_string_lossy().into()));
+        }
+        let expand = |text: &String| {
+            let replace = |text: String, (name, value): &(&str, String)| {
+                text.replace(&format!("$({name})"), value)
+            };
+            self.provided.iter().fold(text.clone(), replace)
+        };
+
         // kubectl's discovery cache outlives CRD changes, so by default each step starts with none.
         let cache = if self.keeps_cache { home } else { own }.join("cache");
 
@@ -114,7 +159,7 @@ impl Launch {
             command.env("PATH", path_with(&self.tools, &own.join("bin"))?);
         }
         command
-            .args(self.arguments)
+            .args(self.arguments.iter().map(expand))
             .current_dir(working)
             .env("HOME", home)
             .env("TMPDIR", own)
@@ -122,7 +167,8 @@ impl Launch {
             .env("KUBECACHEDIR", cache)
             .envs([("NO_PROXY", no_proxy()), ("no_proxy", no_proxy())])
             .envs([("TZ", "UTC"), ("LC_ALL", "C"), ("NO_COLOR", "1")])
-            .envs(self.env)
+            .envs(self.provided.clone())
+            .envs(self.env.iter().map(|(name, value)| (name, expand(value))))
             .stdin(File::open(own.join("stdin"))?)
             .stdout(File::create(own.join("stdout"))?)
             .stderr(File::create(own.join("stderr"))?);
@@ -186,11 +232,34 @@ impl OutputFiles {
         blocking(move || Ok((read("stdout")?, read("stderr")?))).await
     }
 
+    /// Up to the last `max_bytes` of standard output and of standard error.
+    pub async fn ends(&self, max_bytes: u64) -> [String; 2] {
+        let paths = STREAMS.map(|name| self.folder.join(name));
+        let end = move |path: PathBuf| read_end(&path, max_bytes).unwrap_or_default().0;
+        blocking(move || paths.map(end)).await
+    }
+
+    /// How many bytes it has printed to standard output and to standard error.
+    pub fn lengths(&self) -> [u64; 2] {
+        STREAMS.map(|name| fs::metadata(self.folder.join(name)).map_or(0, |it| it.len()))
+    }
+
+    /// What it has printed since it had these [lengths](Self::lengths).
+    pub async fn since(&self, lengths: [u64; 2]) -> [String; 2] {
+        let folder = self.folder.clone();
+        let rest = move |stream: usize| -> io::Result<String> {
+            let mut file = File::open(folder.join(STREAMS[stream]))?;
+            file.seek(SeekFrom::Start(lengths[stream]))?;
+            let mut bytes = Vec::new();
+            file.take(MAX_OUTPUT_MIB << 20).read_to_end(&mut bytes)?;
+            Ok(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        blocking(move || [0, 1].map(|stream| rest(stream).unwrap_or_default())).await
+    }
+
     /// The end of what it printed, for an error message.
     pub async fn last_lines(&self) -> String {
-        let paths = ["stdout", "stderr"].map(|name| self.folder.join(name));
-        let end = |path: PathBuf| read_end(&path, LAST_BYTES).unwrap_or_default().0;
-        let [stdout, stderr] = blocking(move || paths.map(end)).await;
+        let [stdout, stderr] = self.ends(LAST_BYTES).await;
         let lines: Vec<&str> = stdout.lines().chain(stderr.lines()).collect();
         if lines.is_empty() {
             return "it printed nothing".to_owned();

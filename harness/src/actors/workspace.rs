@@ -53,7 +53,7 @@ impl Workspace {
     /// Starts a program whose kubeconfig leads to `proxy`.
     pub async fn start(
         &self,
-        launch: Launch,
+        mut launch: Launch,
         proxy: &Proxy,
         caller: Arc<Caller>,
     ) -> Result<Program, ProgramError> {
@@ -62,15 +62,16 @@ impl Workspace {
             home: self.scratch.path().join("home"),
             own: self.new_folder().await?,
         };
-        let kubeconfig = proxy
-            .kubeconfig_for_program(&caller, launch.keeps_cache)
+        let address = proxy
+            .address_for_program(&caller, launch.keeps_cache)
             .await?;
+        let kubeconfig = proxy.kubeconfig_at(address, &caller, launch.login.as_ref());
+        if launch.login.is_some() {
+            launch
+                .provided
+                .push(("SKEWER_SERVER", format!("https://{address}")));
+        }
         launch.start(folders, kubeconfig, caller).await
-    }
-
-    /// Removes the programs' files.
-    pub async fn close(self) {
-        blocking(|| drop(self)).await;
     }
 }
 

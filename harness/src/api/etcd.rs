@@ -58,6 +58,16 @@ impl Range {
 }
 
 #[derive(Message)]
+struct KeysRequest {
+    #[prost(string, tag = "1")]
+    key: String,
+    #[prost(string, tag = "2")]
+    end: String,
+    #[prost(bool, tag = "8")]
+    keys_only: bool,
+}
+
+#[derive(Message)]
 struct RangeResponse {
     #[prost(message, optional, tag = "1")]
     header: Option<Header>,
@@ -75,6 +85,8 @@ struct Header {
 struct Entry {
     #[prost(bytes = "bytes", tag = "1")]
     key: Bytes,
+    #[prost(int64, tag = "3")]
+    revision: i64,
     #[prost(bytes = "bytes", tag = "5")]
     value: Bytes,
 }
@@ -185,6 +197,27 @@ impl Etcd {
         Ok(objects)
     }
 
+    /// It goes up with every write.
+    pub async fn revision(&self) -> Result<i64, EtcdError> {
+        let now: RangeResponse = self.call("KV/Range", Range::of("/")).await?;
+        Ok(now.header.unwrap_or_default().revision)
+    }
+
+    /// When each object was last written, by its key as [`Self::registry`] names it.
+    pub async fn revisions(&self) -> Result<BTreeMap<String, i64>, EtcdError> {
+        let request = KeysRequest {
+            key: REGISTRY.to_owned(),
+            end: REGISTRY_END.to_owned(),
+            keys_only: true,
+        };
+        let response: RangeResponse = self.call("KV/Range", request).await?;
+        let revision = |entry: Entry| {
+            let key = String::from_utf8_lossy(&entry.key[REGISTRY.len()..]);
+            (key.into_owned(), entry.revision)
+        };
+        Ok(response.entries.into_iter().map(revision).collect())
+    }
+
     /// Sets or deletes keys, named as [`Self::registry`] names them.
     pub async fn write_registry(&self, writes: &[Write<'_>]) -> Result<(), EtcdError> {
         for transaction in transactions(writes) {
@@ -196,9 +229,8 @@ impl Etcd {
     /// Discards all history up to now, as the API server's own compactor does, and returns the
     /// oldest revision that is left.
     pub async fn compact(&self) -> Result<i64, EtcdError> {
-        let now: RangeResponse = self.call("KV/Range", Range::of("/")).await?;
         // The announcement makes this revision, so the newest that a client can hold goes too.
-        let revision = now.header.unwrap_or_default().revision + 1;
+        let revision = self.revision().await? + 1;
         let announcement = Put {
             key: COMPACTED_REVISION.to_owned(),
             value: revision.to_string().into(),

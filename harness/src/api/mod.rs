@@ -11,7 +11,7 @@ pub(crate) use self::{
     connection::{ApiError, Connection, kube_client},
     discovery::find_resource,
     etcd::{Etcd, EtcdError},
-    kubeconfig::kubeconfig,
+    kubeconfig::{Login, kubeconfig},
     reply::Reply,
     request::Request,
 };

@@ -29,6 +29,32 @@ pub(crate) async fn fresh_cache(direct: &Connection, collection: &str) -> Result
     timed("fresh_cache", until_fresh(direct, collection)).await
 }
 
+/// [`fresh_cache`] for each built-in resource that has one of these keys in etcd.
+pub(crate) async fn fresh_caches(direct: &Connection, keys: &[String]) -> Result<(), ApiError> {
+    let stored_as = |key: &'_ String| {
+        key.split('/')
+            .take(2)
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    let names: BTreeSet<String> = keys.iter().flat_map(stored_as).collect();
+    let groups = direct.demand(Request::get("/apis")).await?;
+    let versions = groups["groups"]
+        .items()
+        .iter()
+        .map(|it| &it["preferredVersion"]["groupVersion"]);
+    let roots = versions.map(|version| format!("/apis/{}", version.text()));
+    for root in roots.chain(["/api/v1".to_owned()]) {
+        for resource in direct.look(&root).await?.unwrap_or_default()["resources"].items() {
+            let plural = resource["name"].text();
+            if names.contains(plural) {
+                fresh_cache(direct, &format!("{root}/{plural}")).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
 async fn until_warm(cluster: &Cluster, collection: &str) -> Result<(), ApiError> {
     let direct = &cluster.direct;
     let mut poll = Poll::new();

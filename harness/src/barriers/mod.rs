@@ -26,7 +26,7 @@ use futures::future::BoxFuture;
 
 use self::sentinel::Sentinels;
 pub(crate) use self::{
-    cache::{fresh_cache, warm_cache},
+    cache::{fresh_cache, fresh_caches, warm_cache},
     compaction::compacted_caches,
     crd::LONG_AGO,
 };

@@ -84,6 +84,7 @@ fn suite(args: &RunArgs, setup: &Setup, focus: Focus, terminal: Arc<Terminal>) -
     let mut runner = setup.runner(if args.fresh { 0 } else { warm });
     runner.is_fresh = args.fresh;
     runner.focus = focus;
+    runner.keeps_programs = args.keep;
     Suite {
         runner,
         snapshots: Snapshots::new(args.snapshots.folder()),

@@ -26,7 +26,7 @@ const HOUSEKEEPING: [&str; 10] = [
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Checkpoint(BTreeMap<String, Bytes>);
 
-fn is_housekeeping(key: &str) -> bool {
+pub(crate) fn is_housekeeping(key: &str) -> bool {
     HOUSEKEEPING.iter().any(|entry| {
         if entry.ends_with('/') {
             key.starts_with(entry)

@@ -5,9 +5,13 @@ use std::{
     sync::Arc,
 };
 
+use super::ClusterError;
 use crate::{
     api::{Connection, Etcd, Request},
-    support::pki::{self, Authority, PkiError},
+    support::{
+        Port,
+        pki::{self, Authority, PkiError},
+    },
 };
 
 /// Made before the cluster boots, and handed to it.
@@ -15,6 +19,10 @@ pub(crate) struct Credentials {
     pub authority: Authority,
     /// Separate from the cluster's, since etcd admits any certificate that its authority signed.
     pub etcd_authority: Authority,
+    /// Signs the certificate that the API server shows to aggregated APIs.
+    pub front_proxy_authority: Authority,
+    /// Signs both ends of the API server's way out.
+    pub egress_authority: Authority,
     /// The bearer token of the user `skewer`, an administrator.
     pub token: String,
 }
@@ -24,6 +32,8 @@ impl Credentials {
         Ok(Self {
             authority: Authority::new("kubernetes")?,
             etcd_authority: Authority::new("etcd-ca")?,
+            front_proxy_authority: Authority::new("front-proxy-ca")?,
+            egress_authority: Authority::new("egress-ca")?,
             token: pki::token()?,
         })
     }
@@ -40,6 +50,7 @@ pub(super) struct Connections {
     pub direct: Connection,
     pub etcd: Etcd,
     pub host: Host,
+    pub egress: Arc<Port>,
 }
 
 /// This machine, as the API server sees it.
@@ -67,7 +78,7 @@ impl Connections {
         api_server: SocketAddr,
         etcd: SocketAddr,
         host: Host,
-    ) -> Result<Self, PkiError> {
+    ) -> Result<Self, ClusterError> {
         let api_server_tls = credentials.authority.client_config(None)?;
         let etcd_identity = credentials.etcd_authority.issue("skewer", &[])?;
         let etcd_tls = credentials
@@ -76,6 +87,7 @@ impl Connections {
         Ok(Self {
             direct: Connection::new(api_server, api_server_tls).with_token(&credentials.token),
             etcd: Etcd::new(etcd, etcd_tls),
+            egress: Arc::new(Port::reserve(host.listen)?),
             credentials,
             host,
         })

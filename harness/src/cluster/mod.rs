@@ -3,6 +3,7 @@
 mod backend;
 mod checkpoint;
 mod connections;
+mod egress;
 mod error;
 mod flags;
 mod health;
@@ -12,7 +13,7 @@ mod running;
 
 pub(crate) use self::{
     backend::Backend,
-    checkpoint::Checkpoint,
+    checkpoint::{Checkpoint, is_housekeeping},
     connections::{Credentials, Host},
     error::ClusterError,
     health::Health,

@@ -12,7 +12,7 @@ use super::{ClusterError, Credentials, Health, Host, connections::Connections};
 use crate::{
     api::{Connection, Etcd, Request},
     model::Minor,
-    support::{Locked, Poll},
+    support::{Locked, Poll, Port},
 };
 
 /// How long a server may take from closing its port to being seen as dead.
@@ -29,6 +29,10 @@ pub(super) trait ControlPlane: Send + Sync {
 
     /// Kills all but etcd.
     async fn kill(&mut self) -> Result<(), ClusterError>;
+
+    async fn stop_controller_manager(&mut self) -> Result<(), ClusterError>;
+
+    async fn start_controller_manager(&mut self, minor: Minor) -> Result<(), ClusterError>;
 
     async fn pause_etcd(&mut self, is_paused: bool) -> Result<(), ClusterError>;
 
@@ -49,6 +53,8 @@ pub(crate) struct Cluster {
     pub direct: Connection,
     pub etcd: Etcd,
     pub host: Host,
+    /// Where the API server asks for each connection that it wants.
+    pub egress: Arc<Port>,
     pub health: Arc<Health>,
     minor: Mutex<Minor>,
     control_plane: tokio::sync::Mutex<Box<dyn ControlPlane>>,
@@ -62,6 +68,7 @@ impl Cluster {
             direct: connections.direct,
             etcd: connections.etcd,
             host: connections.host,
+            egress: connections.egress,
             health: Arc::default(),
             minor: Mutex::new(minor),
             control_plane: tokio::sync::Mutex::new(Box::new(control_plane)),
@@ -89,6 +96,20 @@ impl Cluster {
         self.control_plane.lock().await.kill().await?;
         self.health.set_server_down(true);
         Ok(())
+    }
+
+    /// For a cluster with `controllers`.
+    pub async fn stop_controller_manager(&self) -> Result<(), ClusterError> {
+        self.control_plane
+            .lock()
+            .await
+            .stop_controller_manager()
+            .await
+    }
+
+    pub async fn start_controller_manager(&self) -> Result<(), ClusterError> {
+        let mut control_plane = self.control_plane.lock().await;
+        control_plane.start_controller_manager(self.minor()).await
     }
 
     pub async fn pause_etcd(&self, is_paused: bool) -> Result<(), ClusterError> {

@@ -60,7 +60,7 @@ impl Runner {
         };
         let work = driver.pass.unless_a_server_dies(Box::pin(work(&driver)));
         let result = self.pool.unless_interrupted(work).await;
-        match driver.pass.end().await.crashes.into_iter().next() {
+        match driver.pass.end(false).await.crashes.into_iter().next() {
             Some(problem) => Err(DriveError::BackgroundProgram(problem)),
             None => Ok(result?),
         }

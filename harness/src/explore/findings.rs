@@ -14,7 +14,7 @@ use crate::{
         verbs::Race,
     },
     schedule::Ending,
-    steps::{PassEnd, never_fired},
+    steps::{Arrangement, PassEnd},
     transcript::{self, Masks, OrderEnding},
 };
 
@@ -29,8 +29,8 @@ pub(super) struct Findings<'a> {
     pub unmet: Vec<Problem>,
     /// The `sometimes` claims that some order has met.
     met: BTreeSet<Span>,
-    /// Each fault, and whether it has fired in any order. It need not fire in all.
-    faults: BTreeMap<Span, bool>,
+    /// Each with whether it was met in any order. It need not be in all.
+    arrangements: BTreeMap<Arrangement, bool>,
     /// The steps that were judged in some order, and the captures that got a value in one.
     reached: BTreeSet<Span>,
     missed_captures: BTreeMap<Option<Span>, Problem>,
@@ -114,7 +114,7 @@ impl<'a> Findings<'a> {
             groups: Vec::new(),
             unmet: Vec::new(),
             met: BTreeSet::new(),
-            faults: BTreeMap::new(),
+            arrangements: BTreeMap::new(),
             reached: BTreeSet::new(),
             missed_captures: BTreeMap::new(),
             bystanders: BTreeSet::new(),
@@ -135,8 +135,8 @@ impl<'a> Findings<'a> {
         let missed = order.missed_captures.iter();
         self.missed_captures
             .extend(missed.map(|it| (it.span(), it.clone())));
-        for fault in end.faults {
-            *self.faults.entry(fault.step).or_default() |= fault.has_fired;
+        for (arrangement, is_met) in end.arrangements {
+            *self.arrangements.entry(arrangement).or_default() |= is_met;
         }
         if order.ending == Ending::Redundant {
             return Ok(());
@@ -263,9 +263,9 @@ impl<'a> Findings<'a> {
                 problems.push(Problem::at(check.span, message));
             }
         }
-        for (&step, &has_fired) in &self.faults {
-            if !has_fired {
-                problems.push(never_fired(step));
+        for (arrangement, is_met) in &self.arrangements {
+            if !is_met {
+                problems.push(arrangement.never_met());
             }
         }
         for (claim, how_often) in claims(self.step) {

@@ -13,9 +13,14 @@ use super::{
 };
 use crate::{
     cluster::ClusterError,
+    proxy::Caller,
     record::{Bystander, NamedRecords, OrderRecord, StepRecord},
-    scenario::{Problem, verbs::Race},
-    schedule::{Access, Ending, Gate, Move, Plan, conduct},
+    scenario::{
+        Problem,
+        verbs::{ProgramActor, Race, USUAL_SILENCE},
+    },
+    schedule::{Access, Ending, Gate, Move, Plan, Seat, conduct},
+    steps::Pass,
 };
 
 /// Which requests wait for their turn.
@@ -67,20 +72,26 @@ impl Rest for OrderPlan<'_> {
         let surroundings = surroundings::of(pass, self.quotas).await;
         let gate = Gate::new(race.actors.len(), surroundings, self.holds);
         let followers = traffic::follow(pass);
+        let seated = SeatedPrograms::new(pass, race, &gate);
 
         let mut parts: Vec<Part> = race.actors.iter().map(|_| Part::default()).collect();
         let (moves, ending) = tokio::select! {
-            ended = conduct(&gate, self.plan, self.limit) => ended,
-            never = act(sequence, race, scope, alone, &gate, &mut parts) => match never {},
+                    ended = conduct(&gate, self.plan, self.limit) => ended,
+                    never = act(sequence, race, scope, alone, &gate, &mut parts) => match never {},
+            () = pass.until_a_program_crashes(), if !race.programs.is_empty() => return Err(Halt::Failed),
         };
+        drop(seated);
         gate.close();
-        let mut traffic = Traffic::of(pass, &gate, followers).await?;
+        let mut traffic = Traffic::of(pass, race, &gate, followers).await?;
         if alone.is_some() {
             self.quotas.learn(pass).await?;
         }
 
         let mut order = Order::new(race, &moves, ending);
         for (actor, part) in race.actors.iter().zip(parts) {
+            if actor.steps.is_empty() {
+                continue;
+            }
             let steps = order.take_in(part)?;
             let name = actor.name.clone();
             order.record.actors.push(NamedRecords { name, steps });
@@ -103,6 +114,38 @@ impl Rest for OrderPlan<'_> {
     }
 }
 
+/// The programs that are actors. Their requests pass the gate until this is dropped.
+struct SeatedPrograms(Vec<Arc<Caller>>);
+
+impl SeatedPrograms {
+    fn new(pass: &Pass<'_>, race: &Race, gate: &Arc<Gate>) -> Self {
+        let mut callers = Vec::new();
+        for (&actor, ProgramActor { program, silence }) in &race.programs {
+            let Some((cluster, caller)) = pass.running_program(program) else {
+                gate.mark_done(actor);
+                continue;
+            };
+            gate.mark_program(actor, silence.map_or(USUAL_SILENCE, |it| it.0));
+            let gate = gate.clone();
+            caller.set_hold(Some(Arc::new(Seat {
+                gate,
+                actor,
+                cluster,
+            })));
+            callers.push(caller);
+        }
+        Self(callers)
+    }
+}
+
+impl Drop for SeatedPrograms {
+    fn drop(&mut self) {
+        for caller in &self.0 {
+            caller.set_hold(None);
+        }
+    }
+}
+
 /// Runs the actors side by side. It is the conductor that says when the order is over.
 async fn act(
     sequence: Sequence<'_>,
@@ -114,6 +157,9 @@ async fn act(
 ) -> Infallible {
     let mut actors = Vec::new();
     for (index, (actor, part)) in race.actors.iter().zip(parts).enumerate() {
+        if race.programs.contains_key(&index) {
+            continue;
+        }
         actors.push(async move {
             if alone.is_none_or(|only| only == index) {
                 let scope = scope.of_actor(gate, index);

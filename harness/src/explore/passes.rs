@@ -14,12 +14,12 @@ use super::{
 use crate::{
     cluster::ClusterError,
     model::{KnownNoise, SecretValue},
-    record::{NamedRecords, StepBody, StepRecord},
+    record::{NamedRecords, ProgramLog, StepBody, StepRecord},
     scenario::{
         Problem, Scenario, Step,
         verbs::{Action, NamedSteps, Requirement},
     },
-    steps::{Pass, PassEnd, never_fired},
+    steps::{Pass, PassEnd},
     testbed::Lease,
     transcript::Masks,
 };
@@ -53,8 +53,8 @@ pub(super) fn judge_background(end: &PassEnd, masks: &Masks) -> Vec<Problem> {
 /// Adds what is wrong at the end of a pass that ran all its steps.
 pub(super) fn conclude(unmet: &mut Vec<Problem>, end: PassEnd, masks: &Masks) {
     unmet.extend(judge_background(&end, masks));
-    let idle = end.faults.iter().filter(|fault| !fault.has_fired);
-    unmet.extend(idle.map(|fault| never_fired(fault.step)));
+    let idle = end.arrangements.iter().filter(|(_, is_met)| !is_met);
+    unmet.extend(idle.map(|(arrangement, _)| arrangement.never_met()));
     unmet.splice(..0, end.crashes);
 }
 
@@ -67,6 +67,7 @@ pub(super) struct Passes<'a> {
     /// Of whichever pass.
     pub unmet: Vec<Problem>,
     pub secrets: BTreeSet<SecretValue>,
+    pub programs: Vec<ProgramLog>,
     lease: &'a mut Lease,
     listener: Listener<'a>,
     prefix: Prefix<'a>,
@@ -89,6 +90,7 @@ impl<'a> Passes<'a> {
             arms: Vec::new(),
             unmet: Vec::new(),
             secrets: BTreeSet::new(),
+            programs: Vec::new(),
             lease,
             listener,
             prefix: Prefix::default(),
@@ -172,6 +174,7 @@ impl<'a> Passes<'a> {
         mut reused: Reused,
         rest: impl Rest<Output = T>,
     ) -> Result<(T, PassEnd), Halt> {
+        let has_failed_before = !self.unmet.is_empty();
         self.renew_testbeds().await?;
         // The log is no part of a checkpoint.
         if self.reads_log || self.runner.is_fresh {
@@ -193,7 +196,11 @@ impl<'a> Passes<'a> {
         };
         let work = pass.unless_a_server_dies(Box::pin(work));
         let result = pool.unless_interrupted(work).await;
-        let end = pass.end().await;
+        let mut end = pass.end(self.runner.keeps_programs).await;
+        self.lease.survivors = end.survivors.take();
+        if !has_failed_before {
+            self.programs = std::mem::take(&mut end.logs);
+        }
         self.secrets.extend(end.noise.secrets());
         match result {
             Ok(output) => Ok((output, end)),
@@ -206,6 +213,7 @@ impl<'a> Passes<'a> {
 
     /// Takes every testbed back to the checkpoints or to its boot, or failing that gets new ones.
     async fn renew_testbeds(&mut self) -> Result<(), ClusterError> {
+        self.lease.survivors = None;
         if self.are_testbeds_used {
             let is_reset =
                 !self.runner.is_fresh && self.lease.reset(self.prefix.checkpoints()).await;

@@ -78,7 +78,9 @@ impl Racing<'_, '_> {
             max_orders, seed, ..
         } = *self.race;
         let mut search = Search::new(max_orders, seed);
-        for actor in 0..self.race.actors.len() {
+        // A program does nothing alone. It reacts in the others' runs.
+        let programs = &self.race.programs;
+        for actor in (0..self.race.actors.len()).filter(|it| !programs.contains_key(it)) {
             let (alone, _) = self
                 .pass(Some(actor), Box::new(|_| false), Plan::Alone)
                 .await?;

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     cluster::ClusterError,
     model::{Minor, SecretValue},
-    record::RunRecord,
+    record::{ProgramLog, RunRecord},
     scenario::{ClusterSpec, Problem, Scenario, verbs::Requirement},
     steps::{Pass, client_for},
     testbed::{Lease, Pool},
@@ -24,6 +24,8 @@ pub(crate) struct Runner {
     /// Get new testbeds for every pass instead of resetting them.
     pub is_fresh: bool,
     pub focus: Focus,
+    /// Leave the programs of the last pass running, until the lease ends.
+    pub keeps_programs: bool,
 }
 
 /// The part of a scenario to play, if not all of it.
@@ -45,6 +47,7 @@ impl Runner {
             pool: Arc::new(pool),
             is_fresh: false,
             focus: Focus::default(),
+            keeps_programs: false,
         }
     }
 
@@ -108,8 +111,19 @@ impl Runner {
     ) -> Result<RunRecord, ClusterError> {
         let mut passes = Passes::new(self, scenario, lease, listener);
         let (steps, result) = passes.play(&scenario.steps, Scope::of(scenario)).await;
-        let Passes { unmet, secrets, .. } = passes;
-        record_of(scenario, Progress { steps, unmet }, secrets, result)
+        let Passes {
+            unmet,
+            secrets,
+            programs,
+            ..
+        } = passes;
+        record_of(
+            scenario,
+            Progress { steps, unmet },
+            secrets,
+            &programs,
+            result,
+        )
     }
 
     /// Runs the steps on a lease of one plain cluster, as it is.
@@ -124,7 +138,7 @@ impl Runner {
         {
             let problem = Problem::new(format!("{} needs clusters of its own", scenario.name()));
             progress.unmet.push(problem.help("use `Harness::replay`"));
-            return record_of(scenario, progress, BTreeSet::new(), Err(Halt::Failed));
+            return record_of(scenario, progress, BTreeSet::new(), &[], Err(Halt::Failed));
         }
         for testbed in lease.testbeds() {
             testbed.start_log().await?;
@@ -138,14 +152,15 @@ impl Runner {
         };
         let work = sequence.run(&scenario.steps, Scope::of(scenario), &mut progress);
         let result = pass.unless_a_server_dies(work).await;
-        let end = pass.end().await;
+        let mut end = pass.end(false).await;
+        let programs = std::mem::take(&mut end.logs);
         let secrets = end.noise.secrets().into_iter().collect();
         if result.is_ok() {
             conclude(&mut progress.unmet, end, masks);
         } else {
             progress.unmet.splice(..0, end.crashes);
         }
-        record_of(scenario, progress, secrets, result)
+        record_of(scenario, progress, secrets, &programs, result)
     }
 }
 
@@ -153,6 +168,7 @@ fn record_of(
     scenario: &Scenario,
     progress: Progress,
     secrets: BTreeSet<SecretValue>,
+    programs: &[ProgramLog],
     result: Result<(), Halt>,
 ) -> Result<RunRecord, ClusterError> {
     if let Err(Halt::Environment(error)) = result {
@@ -165,6 +181,10 @@ fn record_of(
         steps: progress.steps,
         unmet: unmet.map(|it| it.within(&scenario.source)).collect(),
         is_complete: result.is_ok(),
+        programs: programs
+            .iter()
+            .map(|it| it.reworded(|text| masks.without_secrets(text)))
+            .collect(),
         secrets,
     })
 }

@@ -236,7 +236,8 @@ impl<'a> Sequence<'a> {
     ) -> Result<(), Problem> {
         for capture in &step.captures {
             let name = &capture.name;
-            let Some(value) = last.and_then(|it| captured(&capture.source, it, as_shown)) else {
+            let value = last.and_then(|it| captured(step, &capture.source, it, as_shown));
+            let Some(value) = value else {
                 let message = format!("the step gave nothing to capture as `{name}`");
                 return Err(Problem::at(capture.span, message));
             };
@@ -304,9 +305,21 @@ impl<'a> Sequence<'a> {
     }
 }
 
-fn captured(source: &CaptureSource, outcome: &Outcome, as_shown: AsShown<'_>) -> Option<Value> {
+fn captured(
+    step: &Step,
+    source: &CaptureSource,
+    outcome: &Outcome,
+    as_shown: AsShown<'_>,
+) -> Option<Value> {
     match source {
-        CaptureSource::Field(path) => path.get(outcome.object.as_ref()?).cloned(),
+        CaptureSource::Field(path) => {
+            let mut object = outcome.object.as_ref();
+            // A Status has a `.status` and a `.kind` too, which a step that counts on success does not mean.
+            if !matches!(step.expect, Expect::Unstated(_)) {
+                object = object.or_else(|| outcome.failure.as_ref()?.status.as_ref());
+            }
+            path.get(object?).cloned()
+        }
         CaptureSource::Stdout => {
             let stdout = outcome.stdout().map(str::to_owned);
             Some(stdout.or_else(|| outcome.body(as_shown))?.trim_end().into())

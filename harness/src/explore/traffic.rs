@@ -10,6 +10,7 @@ use crate::{
     },
     proxy::{Exchange, Follower, Origin},
     record::{Bystander, FinalObject, OrderRecord},
+    scenario::verbs::Race,
     schedule::{Access, Act, Gate},
     steps::Pass,
 };
@@ -35,7 +36,9 @@ pub(super) fn follow(pass: &Pass<'_>) -> Vec<Follower> {
 fn bystander_behind(exchange: &Exchange) -> Option<Bystander> {
     match exchange.caller.as_ref().map(|caller| &caller.origin) {
         None => Some(Bystander::UnknownClient),
-        Some(Origin::Background { .. }) => Some(Bystander::BackgroundProgram),
+        Some(Origin::Background { .. } | Origin::Program { .. }) => {
+            Some(Bystander::BackgroundProgram)
+        }
         Some(_) => None,
     }
 }
@@ -44,13 +47,15 @@ fn bystander_behind(exchange: &Exchange) -> Option<Bystander> {
 /// there, even if they were too slow to in this order.
 fn background_reads(pass: &Pass<'_>, cluster: usize) -> Vec<Exchange> {
     let running = pass.running_in_background();
-    if running.is_empty() {
-        return Vec::new();
-    }
+
     let mut exchanges = pass.testbeds[cluster].proxy.journal().latest();
     exchanges.retain(|exchange| {
-        let origin = exchange.caller.as_ref().map(|caller| &caller.origin);
-        matches!(origin, Some(Origin::Background { line }) if running.contains(line))
+        let still_runs = match exchange.caller.as_ref().map(|caller| &caller.origin) {
+            Some(Origin::Background { line }) => running.contains(line),
+            Some(Origin::Program { name }) => pass.running_program(name).is_some(),
+            _ => false,
+        };
+        still_runs
             && exchange.arrived >= pass.began
             && exchange
                 .call
@@ -60,9 +65,18 @@ fn background_reads(pass: &Pass<'_>, cluster: usize) -> Vec<Exchange> {
     exchanges
 }
 
+fn actor_behind(exchange: &Exchange, race: &Race) -> Option<usize> {
+    let Some(name) = exchange.program() else {
+        return exchange.caller.as_ref()?.actor;
+    };
+    let mut programs = race.programs.iter();
+    programs.find_map(|(&index, actor)| (actor.program == name).then_some(index))
+}
+
 impl Traffic {
     pub async fn of(
         pass: &Pass<'_>,
+        race: &Race,
         gate: &Gate,
         followers: Vec<Follower>,
     ) -> Result<Self, ClusterError> {
@@ -77,7 +91,12 @@ impl Traffic {
                 .into_iter()
                 .chain(background_reads(pass, cluster))
             {
-                let actor = exchange.caller.as_ref().and_then(|caller| caller.actor);
+                let is_chatter = exchange
+                    .call
+                    .as_ref()
+                    .is_some_and(|it| it.object.is_chatter());
+                let actor = actor_behind(&exchange, race)
+                    .filter(|_| !is_chatter || exchange.program().is_none());
                 let access = gate.access_of(actor.unwrap_or(NO_ACTOR), cluster, &exchange);
                 if actor.is_some() {
                     traffic.add(access, &exchange);

@@ -73,6 +73,14 @@ impl ObjectKey {
         self.name.is_empty()
     }
 
+    /// Events and Leases are written all the time, and are no part of what a program achieves.
+    pub fn is_chatter(&self) -> bool {
+        matches!(
+            (self.group.as_str(), self.resource.as_str()),
+            ("" | "events.k8s.io", "events") | ("coordination.k8s.io", "leases")
+        )
+    }
+
     pub fn has_resource_of(&self, other: &Self) -> bool {
         self.group == other.group && self.resource == other.resource
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{FieldPath, JsonMap, Segment};
@@ -73,12 +74,43 @@ impl ByItem {
     }
 }
 
-/// Where `actual` first lacks what `subset` has. Lists match whole, item by item.
+/// Where `actual` first lacks what `subset` has. Lists match whole, item by item, and
+/// `{matches: REGEX}` stands for any text that matches.
 pub(crate) fn first_mismatch(actual: &Value, subset: &Value) -> Option<FieldPath> {
-    compare(subset, actual, ByItem::IfSameLength)
-        .into_iter()
-        .find(|difference| difference.left.is_some())
-        .map(|difference| difference.path)
+    let is_mismatch = |difference: &Difference<'_>| match (difference.left, difference.right) {
+        (None, _) => false,
+        (Some(wanted), Some(found)) => !is_or_matches(found, wanted),
+        (Some(_), None) => true,
+    };
+    let mut differences = compare(subset, actual, ByItem::IfSameLength).into_iter();
+    differences.find(is_mismatch).map(|it| it.path)
+}
+
+/// The expression in `{matches: REGEX}`.
+fn pattern_in(value: &Value) -> Option<Result<Regex, regex::Error>> {
+    let keys = value.as_object().filter(|keys| keys.len() == 1)?;
+    Some(Regex::new(keys.get("matches")?.as_str()?))
+}
+
+/// Whether `found` is `wanted`, or a scalar that its pattern matches.
+pub(crate) fn is_or_matches(found: &Value, wanted: &Value) -> bool {
+    match (pattern_in(wanted), found) {
+        (Some(Ok(pattern)), Value::String(text)) => pattern.is_match(text),
+        (Some(Ok(pattern)), Value::Number(_) | Value::Bool(_)) => {
+            pattern.is_match(&found.to_string())
+        }
+        _ => found == wanted,
+    }
+}
+
+/// What is wrong with a pattern that `subset` has where `actual` has a scalar. Elsewhere, `matches`
+/// may be a field like any other.
+pub(crate) fn broken_pattern(actual: &Value, subset: &Value) -> Option<regex::Error> {
+    let mut differences = compare(subset, actual, ByItem::IfSameLength).into_iter();
+    differences.find_map(|difference| {
+        difference.right?;
+        pattern_in(difference.left?)?.err()
+    })
 }
 
 /// Every scalar, empty collection and list of scalars in `value`, by path.

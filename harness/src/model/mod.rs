@@ -1,6 +1,7 @@
 //! Kubernetes as data: versions, objects, requests and how objects differ. No I/O.
 
 pub(crate) mod absence;
+mod account;
 mod call;
 mod clients;
 pub(crate) mod content;
@@ -9,6 +10,7 @@ mod etcd;
 mod field_path;
 pub(crate) mod helm;
 mod json;
+mod net;
 mod noise;
 pub(crate) mod owners;
 pub(crate) mod protobuf;
@@ -20,11 +22,13 @@ mod version;
 
 pub use self::version::{Minor, VersionError};
 pub(crate) use self::{
+    account::{ADMINISTRATOR, service_account, subject_of_token},
     call::{ApiVerb, Call, ObjectKey, object_in},
     clients::{ClientVersions, HelmMajor, Release},
     etcd::{EtcdPin, OLD_ETCD, OLDEST_FULL_ETCD, USUAL_ETCD},
     field_path::{FieldPath, Segment},
     json::{Json, JsonMap},
+    net::{Delta, NetChange},
     noise::{KnownNoise, Noise, NoiseLog, SUFFIX_LENGTH},
     resource::{
         ACCESS_REVIEWS, AGGREGATED_DISCOVERY, CRDS, Resource, escape, group_version_path,

@@ -6,6 +6,21 @@ use serde_json::Value;
 
 use crate::model::{FieldPath, Json, Segment};
 
+/// The manager of the statuses of simulated workloads.
+pub(crate) const SIMULATOR: &str = "skewer-simulated";
+
+/// The managers that write at moments of their own, and differ from one back end or minor to the
+/// next.
+pub(crate) const CONTROL_PLANE: [&str; 7] = [
+    SIMULATOR,
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kubelet",
+    "kubeadm",
+    "api-priority-and-fairness-config-producer-v1",
+];
+
 /// One entry of `managedFields`.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Owner<'a> {
@@ -99,6 +114,10 @@ impl<'a> Owner<'a> {
             subresource: entry["subresource"].text(),
             paths,
         }
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        CONTROL_PLANE.contains(&self.manager)
     }
 
     pub fn label(&self) -> String {

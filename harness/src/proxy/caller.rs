@@ -2,12 +2,12 @@
 
 use std::{
     fmt,
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex},
 };
 
 use async_trait::async_trait;
 
-use super::{Exchange, Follower, Journal};
+use super::{Activity, Exchange, Follower, Journal};
 use crate::{
     model::ObjectKey,
     scenario::verbs::Signal,
@@ -35,6 +35,10 @@ pub(crate) enum Origin {
     Background {
         line: usize,
     },
+    /// A program that `start` has started.
+    Program {
+        name: String,
+    },
     Controller {
         manager: String,
     },
@@ -56,10 +60,12 @@ pub(crate) type Permit = Box<dyn Send>;
 pub(crate) struct Caller {
     pub(super) token: String,
     pub identity: Arc<Identity>,
-    pub(super) hold: Option<Box<dyn Hold>>,
+    /// For a program that outlives its step.
+    pub activity: Option<Activity>,
+    hold: Mutex<Option<Arc<dyn Hold>>>,
     /// For a step: its writes, and the requests that met a fault.
     effects: Option<Follower>,
-    process: OnceLock<Group>,
+    process: Mutex<Option<Group>>,
     signals: Mutex<Signals>,
 }
 
@@ -80,6 +86,11 @@ fn number_of(signal: Signal) -> rustix::process::Signal {
     }
 }
 
+/// The exit status of a program that dies of the signal.
+pub(crate) fn death_by(signal: Signal) -> i32 {
+    128 + number_of(signal).as_raw()
+}
+
 impl Identity {
     pub fn of(origin: Origin) -> Self {
         Self {
@@ -95,6 +106,7 @@ impl fmt::Display for Origin {
         match self {
             Self::Step { verb, line } => write!(f, "{verb} on line {line}"),
             Self::Background { line } => write!(f, "the background program of line {line}"),
+            Self::Program { name } => write!(f, "the program {name}"),
             Self::Controller { manager } => write!(f, "the controller {manager}"),
             Self::Outside => f.write_str("a client outside the scenario"),
         }
@@ -118,12 +130,17 @@ impl Caller {
             is_own && (exchange.write.is_some() || !exchange.faults.is_empty())
         };
         let is_step = matches!(identity.origin, Origin::Step { .. });
+        let outlives_its_step = matches!(
+            identity.origin,
+            Origin::Background { .. } | Origin::Program { .. }
+        );
         Self {
             token,
             identity,
-            hold,
+            activity: outlives_its_step.then(Activity::default),
+            hold: Mutex::new(hold.map(Arc::from)),
             effects: is_step.then(|| journal.follow(is_own_effect)),
-            process: OnceLock::new(),
+            process: Mutex::default(),
             signals: Mutex::default(),
         }
     }
@@ -136,7 +153,17 @@ impl Caller {
             .unwrap_or_default()
     }
 
-    /// Only for a step does the proxy look at an object before and after a write.
+    pub(super) fn hold(&self) -> Option<Arc<dyn Hold>> {
+        self.hold.locked().clone()
+    }
+
+    pub fn set_hold(&self, hold: Option<Arc<dyn Hold>>) {
+        *self.hold.locked() = hold;
+    }
+
+    pub(super) fn is_started_program(&self) -> bool {
+        matches!(self.identity.origin, Origin::Program { .. })
+    }
     pub(super) fn is_step(&self) -> bool {
         self.effects.is_some()
     }
@@ -152,12 +179,13 @@ impl Caller {
 
     /// Names the program that a fault's `signal` goes to.
     pub fn set_process(&self, group: Group) {
-        self.process.get_or_init(|| group);
+        *self.process.locked() = Some(group);
+        *self.signals.locked() = Signals::default();
     }
 
     /// Says whether there was a program to signal.
-    pub(super) fn signal(&self, signal: Signal) -> bool {
-        let Some(group) = self.process.get() else {
+    pub fn signal(&self, signal: Signal) -> bool {
+        let Some(group) = self.process.locked().clone() else {
             return false;
         };
         let mut signals = self.signals.locked();
@@ -175,7 +203,7 @@ impl Caller {
     /// it was asked to. One that carried on has only itself to blame.
     pub fn exit_was_injected(&self, status: i32) -> bool {
         let signals = self.signals.locked();
-        let died_of = |signal: &Signal| status == 128 + number_of(*signal).as_raw();
+        let died_of = |signal: &Signal| status == death_by(*signal);
         signals.is_stopping || signals.sent.iter().any(died_of)
     }
 }

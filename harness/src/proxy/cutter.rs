@@ -1,4 +1,4 @@
-//! `cutWatch`: ends a watch after so many more events.
+//! The faults that act on a watch's events: `cutWatch` and `holdEvents`.
 
 use std::sync::Arc;
 
@@ -8,22 +8,20 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
 use tokio::sync::watch;
 
-use super::{Rule, Rules, framing::Framing, journal::Entry};
-use crate::{
-    model::Call,
-    support::serve::{Body, HangUp},
-};
+use super::{Activity, Rule, Rules, framing::Framing, journal::Entry};
+use crate::support::serve::{Body, HangUp};
 
 /// Stands in a watch's way. It holds one chunk at a time, however long the watch runs.
 pub(super) struct Cutter {
-    call: Call,
-    path: String,
     framing: Framing,
     entry: Entry,
+    activity: Option<Activity>,
     rules: watch::Receiver<Vec<Arc<Rule>>>,
     /// The rules that have counted this watch.
     counted_by: Vec<Arc<Rule>>,
     countdown: Option<Countdown>,
+    /// The rules that hold its events, each with whether it has held any yet.
+    holds: Vec<(Arc<Rule>, bool)>,
 }
 
 struct Countdown {
@@ -36,12 +34,12 @@ fn is_among(rules: &[Arc<Rule>], rule: &Arc<Rule>) -> bool {
 }
 
 impl Cutter {
-    pub fn new(call: Call, path: String, framing: Framing, entry: Entry, rules: &Rules) -> Self {
+    pub fn new(framing: Framing, entry: Entry, activity: Option<Activity>, rules: &Rules) -> Self {
         Self {
-            call,
-            path,
             framing,
             entry,
+            activity,
+            holds: Vec::new(),
             rules: rules.subscribe(),
             counted_by: Vec::new(),
             countdown: None,
@@ -65,7 +63,7 @@ impl Cutter {
             }) = &self.countdown
             {
                 rule.fire();
-                self.entry.update(|it| it.faults.push(rule.fault.clone()));
+                self.entry.meet(&rule.fault, self.activity.as_ref());
                 // Lets what has passed be flushed before the connection closes.
                 tokio::task::yield_now().await;
                 return Some(Err(HangUp));
@@ -78,23 +76,48 @@ impl Cutter {
                 }
                 frame = events.frame() => frame?,
             };
+            if frame.is_ok() {
+                self.until_released().await?;
+            }
             return Some(frame.map(|frame| self.count(frame.into_data().unwrap_or_default())));
         }
     }
 
-    /// Starts the countdown of a new rule, and stops that of one which was healed.
+    /// `None` if the proxy has gone meanwhile.
+    async fn until_released(&mut self) -> Option<()> {
+        while !self.holds.is_empty() {
+            for (rule, has_fired) in &mut self.holds {
+                if !std::mem::replace(has_fired, true) {
+                    rule.fire();
+                    self.entry.meet(&rule.fault, self.activity.as_ref());
+                }
+            }
+            self.rules.changed().await.ok()?;
+            self.follow_rules();
+        }
+        Some(())
+    }
+
+    /// Takes up the new rules, and forgets those that were healed.
     fn follow_rules(&mut self) {
         let rules = self.rules.borrow_and_update().clone();
         self.countdown
             .take_if(|countdown| !is_among(&rules, &countdown.rule));
+        self.holds.retain(|(rule, _)| is_among(&rules, rule));
         for rule in &rules {
-            if let Some(events_left) = rule.fault.cut_watch
-                && !is_among(&self.counted_by, rule)
-                && rule.claims(Some(&self.call), &self.path)
+            if !rule.fault.is_for_events()
+                || is_among(&self.counted_by, rule)
+                || !rule.claims(&self.entry.exchange())
             {
-                let rule = rule.clone();
-                self.countdown
-                    .get_or_insert(Countdown { rule, events_left });
+                continue;
+            }
+            let rule = rule.clone();
+            match rule.fault.cut_watch {
+                Some(events_left) => {
+                    self.countdown
+                        .get_or_insert(Countdown { rule, events_left });
+                }
+                None => self.holds.push((rule, false)),
             }
         }
         self.counted_by = rules;
@@ -123,6 +146,7 @@ mod tests {
 
     use super::*;
     use crate::{
+        model::Call,
         proxy::{Exchange, Journal},
         scenario::verbs::Fault,
         testing::request_head,
@@ -138,15 +162,12 @@ mod tests {
     impl Watch {
         fn open(rules: &Rules) -> Self {
             let head = request_head("GET /api/v1/pods?watch=true");
-            let entry = Journal::default().add(Exchange::new(None, &head));
-            let call = Call::parse(&head, &[]).unwrap();
-            let cutter = Cutter::new(
-                call,
-                head.uri.path().into(),
-                Framing::Lines,
-                entry.clone(),
-                rules,
-            );
+            let exchange = Exchange {
+                call: Call::parse(&head, &[]),
+                ..Exchange::new(None, &head)
+            };
+            let entry = Journal::default().add(exchange);
+            let cutter = Cutter::new(Framing::Lines, entry.clone(), None, rules);
             let (chunks, events) = mpsc::unbounded();
             let body = cutter.wrap(StreamBody::new(events).boxed_unsync());
             Self {

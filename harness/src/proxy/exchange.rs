@@ -7,7 +7,7 @@ use std::{
 
 use http::{Method, StatusCode, request::Parts};
 
-use super::{Identity, ObjectState};
+use super::{Identity, ObjectState, Origin};
 use crate::{model::Call, scenario::verbs::Fault};
 
 const MAX_TARGET_BYTES: usize = 500;
@@ -16,6 +16,8 @@ const MAX_TARGET_BYTES: usize = 500;
 pub(crate) struct Exchange {
     /// `None` for a client with credentials of its own, at an address that is no one program's.
     pub caller: Option<Arc<Identity>>,
+    /// Who it is made as, if that can be told without asking the server.
+    pub user: Option<String>,
     /// Whether it is made as anyone but the administrator.
     pub is_restricted: bool,
     pub arrived: SystemTime,
@@ -49,6 +51,8 @@ pub(crate) struct Write {
     pub before: Option<ObjectState>,
     /// Only for a write that succeeded.
     pub after: Option<ObjectState>,
+    /// What skewer's simulation then made of the workload.
+    pub simulated: Option<String>,
 }
 
 impl Exchange {
@@ -57,6 +61,7 @@ impl Exchange {
         let max_bytes = MAX_TARGET_BYTES.max(head.uri.path().len());
         Self {
             caller,
+            user: None,
             is_restricted: false,
             arrived: SystemTime::now(),
             method: head.method.clone(),
@@ -65,6 +70,14 @@ impl Exchange {
             faults: Vec::new(),
             write: None,
             answer: None,
+        }
+    }
+
+    /// The name of the started program that made it.
+    pub fn program(&self) -> Option<&str> {
+        match &self.caller.as_ref()?.origin {
+            Origin::Program { name } => Some(name),
+            _ => None,
         }
     }
 

@@ -6,13 +6,18 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Connection, Request},
-    model::{ACCESS_REVIEWS, Json},
+    model::{ACCESS_REVIEWS, Json, service_account},
     support::serve::{Answer, HangUp, json_response, status_object},
 };
 
 const PREFIX: &str = "impersonate-";
 const USER: &str = "impersonate-user";
 const AUTHENTICATION: &str = "authentication.k8s.io";
+
+pub(super) fn asked_user(headers: &HeaderMap) -> Option<String> {
+    let name = headers.get(USER).filter(|name| !name.is_empty())?;
+    Some(String::from_utf8_lossy(name.as_bytes()).into_owned())
+}
 
 pub(super) fn is_asked_for(headers: &HeaderMap) -> bool {
     !permissions_for(headers).is_empty()
@@ -74,11 +79,6 @@ fn permissions_for(headers: &HeaderMap) -> Vec<Value> {
         permissions.push(permission);
     }
     permissions
-}
-
-/// Its namespace and name.
-fn service_account(user: &str) -> Option<(&str, &str)> {
-    user.strip_prefix("system:serviceaccount:")?.split_once(':')
 }
 
 /// The groups that the server gives a user who is impersonated without any.

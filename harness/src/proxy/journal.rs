@@ -8,8 +8,8 @@ use std::{
     sync::{Arc, Mutex, Weak},
 };
 
-use super::Exchange;
-use crate::support::Locked;
+use super::{Activity, Exchange};
+use crate::{scenario::verbs::Fault, support::Locked};
 
 const MAX_EXCHANGES: usize = 5000;
 
@@ -92,6 +92,14 @@ impl Entry {
         self.exchange.locked().clone()
     }
 
+    /// `activity` is that of the program whose exchange it is.
+    pub fn meet(&self, fault: &Arc<Fault>, activity: Option<&Activity>) {
+        self.update(|exchange| exchange.faults.push(fault.clone()));
+        if let Some(activity) = activity {
+            activity.note_fault(&self.exchange(), fault);
+        }
+    }
+
     pub fn update(&self, change: impl FnOnce(&mut Exchange)) {
         let mut newly_wanting = self.journal.followers();
         {
@@ -159,6 +167,7 @@ mod tests {
             finished: Instant::now(),
             before: Some(ObjectState::Absent),
             after: Some(ObjectState::Absent),
+            simulated: None,
         };
         add(journal, line).update(|exchange| exchange.write = Some(write));
     }

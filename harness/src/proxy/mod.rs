@@ -3,6 +3,7 @@
 //! It passes credentials through, so the server decides who may do what. It injects the faults in
 //! its [`Rules`], and writes every [`Exchange`] into its [`Journal`].
 
+mod activity;
 mod caller;
 mod cutter;
 mod door;
@@ -12,6 +13,7 @@ mod impersonate;
 mod inject;
 mod journal;
 mod lasting;
+mod observe;
 mod relay;
 mod rules;
 mod server;
@@ -20,7 +22,8 @@ mod state;
 mod upstream;
 
 pub(crate) use self::{
-    caller::{Caller, Hold, Identity, Origin, Permit},
+    activity::{Activity, Changed, Refusal},
+    caller::{Caller, Hold, Identity, Origin, Permit, death_by},
     exchange::{Exchange, Write},
     journal::{Follower, Journal},
     relay::Reactor,

@@ -6,7 +6,6 @@ use std::{
         Arc, Mutex, Weak,
         atomic::{AtomicBool, Ordering},
     },
-    time::Instant,
 };
 
 use async_trait::async_trait;
@@ -17,19 +16,21 @@ use hyper::body::Incoming;
 use tokio::sync::watch;
 
 use super::{
-    Caller, Exchange, Journal, ObjectState, Origin, Permit, Rule, Rules, Sightings, Write,
+    Caller, Exchange, Journal, Origin, Permit, Rule, Rules, Sightings,
+    activity::is_refusal,
     cutter::Cutter,
     exchange::Answered,
     framing::Framing,
     impersonate, inject,
     journal::Entry,
     lasting::outlasts_reset,
+    observe::{self, ObjectLocks},
     sightings,
     upstream::{Upstream, authorization},
 };
 use crate::{
     api::Reply,
-    model::{ApiVerb, Call, Json, object_in},
+    model::{ADMINISTRATOR, ApiVerb, Call, Json, subject_of_token},
     support::{
         Locked,
         serve::{Answer, Body, HangUp, whole},
@@ -45,7 +46,8 @@ pub(super) const CALLER_HEADER: &str = "skewer-caller";
 /// Acts on each write after it is stored and before it is answered.
 #[async_trait]
 pub(crate) trait Reactor: Send + Sync {
-    async fn react(&self);
+    /// Says what it made of the object, if that is a simulated workload.
+    async fn react(&self, call: &Call, by: Option<&Origin>) -> Option<String>;
 }
 
 pub(super) struct Relay {
@@ -57,6 +59,7 @@ pub(super) struct Relay {
     /// By their tokens.
     callers: Mutex<HashMap<String, Weak<Caller>>>,
     writes_under_way: watch::Sender<usize>,
+    object_locks: ObjectLocks,
     saw_lasting_write: AtomicBool,
 }
 
@@ -80,6 +83,7 @@ impl Relay {
             reactor,
             callers: Mutex::default(),
             writes_under_way: watch::Sender::default(),
+            object_locks: ObjectLocks::default(),
             saw_lasting_write: AtomicBool::new(false),
         }
     }
@@ -97,8 +101,14 @@ impl Relay {
         living.any(|caller| match caller.identity.origin {
             Origin::Step { .. } => caller.identity.actor.is_some(),
             Origin::Controller { .. } => false,
-            Origin::Background { .. } | Origin::Outside => true,
+            Origin::Background { .. } | Origin::Program { .. } | Origin::Outside => true,
         })
+    }
+
+    fn has_started_programs(&self) -> bool {
+        let callers = self.callers.locked();
+        let mut living = callers.values().filter_map(Weak::upgrade);
+        living.any(|caller| caller.is_started_program())
     }
 
     pub fn saw_lasting_write(&self) -> bool {
@@ -118,7 +128,9 @@ impl Relay {
     ) -> Answer {
         let arrival = self.receive(owner, request).await?;
         let entry = arrival.entry.clone();
-        let answer = self.admit(arrival).await;
+        let activity = arrival.caller.as_ref().and_then(|it| it.activity.clone());
+        let _in_flight = activity.as_ref().and_then(|it| it.begin(&entry.exchange()));
+        let mut answer = self.admit(arrival).await;
         let code = answer.as_ref().ok().map(Response::status);
         entry.update(|exchange| {
             let after = exchange.arrived.elapsed().unwrap_or_default();
@@ -132,6 +144,17 @@ impl Relay {
                 exchange.target
             );
         });
+        if let Some(activity) = activity {
+            let exchange = entry.exchange();
+            let mut refusal = None;
+            if let Ok(response) = &mut answer
+                && is_refusal(response.status())
+                && exchange.faults.iter().all(|fault| fault.status.is_none())
+            {
+                refusal = Some(message_of(response).await?);
+            }
+            activity.note_answer(&exchange, refusal);
+        }
         answer
     }
 
@@ -151,7 +174,14 @@ impl Relay {
         }
         let identity = caller.as_ref().map(|caller| caller.identity.clone());
         let has_user = identity.as_ref().is_some_and(|it| it.user.is_some());
+        let signed_in_as = if has_own_credentials {
+            authorization(&head.headers).and_then(subject_of_token)
+        } else {
+            let user = identity.as_ref().and_then(|it| it.user.clone());
+            Some(user.unwrap_or_else(|| ADMINISTRATOR.to_owned()))
+        };
         let entry = self.journal.add(Exchange {
+            user: impersonate::asked_user(&head.headers).or(signed_in_as),
             is_restricted: has_own_credentials
                 || has_user
                 || impersonate::is_asked_for(&head.headers),
@@ -206,7 +236,7 @@ impl Relay {
 
     /// Waits for the caller's hold, if it has one.
     async fn admit(self: Arc<Self>, arrival: Arrival) -> Answer {
-        let Some(hold) = arrival.caller.as_ref().and_then(|it| it.hold.as_ref()) else {
+        let Some(hold) = arrival.caller.as_ref().and_then(|it| it.hold()) else {
             return self.apply_rules(arrival).await;
         };
         let permit = hold.admit(&arrival.entry.exchange()).await.ok_or(HangUp)?;
@@ -226,8 +256,10 @@ impl Relay {
             return self.pass(arrival).await;
         };
         let fault = &rule.fault;
-        arrival.entry.update(|it| it.faults.push(fault.clone()));
         let caller = arrival.caller.clone();
+        arrival
+            .entry
+            .meet(fault, caller.as_ref().and_then(|it| it.activity.as_ref()));
         if fault.after_commit {
             let answer = self.pass(arrival).await;
             return inject::apply(fault, caller.as_deref(), async { answer }).await;
@@ -244,7 +276,7 @@ impl Relay {
         if arrival.has_own_credentials && !self.upstream.authenticates(request.headers()).await {
             return None;
         }
-        self.rules.meet(arrival.call.as_ref(), request.uri().path())
+        self.rules.meet(&arrival.entry.exchange())
     }
 
     async fn pass(self: Arc<Self>, mut arrival: Arrival) -> Answer {
@@ -259,7 +291,7 @@ impl Relay {
         }
         match arrival.call.take() {
             Some(call) if call.is_write() => self.write(call, arrival).await,
-            Some(call) if call.verb == ApiVerb::Watch => self.watch(call, arrival).await,
+            Some(call) if call.verb == ApiVerb::Watch => self.watch(arrival).await,
             Some(_) => self.upstream.stream(arrival.request).await,
             None => {
                 // Such as the log level under /debug, which is not in etcd.
@@ -271,15 +303,15 @@ impl Relay {
         }
     }
 
-    async fn watch(&self, call: Call, arrival: Arrival) -> Answer {
-        let path = arrival.request.uri().path().to_owned();
+    async fn watch(&self, arrival: Arrival) -> Answer {
         let response = self.upstream.stream(arrival.request).await?;
         if response.status() != StatusCode::OK {
             return Ok(response);
         }
         let content_type = response.headers().get(header::CONTENT_TYPE);
         let framing = Framing::of(content_type.map_or(b"", |it| it.as_bytes()));
-        let cutter = Cutter::new(call, path, framing, arrival.entry, &self.rules);
+        let activity = arrival.caller.and_then(|it| it.activity.clone());
+        let cutter = Cutter::new(framing, arrival.entry, activity, &self.rules);
         Ok(response.map(|events| cutter.wrap(events)))
     }
 
@@ -296,57 +328,77 @@ impl Relay {
                 entry,
                 ..
             } = arrival;
-            let answer = match &caller {
-                Some(step) if step.is_step() => {
-                    self.observe_write(call, request, step, &entry).await
-                }
-                _ => self.upstream.stream(request).await,
-            };
-            // A controller writes while it reacts, so it would be waiting for itself.
-            let origin = caller.as_ref().map(|caller| &caller.identity.origin);
-            if !matches!(origin, Some(Origin::Controller { .. })) {
-                self.reactor.react().await;
-            }
+            let activity = caller.as_ref().and_then(|it| it.activity.as_ref());
+            let _in_flight = activity.and_then(|it| it.begin(&entry.exchange()));
+            let answer = self
+                .store(call.clone(), request, caller.as_deref(), &entry)
+                .await;
+            self.react(call, caller.as_deref(), &entry).await;
             self.writes_under_way.send_modify(|count| *count -= 1);
             answer
         });
         write.await.unwrap_or(Err(HangUp))
     }
 
-    /// Passes a write on, and enters its object before and after it into the journal.
-    async fn observe_write(
+    async fn react(&self, call: Call, caller: Option<&Caller>, entry: &Entry) {
+        // A finished write has the name that the server generated.
+        let call = entry.exchange().write.map_or(call, |write| write.call);
+        let origin = caller.map(|caller| &caller.identity.origin);
+        let Some(state) = self.reactor.react(&call, origin).await else {
+            return;
+        };
+        if let Some(activity) = caller.and_then(|it| it.activity.as_ref()) {
+            activity.note_simulation(&call.object, state.clone());
+        }
+        entry.update(|exchange| {
+            if let Some(write) = &mut exchange.write {
+                write.simulated = Some(state);
+            }
+        });
+    }
+
+    async fn store(
         &self,
-        mut call: Call,
+        call: Call,
         request: Request<Bytes>,
-        caller: &Caller,
+        caller: Option<&Caller>,
         entry: &Entry,
     ) -> Answer {
-        let mut before = None;
-        if !caller.has_written(&call.object) {
-            before = Some(ObjectState::look_up(&self.upstream, &call).await);
+        let mut _lock = None;
+        if self.has_started_programs() {
+            _lock = self.object_locks.lock(&call.object).await;
         }
-        let reply = self.upstream.fetch(request).await;
-        let mut after = None;
-        if let Some(reply) = &reply
-            && reply.is_success()
-        {
-            if call.verb == ApiVerb::Create && call.object.is_collection() {
-                let created = object_in(&reply.body).unwrap_or_default();
-                call.object.name = created.name().to_owned();
+        let upstream = &self.upstream;
+        let reply = match caller {
+            Some(step) if step.is_step() => {
+                observe::of_step(upstream, call, request, step, entry).await
             }
-            after = Some(ObjectState::after(&self.upstream, &call, reply).await);
-        }
-        let write = Write {
-            call,
-            code: reply.as_ref().map(|reply| reply.code),
-            warnings: reply.as_ref().map(Reply::warnings).unwrap_or_default(),
-            finished: Instant::now(),
-            before,
-            after,
+            Some(
+                program @ Caller {
+                    activity: Some(activity),
+                    ..
+                },
+            ) if program.is_started_program() => {
+                observe::of_program(upstream, call, request, activity, entry).await
+            }
+            _ => return upstream.stream(request).await,
         };
-        entry.update(|exchange| exchange.write = Some(write));
         reply.map(response_of).ok_or(HangUp)
     }
+}
+
+/// Reads the body of a refusal, and puts it back.
+async fn message_of(response: &mut Response<Body>) -> Result<String, HangUp> {
+    let reply = Reply {
+        code: response.status(),
+        headers: HeaderMap::new(),
+        body: response.body_mut().collect().await?.to_bytes(),
+    };
+    *response.body_mut() = whole(reply.body.clone());
+    Ok(match reply.status() {
+        Some(status) => status["message"].text().to_owned(),
+        None => reply.text().trim().to_owned(),
+    })
 }
 
 /// The same body, which drops `permit` when it ends.

@@ -7,6 +7,7 @@ use std::sync::{
 
 use tokio::sync::watch;
 
+use super::Exchange;
 use crate::{
     model::{ApiVerb, Call},
     scenario::verbs::{Fault, Matcher},
@@ -21,10 +22,22 @@ pub(crate) struct Rule {
 #[derive(Default)]
 pub(crate) struct Rules(watch::Sender<Vec<Arc<Rule>>>);
 
-fn selects(matcher: &Matcher, call: Option<&Call>, path: &str) -> bool {
-    let is_under_path = matcher.path.as_ref().is_none_or(|it| path.starts_with(it));
-    is_under_path
-        && match call {
+fn selects(matcher: &Matcher, exchange: &Exchange) -> bool {
+    let Matcher {
+        path,
+        program,
+        user,
+        ..
+    } = matcher;
+    path.as_ref()
+        .is_none_or(|it| exchange.path().starts_with(it))
+        && program
+            .as_deref()
+            .is_none_or(|it| exchange.program() == Some(it))
+        && user
+            .as_ref()
+            .is_none_or(|it| exchange.user.as_ref() == Some(&it.0))
+        && match &exchange.call {
             Some(call) => selects_call(matcher, call),
             None => selects_documents(matcher),
         }
@@ -87,20 +100,21 @@ impl Rule {
     }
 
     /// Whether a request brings the rule nearer to its turn, or to its end.
-    pub fn counts(&self, call: Option<&Call>, path: &str) -> bool {
-        let Fault {
-            matcher, cut_watch, ..
-        } = &*self.fault;
-        let is_watch = call.is_some_and(|call| call.verb == ApiVerb::Watch);
+    pub fn counts(&self, exchange: &Exchange) -> bool {
+        let matcher = &self.fault.matcher;
+        let is_watch = exchange
+            .call
+            .as_ref()
+            .is_some_and(|call| call.verb == ApiVerb::Watch);
         (matcher.nth.is_some() || matcher.times.is_some())
-            && (cut_watch.is_none() || is_watch)
-            && selects(matcher, call, path)
+            && (!self.fault.is_for_events() || is_watch)
+            && selects(matcher, exchange)
     }
 
     /// Counts a request, and says whether its turn has come.
-    pub(super) fn claims(&self, call: Option<&Call>, path: &str) -> bool {
+    pub(super) fn claims(&self, exchange: &Exchange) -> bool {
         let matcher = &self.fault.matcher;
-        if !selects(matcher, call, path) {
+        if !selects(matcher, exchange) {
             return false;
         }
         let number = self
@@ -154,10 +168,10 @@ impl Rules {
     }
 
     /// Every rule counts the request, and the oldest whose turn it is fires.
-    pub(super) fn meet(&self, call: Option<&Call>, path: &str) -> Option<Arc<Rule>> {
+    pub(super) fn meet(&self, exchange: &Exchange) -> Option<Arc<Rule>> {
         let mut oldest = None;
         for rule in self.0.borrow().iter() {
-            if rule.fault.cut_watch.is_none() && rule.claims(call, path) && oldest.is_none() {
+            if !rule.fault.is_for_events() && rule.claims(exchange) && oldest.is_none() {
                 rule.fire();
                 oldest = Some(rule.clone());
             }
@@ -204,7 +218,10 @@ mod tests {
                 .header("content-type", "application/apply-patch+yaml");
             let (head, ()) = request.body(()).unwrap().into_parts();
             if rules
-                .meet(Call::parse(&head, &[]).as_ref(), head.uri.path())
+                .meet(&super::Exchange {
+                    call: Call::parse(&head, &[]),
+                    ..super::Exchange::new(None, &head)
+                })
                 .is_some()
             {
                 'y'

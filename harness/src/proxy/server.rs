@@ -58,22 +58,22 @@ impl Proxy {
     }
 
     pub fn kubeconfig(&self, caller: &Caller) -> String {
-        self.kubeconfig_at(self.main_door.address, caller)
+        self.kubeconfig_at(self.main_door.address, caller, None)
     }
 
-    /// A kubeconfig whose address no other running program has, so that all that comes in there is
-    /// this program's. kubectl files its cache by address, so one that `keeps_cache` may share it.
-    pub async fn kubeconfig_for_program(
+    /// An address that no other running program has, so that all that comes in there is this
+    /// program's. kubectl files its cache by address, so one that `keeps_cache` may share it.
+    pub async fn address_for_program(
         &self,
         caller: &Arc<Caller>,
         keeps_cache: bool,
-    ) -> io::Result<String> {
+    ) -> io::Result<SocketAddr> {
         if !self.relay.has_concurrent_callers() {
             self.main_door.give_to(caller);
-            return Ok(self.kubeconfig(caller));
+            return Ok(self.main_door.address);
         }
         if keeps_cache {
-            return Ok(self.kubeconfig(caller));
+            return Ok(self.main_door.address);
         }
         let mut doors = self.side_doors.lock().await;
         let index = doors.iter().position(Door::is_free).unwrap_or(doors.len());
@@ -81,11 +81,20 @@ impl Proxy {
             doors.push(Door::open(self.relay.clone(), self.tls.clone()).await?);
         }
         doors[index].give_to(caller);
-        Ok(self.kubeconfig_at(doors[index].address, caller))
+        Ok(doors[index].address)
     }
 
-    fn kubeconfig_at(&self, address: SocketAddr, caller: &Caller) -> String {
+    /// With a `login`, it has those credentials in place of the caller's.
+    pub fn kubeconfig_at(
+        &self,
+        address: SocketAddr,
+        caller: &Caller,
+        login: Option<&api::Login>,
+    ) -> String {
         let authority = &self.relay.upstream.credentials.authority;
+        if let Some(login) = login {
+            return login.kubeconfig(address, authority);
+        }
         // The proxy enforces the user, but kubectl takes `--as-group` only beside one.
         api::kubeconfig(
             address,

@@ -53,7 +53,7 @@ impl ObjectState {
             if call.verb == ApiVerb::Delete && !outlives_deletion(&object) {
                 return Self::Absent;
             }
-            if object.kind() != "Table" {
+            if !matches!(object.kind(), "Table" | "PartialObjectMetadata") {
                 return Self::in_body_of(reply);
             }
         }

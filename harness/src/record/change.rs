@@ -4,19 +4,22 @@ use serde_json::Value;
 
 use crate::{
     model::{ApiVerb, Json, ObjectKey, content, diff::LeafChanges, owners},
-    proxy::{ObjectState, Write},
+    proxy::{Changed, ObjectState, Write},
 };
 
 #[derive(Clone, Debug)]
 pub(crate) struct ObjectChange {
     pub object: ObjectKey,
     /// In the order in which the server finished them. Their states have moved to the fields below.
+    /// A program's net change has none.
     pub writes: Vec<Write>,
     before: ObjectState,
     /// After the last write that succeeded. A dry-run counts only if no real write did.
     after: Option<ObjectState>,
     /// After each of the other writes that succeeded.
     between: Vec<ObjectState>,
+    /// What skewer's simulation then made of the workload.
+    pub simulated: Option<String>,
 }
 
 /// What happened to an object, or after a dry-run would have.
@@ -56,8 +59,39 @@ impl ObjectChange {
         changes
     }
 
+    /// `None` if the program's writes changed nothing in the end.
+    pub fn net(object: ObjectKey, changed: Changed) -> Option<Self> {
+        let state = |object: Option<Value>| match object {
+            Some(object) => ObjectState::Present(object.to_string().into_bytes().into()),
+            None => ObjectState::Absent,
+        };
+        let (before, after) = match changed.net.into_states() {
+            _ if changed.is_unknown => (ObjectState::Unknown, ObjectState::Unknown),
+            Some((before, after)) => (state(before), state(after)),
+            None => return None,
+        };
+        Some(Self {
+            object,
+            writes: Vec::new(),
+            before,
+            after: Some(after),
+            between: Vec::new(),
+            simulated: changed.simulated,
+        })
+    }
+
+    fn is_net(&self) -> bool {
+        self.writes.is_empty()
+    }
+
+    /// The object before and after, as far as it existed.
+    pub fn states(&self) -> impl Iterator<Item = Value> {
+        self.before.object().into_iter().chain(self.last_state())
+    }
+
     fn starting_with(mut write: Write) -> Self {
         Self {
+            simulated: write.simulated.take(),
             object: write.call.object.clone(),
             before: write.before.take().unwrap_or(ObjectState::Absent),
             after: write.after.take(),
@@ -73,6 +107,7 @@ impl ObjectChange {
             std::mem::swap(&mut self.after, &mut other);
         }
         self.between.extend(other);
+        self.simulated = write.simulated.take().or(self.simulated.take());
         self.writes.push(write);
     }
 
@@ -86,7 +121,7 @@ impl ObjectChange {
     }
 
     pub fn was_stored(&self) -> bool {
-        self.writes.iter().any(Write::was_stored)
+        self.is_net() || self.writes.iter().any(Write::was_stored)
     }
 
     /// The managers that wrote with server-side apply.
@@ -123,6 +158,7 @@ impl ObjectChange {
 
     pub fn is_changed(&self) -> bool {
         match self.effect() {
+            _ if self.is_net() => true,
             Effect::None | Effect::CreatedThenDeleted => false,
             Effect::Written { before, after } if self.was_stored() => {
                 before.resource_version() != after.resource_version()

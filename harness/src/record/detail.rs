@@ -4,9 +4,10 @@ use bytes::Bytes;
 use http::StatusCode;
 use serde_json::Value;
 
-use super::AsShown;
+use super::{AsShown, Injection, ObjectChange};
 use crate::{
     model::JsonMap,
+    proxy::Refusal,
     scenario::verbs::{Corruption, Fault, Method, State},
 };
 
@@ -40,6 +41,21 @@ pub(crate) enum Detail {
         stdout: String,
         stderr: String,
     },
+    /// A started program, at its `start` or at its end.
+    Started {
+        /// `None` while it runs.
+        exit: Option<i32>,
+        /// The exit status that the step's own signal causes, which is no failure.
+        stopped_by: Option<i32>,
+        stdout: String,
+        stderr: String,
+    },
+    /// With an item for each program that has been started.
+    Quiet(Vec<ProgramWork>),
+    /// With the objects that lead to the Service.
+    Route(Vec<String>),
+    /// With a line for each workload that it changed.
+    Workload(Vec<String>),
     OpenApi(Document),
     /// The outcome's object was read from etcd.
     Stored {
@@ -63,6 +79,17 @@ pub(crate) enum Detail {
         watched: Option<String>,
     },
     Move(MoveReport),
+}
+
+/// What a started program did between one `quiet` and the next.
+#[derive(Clone, Debug)]
+pub(crate) struct ProgramWork {
+    pub name: String,
+    pub changes: Vec<ObjectChange>,
+    pub injections: Vec<Injection>,
+    pub refusals: Vec<Refusal>,
+    /// The statuses of the exits that no step had as its outcome.
+    pub exits: Vec<i32>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -12,8 +12,11 @@ mod run;
 
 pub(crate) use self::{
     change::{Effect, ObjectChange},
-    detail::{Definitions, Detail, Document, Encoded, MoveReport, MoveRequest, distinct_lines},
+    detail::{
+        Definitions, Detail, Document, Encoded, MoveReport, MoveRequest, ProgramWork,
+        distinct_lines,
+    },
     outcome::{AsShown, Cause, Failure, Injection, Interference, Outcome},
     race::{Bystander, Coverage, FinalObject, OrderRecord, OutcomeGroup, RaceRecord},
-    run::{Draw, Judged, NamedRecords, RunRecord, StepBody, StepRecord, outcomes_of},
+    run::{Draw, Judged, NamedRecords, ProgramLog, RunRecord, StepBody, StepRecord, outcomes_of},
 };

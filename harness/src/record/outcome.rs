@@ -44,6 +44,8 @@ pub(crate) struct Failure {
     pub causes: Vec<Cause>,
     /// The Retry-After header.
     pub retry_after: Option<String>,
+    /// The server's Status, for `capture`.
+    pub status: Option<Value>,
 }
 
 /// One entry of a Status's `details.causes`. What the server leaves out is empty.
@@ -94,6 +96,7 @@ impl Failure {
                 .filter(|it| !it.field.is_empty() || !it.reason.is_empty())
                 .collect(),
             retry_after: None,
+            status: Some(status.clone()),
         }
     }
 
@@ -137,7 +140,11 @@ impl Outcome {
     }
 
     pub fn succeeded(&self) -> bool {
-        self.failure.is_none() && self.exit().is_none_or(|exit| exit == 0)
+        let is_fine = |exit| {
+            exit == 0
+                || matches!(self.detail, Detail::Started { stopped_by: Some(status), .. } if status == exit)
+        };
+        self.failure.is_none() && self.exit().is_none_or(is_fine)
     }
 
     pub fn reason(&self) -> Option<&str> {
@@ -154,14 +161,14 @@ impl Outcome {
 
     pub fn exit(&self) -> Option<i32> {
         match self.detail {
-            Detail::Program { exit, .. } => exit,
+            Detail::Program { exit, .. } | Detail::Started { exit, .. } => exit,
             _ => None,
         }
     }
 
     pub fn stdout(&self) -> Option<&str> {
         match &self.detail {
-            Detail::Program { stdout, .. } => Some(stdout),
+            Detail::Program { stdout, .. } | Detail::Started { stdout, .. } => Some(stdout),
             _ => None,
         }
     }
@@ -175,7 +182,7 @@ impl Outcome {
 
     pub fn stderr(&self) -> Option<&str> {
         match &self.detail {
-            Detail::Program { stderr, .. } => Some(stderr),
+            Detail::Program { stderr, .. } | Detail::Started { stderr, .. } => Some(stderr),
             _ => None,
         }
     }
@@ -196,6 +203,29 @@ impl Outcome {
             Detail::Move(_) => Some(self.changes.iter().any(ObjectChange::was_stored)),
             _ => None,
         }
+    }
+
+    /// The names of the objects that its programs changed. `None` if it has no program.
+    pub fn changed_objects(&self) -> Option<Vec<String>> {
+        match &self.detail {
+            Detail::Quiet(programs) if programs.is_empty() => None,
+            Detail::Program { .. } | Detail::Quiet(_) => {
+                let changed = self.all_changes().filter(|change| change.is_changed());
+                Some(changed.map(|change| change.object.to_string()).collect())
+            }
+            _ => None,
+        }
+    }
+
+    /// Its own changes, and for a `quiet` those of the programs.
+    pub fn all_changes(&self) -> impl Iterator<Item = &ObjectChange> {
+        let programs = match &self.detail {
+            Detail::Quiet(programs) => &programs[..],
+            _ => &[],
+        };
+        self.changes
+            .iter()
+            .chain(programs.iter().flat_map(|work| &work.changes))
     }
 
     /// How many items, events, log lines or moved objects there are.

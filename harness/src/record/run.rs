@@ -20,6 +20,28 @@ pub(crate) struct RunRecord {
     pub is_complete: bool,
     /// Of all its passes. A step may print one before any Secret holds it.
     pub secrets: BTreeSet<SecretValue>,
+    /// Of the first pass in which something was unmet, or else of the last.
+    pub programs: Vec<ProgramLog>,
+}
+
+/// What a program that outlived its step has to say about a failure.
+#[derive(Clone, Debug)]
+pub(crate) struct ProgramLog {
+    pub name: String,
+    pub stdout: String,
+    pub stderr: String,
+    pub refusals: Vec<String>,
+}
+
+impl ProgramLog {
+    pub fn reworded(&self, reword: impl Fn(&str) -> String) -> Self {
+        Self {
+            name: self.name.clone(),
+            stdout: reword(&self.stdout),
+            stderr: reword(&self.stderr),
+            refusals: self.refusals.iter().map(|it| reword(it)).collect(),
+        }
+    }
 }
 
 #[derive(Debug)]

@@ -1,9 +1,16 @@
-//! A failure in words: the unmet expectations, then the diff.
+//! A failure in words: the unmet expectations, the diff, and what the programs said.
 
 use console::Style;
 use similar::TextDiff;
 
-use crate::suite::{Baseline, Failure};
+use crate::{
+    record::ProgramLog,
+    suite::{Baseline, Failure},
+    support::shortened,
+};
+
+const MAX_LINES: usize = 15;
+const MAX_LINE_BYTES: usize = 500;
 
 impl Failure {
     pub(super) fn headline(&self) -> String {
@@ -36,7 +43,47 @@ impl Failure {
             let lines: Vec<String> = diff.lines().map(|line| paint(line, colour)).collect();
             parts.push(format!("{}:\n{}", baseline.headline(), lines.join("\n")));
         }
+        // With no snapshot yet, nothing has gone wrong.
+        if !self.unmet.is_empty() || !matches!(self.baseline, Some(Baseline::Missing)) {
+            parts.extend(self.programs.iter().flat_map(ProgramLog::sections));
+        }
         parts.join("\n\n")
+    }
+}
+
+impl ProgramLog {
+    fn sections(&self) -> Vec<String> {
+        let name = &self.name;
+        let refusals = self.refusals.join("\n");
+        let mut sections = Vec::new();
+        for (heading, text) in [
+            (
+                format!("the end of the standard output of `{name}`"),
+                &self.stdout,
+            ),
+            (
+                format!("the end of the standard error of `{name}`"),
+                &self.stderr,
+            ),
+            (format!("requests of `{name}` that were refused"), &refusals),
+        ] {
+            let lines: Vec<&str> = text.trim_end().lines().collect();
+            let last = &lines[lines.len().saturating_sub(MAX_LINES)..];
+            // A program's colours and cursor movements are not for our terminal.
+            let indented = |line: &&str| {
+                format!(
+                    "\n  {}",
+                    shortened(&console::strip_ansi_codes(line), MAX_LINE_BYTES)
+                )
+            };
+            if !last.is_empty() {
+                sections.push(format!(
+                    "{heading}:{}",
+                    String::from_iter(last.iter().map(indented))
+                ));
+            }
+        }
+        sections
     }
 }
 

@@ -42,10 +42,18 @@ pub(crate) struct ClusterSpec {
     pub api_server_flags: BTreeMap<String, String>,
     /// The controllers of kube-controller-manager to run. The default is none.
     pub controllers: Vec<String>,
+    /// `ready` simulates pods: workloads become ready, Jobs complete and claims bind.
+    pub workloads: Option<Simulation>,
     /// A full cluster that runs pods. It needs the kind back end.
     pub node: bool,
     /// Images in the local Docker to load into the node.
     pub images: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Simulation {
+    Ready,
 }
 
 fn flags_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
@@ -108,6 +116,11 @@ fn parse_spec(node: &Node) -> Result<ClusterSpec, Problem> {
             .at("images")
             .problem("only a node has images")
             .help("add `node: true`"));
+    }
+    if spec.node && spec.workloads.is_some() {
+        return Err(node
+            .at("workloads")
+            .problem("a cluster with `node: true` runs real pods"));
     }
     if spec.node && !spec.controllers.is_empty() {
         return Err(node

@@ -1,6 +1,9 @@
 //! What reading a step needs to know about the scenario around it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use serde_json::Value;
 
@@ -33,6 +36,7 @@ struct FixtureKeys {
 }
 
 const VALUE: &str = "reference";
+pub(super) const PROGRAM: &str = "program";
 
 impl<'a> Context<'a> {
     pub fn new(files: &'a Files, clusters: Vec<&'a str>, variables: Option<&'a Variables>) -> Self {
@@ -65,6 +69,14 @@ impl<'a> Context<'a> {
             .filter(|(kind, _)| *kind == what)
             .map(|(_, name)| name);
         Err(Problem::unknown(what, name, known))
+    }
+
+    /// The name in `node`, which an earlier `start` must have given.
+    pub fn started_program(&self, node: &Node) -> Result<String, Problem> {
+        let name: String = node.decode()?;
+        self.require(PROGRAM, &name)
+            .map_err(|problem| problem.or_at(node.span))?;
+        Ok(name)
     }
 
     pub fn cluster(&self, node: &Node) -> Result<usize, Problem> {
@@ -123,6 +135,11 @@ impl<'a> Context<'a> {
                 .map_err(|problem| problem.or_at(span))?;
         }
         Ok(())
+    }
+
+    /// Where a path that the step has leads. It must exist.
+    pub fn locate(&self, written: &str) -> Result<PathBuf, Problem> {
+        self.files.locate(written)
     }
 
     /// The objects in the file or folder that `node` names.

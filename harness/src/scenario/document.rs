@@ -14,7 +14,7 @@ use super::{
     context::Context,
     manifest::Files,
     reach,
-    source::{Problem, Source},
+    source::{Problem, Source, Span},
     spelled::Spelled,
     step::Step,
     verbs::Requirement,
@@ -111,7 +111,7 @@ impl Scenario {
             root.require("steps")?,
             &mut Context::new(&files, names, None),
         )?;
-        Ok(Self {
+        let scenario = Self {
             title: root.optional("title")?.unwrap_or_else(|| name.clone()),
             name,
             report: root.optional("source")?,
@@ -128,7 +128,9 @@ impl Scenario {
             source,
             files,
             spelled: OnceLock::new(),
-        })
+        };
+        scenario.check_program_names()?;
+        Ok(scenario)
     }
 
     /// The name of the scenario's folder or file, which its snapshots carry.
@@ -211,6 +213,10 @@ impl Scenario {
         files
             .filter_map(|file| file.metadata().ok()?.modified().ok())
             .max()
+    }
+
+    pub(crate) fn line_of(&self, span: Span) -> usize {
+        self.source.line(span)
     }
 
     /// Every step, nested ones too.

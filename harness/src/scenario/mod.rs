@@ -11,6 +11,7 @@ mod document;
 pub(crate) mod expect;
 mod manifest;
 mod passed_over;
+mod programs;
 mod project;
 mod reach;
 mod schema;
@@ -20,6 +21,7 @@ mod step;
 mod template;
 #[cfg(test)]
 mod tests;
+mod user;
 pub(crate) mod verbs;
 pub(crate) mod yaml;
 

@@ -11,6 +11,7 @@ use super::{
     expect::{Condition, Expect},
     source::{Problem, Span},
     template::Variables,
+    user::UserName,
     verbs::{Action, Form, Keys},
     yaml::Node,
 };
@@ -126,7 +127,7 @@ impl Step {
                 .get("cluster")
                 .map(|name| ClusterChoice::parse(name, cx))
                 .transpose()?,
-            user: node.get("as").map(user_name).transpose()?,
+            user: node.get("as").map(UserName::parse).transpose()?,
             timeout: node.optional("timeout")?,
             settle: node.optional("settle")?,
             captures: Capture::parse_all(&node, &action, cx)?,
@@ -222,31 +223,13 @@ fn parse_expect(
     if let Action::Race(race) = action {
         race.check_claims(&expect)?;
     }
-    let asks_about_change = |it: &Condition| matches!(it, Condition::Changed(_));
+    let asks_about_change =
+        |it: &Condition| matches!(it, Condition::Changed(_) | Condition::Writes(_));
     if action.runs_in_background() && expect.conditions().any(asks_about_change) {
-        let problem = node.problem("a background program has no `changed` to check");
-        return Err(problem.help("`wait` for what it writes"));
+        let problem = node.problem("a background program has no `changed` or `writes` to check");
+        return Err(problem.help("`wait` for what it writes, or use `start` and `quiet`"));
     }
     Ok(expect)
-}
-
-/// `as: alice`, or `as: {serviceAccount: deployer, namespace: shop}`.
-fn user_name(node: &Node) -> Result<String, Problem> {
-    let name = match node.text() {
-        Some(name) => name.to_owned(),
-        None => {
-            node.only_keys(&["serviceAccount", "namespace"])?;
-            let account: String = node.require("serviceAccount")?.decode()?;
-            let namespace: Option<String> = node.optional("namespace")?;
-            let namespace = namespace.as_deref().unwrap_or("default");
-            format!("system:serviceaccount:{namespace}:{account}")
-        }
-    };
-    // A header cannot carry control characters, or a space at either end.
-    if name.is_empty() || name.contains(char::is_control) || name.trim_matches(' ') != name {
-        return Err(node.problem("this is not a user name"));
-    }
-    Ok(name)
 }
 
 impl ClusterChoice {

@@ -166,15 +166,33 @@ impl Actor {
         Some(self.last_heard + silence)
     }
 
-    fn may_yet_act(&self) -> bool {
+    /// A program reacts to what anyone did, so its silence counts from `last_heard_of_all`.
+    fn program_still_from(
+        &self,
+        reaction_time: Duration,
+        last_heard_of_all: Instant,
+    ) -> Option<Instant> {
+        (self.in_flight == 0).then_some(last_heard_of_all + reaction_time)
+    }
+
+    /// A program that has been silent is taken to be finished, unless it `is_expected` to go on.
+    fn may_yet_act(&self, is_expected: bool) -> bool {
+        if self.reaction_time.is_some() {
+            return is_expected;
+        }
         !self.is_done && (self.is_concurrent || self.pending.is_empty())
     }
 }
 
 fn all_still_from(actors: &[Actor], plan: &Plan<'_>) -> Option<Instant> {
     let mut latest = None;
+    let last_heard = actors.iter().map(|actor| actor.last_heard).max()?;
     for (index, actor) in actors.iter().enumerate() {
-        latest = latest.max(Some(actor.still_from(plan.may_send_more(index))?));
+        let still_from = match actor.reaction_time {
+            Some(reaction_time) => actor.program_still_from(reaction_time, last_heard),
+            None => actor.still_from(plan.may_send_more(index)),
+        };
+        latest = latest.max(Some(still_from?));
     }
     latest
 }
@@ -211,7 +229,11 @@ fn at_standstill(actors: &[Actor], plan: &Plan<'_>) -> Option<Result<Vec<Move>, 
         return Some(Ok(enabled));
     }
     // Alone, a program that sits on a watch is waiting for an actor that will not come.
-    if !matches!(plan, Plan::Alone) && actors.iter().any(Actor::may_yet_act) {
+    if !matches!(plan, Plan::Alone)
+        && actors
+            .iter()
+            .any(|it| it.may_yet_act(plan.expected().is_some()))
+    {
         return None;
     }
     Some(Err(match plan.expected() {
@@ -222,7 +244,13 @@ fn at_standstill(actors: &[Actor], plan: &Plan<'_>) -> Option<Result<Vec<Move>, 
 }
 
 fn out_of_time(actors: &[Actor]) -> Ending {
-    let is_running = |&index: &usize| !actors[index].is_done && actors[index].pending.is_empty();
+    let is_running = |&index: &usize| {
+        let actor = &actors[index];
+        let is_idle_program = actor.reaction_time.is_some()
+            && actor.in_flight == 0
+            && actor.last_heard.elapsed() > WATCHING_SILENCE;
+        !actor.is_done && actor.pending.is_empty() && !is_idle_program
+    };
     let running: Vec<usize> = (0..actors.len()).filter(is_running).collect();
     if running.is_empty() {
         Ending::Diverged

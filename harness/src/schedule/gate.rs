@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -47,6 +48,8 @@ pub(super) struct Actor {
     pub in_flight: usize,
     pub open_watches: usize,
     pub last_heard: Instant,
+    /// For a started program, which is never done: how long it may take to react to a move.
+    pub reaction_time: Option<Duration>,
     pub pending: BTreeMap<Move, Pending>,
 }
 
@@ -86,6 +89,7 @@ impl Actor {
             in_flight: 0,
             open_watches: 0,
             last_heard: Instant::now(),
+            reaction_time: None,
             pending: BTreeMap::new(),
         }
     }
@@ -150,6 +154,13 @@ impl Gate {
 
     pub fn begin_step(&self, actor: usize, is_concurrent: bool) {
         self.update(actor, |state| state.is_concurrent = is_concurrent);
+    }
+
+    pub fn mark_program(&self, actor: usize, reaction_time: Duration) {
+        self.update(actor, |state| {
+            state.is_concurrent = true;
+            state.reaction_time = Some(reaction_time);
+        });
     }
 
     pub fn mark_done(&self, actor: usize) {
@@ -277,6 +288,14 @@ impl Seat {
 impl Hold for Seat {
     async fn admit(&self, exchange: &Exchange) -> Option<Permit> {
         let gate = &self.gate;
+        // A program renews its Lease whatever happens, and would never stand still.
+        let is_chatter = exchange
+            .call
+            .as_ref()
+            .is_some_and(|it| it.object.is_chatter());
+        if is_chatter && exchange.program().is_some() {
+            return Some(Box::new(()));
+        }
         let turn = self
             .turn_for(gate.access_of(self.actor, self.cluster, exchange))
             .await?;

@@ -87,7 +87,7 @@ impl Surroundings {
     pub(super) fn shared_by(&self, exchange: &Exchange) -> BTreeSet<Shared> {
         let mut shares = BTreeSet::new();
         for (index, rule) in self.rules.iter().enumerate() {
-            if rule.counts(exchange.call.as_ref(), exchange.path()) {
+            if rule.counts(exchange) {
                 shares.insert(Shared::Fault(index));
             }
         }

@@ -4,15 +4,18 @@ use std::sync::Mutex;
 
 use super::printed::object_in;
 use crate::{
-    actors::Program,
+    actors::{OutputFiles, Program},
     model::Minor,
-    record::{Detail, Outcome},
+    proxy::{Activity, Caller},
+    record::{Detail, Outcome, ProgramLog},
     scenario::{
-        Problem, Span,
+        Problem, Scenario, Span,
         expect::{Condition, Expect},
     },
-    support::{Locked, Poll},
+    support::Locked,
 };
+
+const MAX_LOG_BYTES: u64 = 8 << 20;
 
 #[derive(Default)]
 pub(super) struct Background(Mutex<Vec<Running>>);
@@ -46,7 +49,7 @@ impl Running {
         (!self.is_expected_to_exit()).then_some(status)
     }
 
-    async fn stop(mut self) -> Result<Option<Unjudged>, Problem> {
+    async fn conclude(&mut self) -> Result<Option<Unjudged>, Problem> {
         if let Some(status) = self.crash() {
             let output = self.program.output.last_lines().await;
             let message = format!("the background program exited with status {status}\n{output}");
@@ -65,7 +68,7 @@ impl Running {
         let (stdout, stderr) = output.map_err(|error| Problem::at(self.step, error.to_string()))?;
         let outcome = Outcome {
             object: object_in(&stdout),
-            ..Outcome::new(self.asked)
+            ..Outcome::new(&self.asked)
         };
         Ok(Some(Unjudged {
             outcome: outcome.with(Detail::Program {
@@ -73,7 +76,7 @@ impl Running {
                 stdout,
                 stderr,
             }),
-            expect: self.expect,
+            expect: self.expect.clone(),
             minor: self.minor,
         }))
     }
@@ -92,24 +95,42 @@ impl Background {
         programs.iter_mut().filter_map(step_if_running).collect()
     }
 
-    pub async fn until_one_crashes(&self) {
-        let mut poll = Poll::new();
-        while !self.0.locked().iter_mut().any(|it| it.crash().is_some()) {
-            poll.pause().await;
-        }
+    pub fn has_crash(&self) -> bool {
+        self.0.locked().iter_mut().any(|it| it.crash().is_some())
     }
 
-    /// Stops them all. Each that has crashed is a problem.
-    pub async fn stop(self) -> (Vec<Problem>, Vec<Unjudged>) {
-        let programs = std::mem::take(&mut *self.0.locked());
-        let mut crashes = Vec::new();
-        let mut unjudged = Vec::new();
-        for program in programs {
-            match program.stop().await {
-                Ok(outcome) => unjudged.extend(outcome),
-                Err(problem) => crashes.push(problem),
+    /// Says what has become of them all, and leaves them running.
+    pub async fn conclude(&self, scenario: &Scenario) -> Conclusion {
+        let mut programs = std::mem::take(&mut *self.0.locked());
+        let mut conclusion = Conclusion::default();
+        for running in &mut programs {
+            match running.conclude().await {
+                Ok(outcome) => conclusion.unjudged.extend(outcome),
+                Err(problem) => conclusion.crashes.push(problem),
             }
+            let name = format!("line-{}", scenario.line_of(running.step));
+            let Program { output, caller, .. } = &running.program;
+            conclusion.logs.push(log_of(name, output, caller).await);
         }
-        (crashes, unjudged)
+        *self.0.locked() = programs;
+        conclusion
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Conclusion {
+    pub crashes: Vec<Problem>,
+    pub unjudged: Vec<Unjudged>,
+    pub logs: Vec<ProgramLog>,
+}
+
+pub(super) async fn log_of(name: String, output: &OutputFiles, caller: &Caller) -> ProgramLog {
+    let [stdout, stderr] = output.ends(MAX_LOG_BYTES).await;
+    let refusals = caller.activity.iter().flat_map(Activity::refusals);
+    ProgramLog {
+        name,
+        stdout,
+        stderr,
+        refusals: refusals.map(|it| it.to_string()).collect(),
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     api::{ApiError, Connection, Reply, Request},
     barriers::Written,
     model::{Json, NoiseLog, Resource},
-    proxy::{Caller, Identity, Origin, Reactor},
+    proxy::{Caller, Identity, Origin},
     record::{Injection, ObjectChange, Outcome},
     scenario::Spelled,
     schedule::{Seat, Subject, Turn},
@@ -207,22 +207,49 @@ impl Client<'_> {
 
     /// Waits until the server has acted on what the step stored.
     pub async fn after_writes(&self, outcome: &Outcome) -> Result<(), ApiError> {
+        let stored = outcome.changes.iter().filter(|change| change.was_stored());
+        let written = stored.map(|change| change.object.clone().into()).collect();
+        self.after_written(&written).await
+    }
+
+    pub async fn after_written(&self, written: &BTreeSet<Written>) -> Result<(), ApiError> {
         if !self.settles() {
             return Ok(());
         }
-        let stored = outcome.changes.iter().filter(|change| change.was_stored());
-        let written: BTreeSet<Written> =
-            stored.map(|change| change.object.clone().into()).collect();
         let Testbed {
             barriers, cluster, ..
         } = self.testbed;
-        let acted = barriers.after_writes(cluster, &written);
+        let acted = barriers.after_writes(cluster, written);
         self.barrier("the server to act on its writes", acted)
             .await?;
+        let leads_to_a_route = |it: &Written| ["apiservices", "services"].contains(&&*it.resource);
+        if written.iter().any(leads_to_a_route) {
+            self.until_routed_apis_are_noticed().await?;
+        }
+
         // Another actor's request for OpenAPI may be held already, past its own barrier.
         let changes_openapi = |it: &Written| it.group.starts_with("apiextensions.");
         if self.seat.is_some() && written.iter().any(changes_openapi) {
             self.before_openapi().await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until each routed APIService is as available as its backend is.
+    pub async fn until_routed_apis_are_noticed(&self) -> Result<(), ApiError> {
+        if !self.settles() {
+            return Ok(());
+        }
+        let Testbed {
+            barriers,
+            cluster,
+            routes,
+            ..
+        } = self.testbed;
+        for (name, is_up) in routes.api_services().await? {
+            let noticed = barriers.after_backend_change(cluster, &name, is_up);
+            self.barrier("the aggregator to notice the route", noticed)
+                .await?;
         }
         Ok(())
     }

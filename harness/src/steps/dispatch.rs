@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use tokio::time::timeout;
 
 use super::{
-    Client, Pass, StepError, StepResult, absence, control_plane, controller, converter, discovery,
-    fault, fixture, generated, helm_release, logs, moving, openapi, programs::Programs, read,
-    request, stored, wait, waiting::Waiting, watch, write,
+    Client, Pass, StepError, StepResult, absence, control_plane, controller, discovery, fault,
+    fixture, generated, helm_release, logs, moving, openapi, programs::Programs, read, request,
+    route, started, stored, wait, waiting::Waiting, watch, webhook, workload, write,
 };
 use crate::{
     fixtures::Role,
@@ -16,7 +16,7 @@ use crate::{
     record::Outcome,
     scenario::{
         Step, TimeSpan,
-        verbs::{Action, InRace},
+        verbs::{Action, InRace, Wait},
     },
     schedule::{Gate, Seat},
     support::Locked,
@@ -42,12 +42,16 @@ pub(crate) async fn perform(pass: &Pass<'_>, invocation: &Invocation<'_>) -> Ste
     if let Some((gate, actor)) = invocation.actor {
         gate.begin_step(actor, traits.in_race == InRace::Concurrent);
     }
-    let limit = invocation.timeout.unwrap_or(TimeSpan(traits.time_limit));
+    let mut limit = invocation.limit();
+    // `quiet` keeps its own time, and then has barriers to wait for.
+    if matches!(action, Action::Quiet(_)) {
+        limit.0 += traits.time_limit;
+    }
     let waiting = Mutex::default();
     let work = timeout(limit.0, Box::pin(run(pass, invocation, &waiting)));
     let finished = tokio::select! {
         biased;
-        () = pass.background.until_one_crashes() => return Err(StepError::BackgroundCrashed),
+        () = pass.until_a_program_crashes() => return Err(StepError::BackgroundCrashed),
         finished = work => finished,
     };
     if let Ok(result) = finished {
@@ -62,7 +66,7 @@ pub(crate) async fn perform(pass: &Pass<'_>, invocation: &Invocation<'_>) -> Ste
 
 /// The verb, and then what the judge and the transcript need to know beside its outcomes.
 async fn run(pass: &Pass<'_>, invocation: &Invocation<'_>, waiting: &Mutex<Waiting>) -> StepResult {
-    let line = pass.scenario.source.line(invocation.step.span);
+    let line = pass.scenario.line_of(invocation.step.span);
     let client = &invocation.client(pass, invocation.cluster, line, waiting)?;
     let mut outcomes = dispatch(pass, invocation, client, line).await?;
     let paths = invocation.absent_paths(pass);
@@ -111,19 +115,41 @@ async fn dispatch(
         Action::OpenApi(openapi) => openapi::openapi(client, openapi).await,
         Action::Stored(stored) => stored::stored(client, stored).await,
         Action::Logs(logs) => logs::logs(client, logs).await,
-        Action::Wait(wait) => wait::wait(client, wait).await,
+        Action::Wait(it) => match &**it {
+            Wait::NextSecond => wait::next_second().await,
+            Wait::Pause(length) => wait::pause(*length).await,
+            Wait::Exit(name) => started::until_exit(pass, client, name).await,
+            Wait::Until(objects) => wait::for_objects(client, objects).await,
+            Wait::Selected(selected) => wait::for_selected(client, selected).await,
+        },
         Action::Kubectl(kubectl) => programs.kubectl(kubectl).await,
         Action::Helm(helm) => programs.helm(helm).await,
         Action::HelmRelease(edit) => helm_release::edit(client, edit).await,
         Action::Exec(exec) => programs.exec(exec).await,
+        Action::Start(start) => started::start(pass, &programs, cluster, start).await,
+        Action::Stop(stop) => {
+            let outcomes = started::stop(pass, client, stop).await?;
+            client.until_routed_apis_are_noticed().await?;
+            Ok(outcomes)
+        }
+        Action::Quiet(quiet) => {
+            let clients: Result<Vec<_>, _> = (0..pass.testbeds.len()).map(client_on).collect();
+            started::quiet(pass, &clients?, quiet, invocation.limit()).await
+        }
+        Action::Route(it) => route::route(pass, client, it, step.span).await,
+        Action::Workload(it) => workload::steer(pass, client, it, step.span).await,
         Action::Upgrade(upgrade) => control_plane::restart(client, Some(upgrade.to)).await,
         Action::Restart(_) => control_plane::restart(client, None).await,
         Action::AggregatedApi(api) => set_fixture(Role::Aggregated((**api).clone())).await,
-        Action::ConversionWebhook(webhook) => {
-            let relay = converter::relay(&programs, webhook).await?;
-            set_fixture(Role::Conversion((**webhook).clone(), relay)).await
+        Action::ConversionWebhook(hook) => {
+            set_fixture(webhook::conversion(&programs, hook).await?).await
         }
-        Action::AdmissionWebhook(hook) => set_fixture(Role::Admission((**hook).clone())).await,
+        Action::AdmissionWebhook(hook) => {
+            set_fixture(webhook::admission(&programs, hook).await?).await
+        }
+        Action::Fault(it) if let Some(name) = &it.rotate_token => {
+            started::rotate(pass, client, name).await
+        }
         Action::Fault(it) => fault::fault(&pass.faults, client, cluster, it, step.span).await,
         Action::Heal(heal) => fault::heal(&pass.faults, client.testbed, cluster, heal).await,
         Action::Controller(controller) => controller::controller(client, controller).await,
@@ -135,6 +161,11 @@ async fn dispatch(
 }
 
 impl<'s> Invocation<'s> {
+    fn limit(&self) -> TimeSpan {
+        let usual = TimeSpan(self.step.action.traits().time_limit);
+        self.timeout.unwrap_or(usual)
+    }
+
     /// The paths that its outcomes may be expected to lack, by the step or by a race around it.
     fn absent_paths(&self, pass: &'s Pass<'_>) -> Vec<&'s FieldPath> {
         let mut steps = vec![self.step];

@@ -31,6 +31,29 @@ pub(crate) enum StepError {
     ProgramTimedOut { command: String, output: String },
     #[error("timed out: {goal}\nlast seen: {last_seen}")]
     WaitTimedOut { goal: String, last_seen: String },
+    #[error(
+        "timed out: `{name}` did not {goal} within {limit}\n\
+         `ready` under `start` says what to wait for"
+    )]
+    StartTimedOut {
+        name: String,
+        goal: String,
+        limit: TimeSpan,
+    },
+    #[error("timed out: `{name}` did not exit within {limit}")]
+    ExitTimedOut { name: String, limit: TimeSpan },
+    #[error("`{0}` still runs, so `stop` it first")]
+    StillRunning(String),
+    #[error("no program named `{0}` has been started")]
+    NotStarted(String),
+    #[error("the service account {0} does not exist, so there is no token for it")]
+    NoServiceAccount(String),
+    #[error("`{0}` has no token, since it was not started `as` a service account")]
+    NoToken(String),
+    #[error("this cluster has no fixture named `{0}`")]
+    NoSuchFixture(String),
+    #[error("{0}")]
+    NotOnThisCluster(&'static str),
     #[error("cannot start {}: {source}", binary.display())]
     StartProgram { binary: PathBuf, source: io::Error },
     #[error("the webhook exited with status {status} before it listened\n{output}")]

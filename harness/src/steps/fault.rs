@@ -2,11 +2,11 @@
 
 use std::sync::Mutex;
 
-use super::{Client, StepError, StepResult};
+use super::{Arrangement, Client, StepError, StepResult};
 use crate::{
     record::{Detail, Outcome},
     scenario::{
-        Problem, Span,
+        Span,
         verbs::{Fault, Heal, Outage},
     },
     support::Locked,
@@ -17,7 +17,8 @@ use crate::{
 #[derive(Default)]
 pub(super) struct Faults {
     in_force: Mutex<Vec<Injected>>,
-    ended: Mutex<Vec<FaultUse>>,
+    /// Each with whether it fired.
+    ended: Mutex<Vec<(Arrangement, bool)>>,
 }
 
 struct Injected {
@@ -25,18 +26,6 @@ struct Injected {
     cluster: usize,
     step: Span,
     fault: ActiveFault,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct FaultUse {
-    /// The step that injected it.
-    pub step: Span,
-    pub has_fired: bool,
-}
-
-pub(crate) fn never_fired(step: Span) -> Problem {
-    Problem::at(step, "this fault never fired")
-        .help("no request matched it, so the scenario did not test what it says")
 }
 
 impl Faults {
@@ -47,7 +36,9 @@ impl Faults {
         let mut taken = Vec::new();
         for Injected { step, fault, .. } in self.in_force.locked().extract_if(.., is_meant) {
             let has_fired = fault.fired() > 0;
-            self.ended.locked().push(FaultUse { step, has_fired });
+            self.ended
+                .locked()
+                .push((Arrangement::Fault(step), has_fired));
             taken.push(fault);
         }
         taken
@@ -70,7 +61,7 @@ impl Faults {
     }
 
     /// Ends the rules that are still in force, and gives every fault of the pass. Outages stay.
-    pub fn lift_rules(self, testbeds: &[Testbed]) -> Vec<FaultUse> {
+    pub fn lift_rules(self, testbeds: &[Testbed]) -> Vec<(Arrangement, bool)> {
         for (cluster, testbed) in testbeds.iter().enumerate() {
             for fault in self.take(cluster, None) {
                 if let ActiveFault::Rule(rule) = fault {

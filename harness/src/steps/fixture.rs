@@ -141,6 +141,7 @@ async fn settle(
             .barrier("the aggregator to notice the change", noticed)
             .await?;
     }
+    client.until_routed_apis_are_noticed().await?;
     let acted = barriers.after_writes(cluster, &written);
     client
         .barrier("the server to act on its registration", acted)
@@ -165,7 +166,7 @@ fn outcome(role: &Role, is_new: bool) -> Outcome {
         Role::Conversion(webhook, _) => {
             format!("conversion webhook {name}{}", for_these(&webhook.crd.0))
         }
-        Role::Admission(webhook) => {
+        Role::Admission(webhook, _) => {
             let kind = if webhook.is_mutating() {
                 "mutating"
             } else {

@@ -1,11 +1,12 @@
 //! What each verb does. A step turns into one [`Outcome`] for each object or program.
 
 mod absence;
+mod arrangement;
 mod background;
 mod client;
 mod control_plane;
 mod controller;
-mod converter;
+
 mod discovery;
 mod dispatch;
 mod error;
@@ -21,18 +22,22 @@ mod printed;
 mod programs;
 mod read;
 mod request;
+mod route;
+mod started;
 mod stored;
 mod subject;
 mod wait;
 mod waiting;
 mod watch;
+mod webhook;
+mod workload;
 mod write;
 
 use self::client::Client;
 pub(crate) use self::{
+    arrangement::Arrangement,
     dispatch::{Invocation, perform},
     error::StepError,
-    fault::never_fired,
     pass::{Pass, PassEnd},
     programs::client_for,
 };

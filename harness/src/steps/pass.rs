@@ -1,20 +1,29 @@
 //! What the steps of one pass over a scenario share.
 
-use std::{collections::BTreeSet, io, sync::Mutex, time::SystemTime};
+use std::{
+    collections::BTreeSet,
+    io,
+    sync::{Arc, Mutex},
+    time::SystemTime,
+};
 
 use futures::{FutureExt, future::select_all};
 
 use super::{
+    Arrangement,
     background::{Background, Unjudged},
-    fault::{FaultUse, Faults},
+    fault::Faults,
+    route,
+    started::Roster,
 };
 use crate::{
     actors::Workspace,
     cluster::ClusterError,
     model::{KnownNoise, Noise, NoiseLog},
-    record::{AsShown, judge::Judge},
+    proxy::Caller,
+    record::{AsShown, ProgramLog, judge::Judge},
     scenario::{Problem, Scenario, Span, Variables},
-    support::Locked,
+    support::{Flag, Locked, Poll, PortTurns, blocking},
     testbed::Testbed,
     tools::Tools,
 };
@@ -31,15 +40,23 @@ pub(crate) struct Pass<'a> {
     pub(super) tools: &'a Tools,
     /// Before `workspace`, so that a drop kills the programs before it removes their files.
     pub(super) background: Background,
+    pub(super) roster: Roster,
     pub(super) workspace: Workspace,
     pub(super) faults: Faults,
+    /// Routes and steered workloads, each with whether it has been met.
+    pub(super) arranged: Mutex<Vec<(Arrangement, Flag)>>,
+    _fixed_ports: PortTurns,
 }
 
 /// What is known only once a pass is over.
 pub(crate) struct PassEnd {
     /// The background programs that failed. They explain whatever else went wrong.
     pub crashes: Vec<Problem>,
-    pub faults: Vec<FaultUse>,
+    /// Each with whether it was met.
+    pub arrangements: Vec<(Arrangement, bool)>,
+    pub logs: Vec<ProgramLog>,
+    /// The programs, if they were to be left running. They end when this is dropped.
+    pub survivors: Option<Box<dyn Send + Sync>>,
     pub reached: BTreeSet<Span>,
     pub noise: NoiseLog,
     background: Vec<Unjudged>,
@@ -82,6 +99,9 @@ impl<'a> Pass<'a> {
             variables: Mutex::default(),
             reached: Mutex::default(),
             background: Background::default(),
+            roster: Roster::default(),
+            arranged: Mutex::default(),
+            _fixed_ports: PortTurns::wait_for(route::fixed_ports(scenario)).await,
             noise,
             tools,
             faults: Faults::default(),
@@ -98,7 +118,20 @@ impl<'a> Pass<'a> {
     /// The lines of the steps whose background programs have not exited.
     pub fn running_in_background(&self) -> Vec<usize> {
         let steps = self.background.still_running().into_iter();
-        steps.map(|step| self.scenario.source.line(step)).collect()
+        steps.map(|step| self.scenario.line_of(step)).collect()
+    }
+
+    /// The cluster and the caller of a started program, if it runs.
+    pub fn running_program(&self, name: &str) -> Option<(usize, Arc<Caller>)> {
+        self.roster.running(name)
+    }
+
+    /// It is also what starts programs again.
+    pub async fn until_a_program_crashes(&self) {
+        let mut poll = Poll::new();
+        while !self.background.has_crash() && !self.roster.has_crash() {
+            poll.pause().await;
+        }
     }
 
     /// A server's death ends the work at once, and overrules whatever the work came to.
@@ -118,17 +151,43 @@ impl<'a> Pass<'a> {
         result
     }
 
-    /// Stops the background programs and lifts the proxy's rules.
-    pub async fn end(self) -> PassEnd {
-        let (crashes, background) = self.background.stop().await;
-        self.workspace.close().await;
+    /// Lifts the proxy's rules, and stops the programs unless it `keeps_programs`.
+    pub async fn end(self, keeps_programs: bool) -> PassEnd {
+        let mut background = self.background.conclude(self.scenario).await;
+        let mut crashes = self.roster.crashes();
+        crashes.append(&mut background.crashes);
+        let mut logs = self.roster.logs().await;
+        logs.append(&mut background.logs);
+
+        // The programs go before their files, and those before their ports.
+        let programs = (
+            self.background,
+            self.roster,
+            self.workspace,
+            self._fixed_ports,
+        );
+        let mut survivors: Option<Box<dyn Send + Sync>> = Some(Box::new(programs));
+        if !keeps_programs {
+            let programs = survivors.take();
+            blocking(|| drop(programs)).await;
+        }
         for testbed in self.testbeds {
             testbed.learn_from_proxy(&self.noise);
         }
+
+        let mut arrangements = self.faults.lift_rules(self.testbeds);
+        let arranged = self.arranged.locked();
+        arrangements.extend(
+            arranged
+                .iter()
+                .map(|(it, is_met)| (*it, is_met.is_raised())),
+        );
         PassEnd {
             crashes,
-            background,
-            faults: self.faults.lift_rules(self.testbeds),
+            background: background.unjudged,
+            arrangements,
+            logs,
+            survivors,
             reached: std::mem::take(&mut self.reached.locked()),
             noise: self.noise,
         }

@@ -86,16 +86,20 @@ impl Programs<'_> {
         .await
     }
 
-    pub async fn exec(&self, exec: &Exec) -> StepResult {
+    pub async fn launch_of(&self, exec: &Exec) -> Result<Launch, StepError> {
         let variables = exec.env.iter();
-        let launch = Launch {
+        Ok(Launch {
             stdin: exec.stdin.clone().unwrap_or_default(),
             env: variables
                 .map(|(name, value)| (name.clone(), value.0.clone()))
                 .collect(),
             tools: self.clients().await?,
             ..self.launch(&exec.command)
-        };
+        })
+    }
+
+    pub async fn exec(&self, exec: &Exec) -> StepResult {
+        let launch = self.launch_of(exec).await?;
         let asked = shell::join(texts(&exec.command));
         if !exec.background {
             return self.run(asked, launch).await;
@@ -129,9 +133,12 @@ impl Programs<'_> {
     }
 
     pub async fn start_in_background(&self, launch: Launch) -> Result<Program, StepError> {
-        let caller = self
-            .client
-            .new_caller(Origin::Background { line: self.line })?;
+        self.start_as(Origin::Background { line: self.line }, launch)
+            .await
+    }
+
+    pub async fn start_as(&self, origin: Origin, launch: Launch) -> Result<Program, StepError> {
+        let caller = self.client.new_caller(origin)?;
         let proxy = &self.client.testbed.proxy;
         Ok(self.workspace.start(launch, proxy, caller).await?)
     }

@@ -26,6 +26,7 @@ pub(super) async fn get(client: &Client<'_>, step: &On<Get>) -> StepResult {
 
 pub(super) async fn list(client: &Client<'_>, list: &List) -> StepResult {
     let version = list.resource_version.as_ref().map(|it| it.0.as_str());
+    let limit = list.limit.map(|limit| limit.to_string());
     let collection = Collection {
         verb: "list",
         api_version: &list.api_version,
@@ -39,6 +40,8 @@ pub(super) async fn list(client: &Client<'_>, list: &List) -> StepResult {
                 "resourceVersionMatch",
                 list.resource_version_match.as_deref(),
             ),
+            ("limit", limit.as_deref()),
+            ("continue", list.continue_token.as_deref()),
         ],
     };
     let (asked, request) = collection.request(client).await?;

@@ -13,6 +13,12 @@ pub(super) enum Waiting {
         command: String,
         output: OutputFiles,
     },
+    /// For a started program to get ready.
+    Start {
+        name: String,
+        goal: String,
+    },
+    Exit(String),
     Condition {
         goal: String,
         last_seen: String,
@@ -32,6 +38,8 @@ impl Waiting {
                 command,
                 output: output.last_lines().await,
             },
+            Self::Start { name, goal } => StepError::StartTimedOut { name, goal, limit },
+            Self::Exit(name) => StepError::ExitTimedOut { name, limit },
             Self::Condition { goal, last_seen } => StepError::WaitTimedOut { goal, last_seen },
         }
     }

@@ -3,7 +3,11 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use super::Job;
-use crate::{explore::StepEvent, record::RunRecord, scenario::Problem};
+use crate::{
+    explore::StepEvent,
+    record::{ProgramLog, RunRecord},
+    scenario::Problem,
+};
 
 pub(crate) enum Event<'a> {
     Started(&'a Job),
@@ -54,6 +58,7 @@ pub(crate) struct Failure {
     pub unmet: Vec<Problem>,
     /// What the transcript should have been, and where that comes from.
     pub baseline: Option<Baseline>,
+    pub programs: Vec<ProgramLog>,
     pub transcript: String,
     /// The `.snap.new` that `accept` would take. There is none unless only the snapshot failed.
     pub proposal: Option<PathBuf>,

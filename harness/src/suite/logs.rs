@@ -1,17 +1,18 @@
-//! `--logs`: what the servers and the proxy saw of a run that failed.
+//! `--logs`: what the servers, the proxy and the programs saw of a run that failed.
 
 use std::{io, path::Path};
 
 use tokio::fs;
 
 use super::Job;
-use crate::{proxy::Exchange, testbed::Testbed, transcript::Masks};
+use crate::{proxy::Exchange, record::ProgramLog, testbed::Testbed, transcript::Masks};
 
 /// Writes each cluster's logs into a folder under `logs` that is named for the job.
 pub(super) async fn save(
     logs: &Path,
     job: &Job,
     testbeds: &[Testbed],
+    programs: &[ProgramLog],
     masks: &Masks,
 ) -> io::Result<()> {
     let name = job.scenario.name();
@@ -29,6 +30,22 @@ pub(super) async fn save(
             let text = text.replace(&testbed.cluster.credentials.token, "<token>");
             let text = masks.without_secrets(&text);
             fs::write(folder.join(format!("{}.{kind}.log", cluster.name)), text).await?;
+        }
+    }
+    // Several releases may have run under one name.
+    for (index, program) in programs.iter().enumerate() {
+        let refusals: String = program
+            .refusals
+            .iter()
+            .map(|it| format!("{it}\n"))
+            .collect();
+        for (kind, text) in [
+            ("stdout", &program.stdout),
+            ("stderr", &program.stderr),
+            ("refused", &refusals),
+        ] {
+            let file = format!("program-{}.{}.{kind}.log", index + 1, program.name);
+            fs::write(folder.join(file), text).await?;
         }
     }
     Ok(())

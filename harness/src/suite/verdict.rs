@@ -99,7 +99,8 @@ impl<'a> JobRun<'a> {
             .cloned()
             .collect();
         let masks = Masks::of(&self.job.scenario).hiding(&secrets);
-        let saved = logs::save(folder, self.job, lease.testbeds(), &masks).await;
+        let programs = self.last_record.as_ref().map_or(&[][..], |it| &it.programs);
+        let saved = logs::save(folder, self.job, lease.testbeds(), programs, &masks).await;
         saved.map_err(|source| JobError::SaveLogs {
             folder: folder.clone(),
             source,
@@ -125,6 +126,7 @@ impl<'a> JobRun<'a> {
         let transcript = self.render(&record);
         let baseline = self.differing_baseline(&record, &transcript, run);
         let unmet = record.unmet.clone();
+        let programs = record.programs.clone();
         self.last_record = Some(record);
         if baseline.is_none() && unmet.is_empty() {
             return None;
@@ -133,6 +135,7 @@ impl<'a> JobRun<'a> {
             unmet,
             baseline,
             transcript,
+            programs,
             proposal: None,
         })
     }

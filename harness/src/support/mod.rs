@@ -10,13 +10,14 @@ pub(crate) mod shell;
 mod supervised;
 mod sync;
 mod text;
+mod unverified;
 
 pub(crate) use self::{
     blocking::blocking,
     errors::causes,
-    port::Port,
+    port::{Port, PortTurns},
     scratch::Scratch,
     supervised::{Group, Supervised},
-    sync::{Locked, Poll},
+    sync::{Flag, Locked, Poll},
     text::{pattern, shortened},
 };

@@ -9,9 +9,13 @@ use rcgen::{
 use ring::rand::{SecureRandom, SystemRandom};
 use rustls::{
     ClientConfig, ConfigBuilder, RootCertStore, ServerConfig, WantsVerifier,
+    client::WantsClientCert,
     pki_types::{CertificateDer, PrivateKeyDer},
+    server::WebPkiClientVerifier,
 };
 use rustls_platform_verifier::BuilderVerifierExt;
+
+use super::unverified::AnyCertificate;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PkiError {
@@ -66,6 +70,31 @@ pub(crate) fn client_trusting(
     Ok(builder.with_no_client_auth())
 }
 
+/// Settings for a client of a program that skewer has started, on loopback.
+pub(crate) fn client_of_local_program(
+    identity: Option<&Identity>,
+) -> Result<ClientConfig, PkiError> {
+    let verifier = Arc::new(AnyCertificate(provider()));
+    with_identity(
+        client_builder()?
+            .dangerous()
+            .with_custom_certificate_verifier(verifier),
+        identity,
+    )
+}
+
+fn with_identity(
+    builder: ConfigBuilder<ClientConfig, WantsClientCert>,
+    identity: Option<&Identity>,
+) -> Result<ClientConfig, PkiError> {
+    Ok(match identity {
+        Some(identity) => {
+            builder.with_client_auth_cert(identity.chain(), identity.private_key())?
+        }
+        None => builder.with_no_client_auth(),
+    })
+}
+
 impl Authority {
     pub fn new(name: &str) -> Result<Self, PkiError> {
         let mut params = CertificateParams::default();
@@ -111,15 +140,29 @@ impl Authority {
 
     /// Settings for a client that trusts this authority alone.
     pub fn client_config(&self, identity: Option<&Identity>) -> Result<ClientConfig, PkiError> {
+        with_identity(
+            client_builder()?.with_root_certificates(self.roots()?),
+            identity,
+        )
+    }
+
+    /// Settings for a server that admits only clients whose certificates this authority signed.
+    pub fn mutual_server_config(&self, identity: &Identity) -> Result<ServerConfig, PkiError> {
+        let verifier =
+            WebPkiClientVerifier::builder_with_provider(self.roots()?.into(), provider());
+        let verifier = verifier
+            .build()
+            .map_err(|error| rustls::Error::General(error.to_string()))?;
+        Ok(ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(verifier)
+            .with_single_cert(identity.chain(), identity.private_key())?)
+    }
+
+    fn roots(&self) -> Result<RootCertStore, PkiError> {
         let mut roots = RootCertStore::empty();
         roots.add(self.certificate.der().clone())?;
-        let builder = client_builder()?.with_root_certificates(roots);
-        Ok(match identity {
-            Some(identity) => {
-                builder.with_client_auth_cert(identity.chain(), identity.private_key())?
-            }
-            None => builder.with_no_client_auth(),
-        })
+        Ok(roots)
     }
 }
 

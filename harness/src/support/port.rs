@@ -1,11 +1,18 @@
 //! Ports that stay reserved for a server while it is down.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     io,
     net::{IpAddr, SocketAddr},
+    sync::{Arc, Mutex},
 };
 
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    sync::OwnedMutexGuard,
+};
+
+use super::Locked;
 
 /// Below the range that systems give to outgoing connections.
 const CANDIDATES: std::ops::Range<u16> = 10_000..32_000;
@@ -17,6 +24,25 @@ pub(crate) struct Port {
     /// Bound but not listening, so that no other run reserves the port. Only on Linux: on macOS it
     /// would keep our own server from binding, and connections would hang instead of being refused.
     _claim: Option<TcpSocket>,
+}
+
+/// The sole use, within this process, of ports whose numbers are fixed.
+pub(crate) struct PortTurns {
+    _turns: Vec<OwnedMutexGuard<()>>,
+}
+
+impl PortTurns {
+    /// They are taken in order, so no two callers wait for each other.
+    pub async fn wait_for(ports: BTreeSet<u16>) -> Self {
+        static LOCKS: Mutex<BTreeMap<u16, Arc<tokio::sync::Mutex<()>>>> =
+            Mutex::new(BTreeMap::new());
+        let mut turns = Vec::new();
+        for port in ports {
+            let lock = LOCKS.locked().entry(port).or_default().clone();
+            turns.push(lock.lock_owned().await);
+        }
+        Self { _turns: turns }
+    }
 }
 
 fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {

@@ -83,6 +83,11 @@ impl Supervised {
         }
     }
 
+    /// Kills the program, if it still runs, and all that it started.
+    pub fn kill_rest(&self) {
+        self.group.signal(Signal::KILL);
+    }
+
     /// Kills the program and returns once its ports and files are free.
     pub async fn kill(mut self) {
         self.group.signal(Signal::KILL);

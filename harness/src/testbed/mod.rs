@@ -4,6 +4,7 @@ mod faults;
 mod lease;
 mod log;
 mod pool;
+mod reactions;
 mod reset;
 mod resources;
 
@@ -15,13 +16,13 @@ use std::{
     },
 };
 
-use self::resources::Resources;
 pub(crate) use self::{faults::ActiveFault, lease::Lease, pool::Pool, reset::TestbedCheckpoint};
+use self::{reactions::Reactions, resources::Resources};
 use crate::{
-    actors::Controllers,
+    actors::{Controllers, Workloads},
     barriers::Barriers,
     cluster::{Cluster, ClusterError},
-    fixtures::Fixture,
+    fixtures::{Egress, Fixture, Routes},
     model::Minor,
     proxy::Proxy,
     scenario::ClusterSpec,
@@ -32,20 +33,24 @@ pub(crate) struct Testbed {
     pub cluster: Cluster,
     pub barriers: Barriers,
     pub controllers: Arc<Controllers>,
+    pub routes: Arc<Routes>,
+    pub workloads: Arc<Workloads>,
+    _egress: Egress,
     /// By name.
     pub fixtures: tokio::sync::Mutex<BTreeMap<String, Fixture>>,
     resources: Mutex<Resources>,
     /// How much of the server's log is from before the scenario began.
     log_start: Mutex<usize>,
     as_booted: TestbedCheckpoint,
-    /// Without its version, which is the cluster's to tell.
+    /// Without its version, which is the cluster's to tell, and its workloads, which need no boot.
     spec: ClusterSpec,
     is_spoilt: AtomicBool,
 }
 
-fn without_version(spec: &ClusterSpec) -> ClusterSpec {
+fn as_booted(spec: &ClusterSpec) -> ClusterSpec {
     ClusterSpec {
         version: None,
+        workloads: None,
         ..spec.clone()
     }
 }
@@ -53,9 +58,19 @@ fn without_version(spec: &ClusterSpec) -> ClusterSpec {
 impl Testbed {
     async fn new(cluster: Cluster, spec: &ClusterSpec) -> Result<Self, ClusterError> {
         let controllers = Arc::new(Controllers::new(&cluster));
-        let proxy = Proxy::start(&cluster, controllers.clone()).await?;
-        let as_booted = TestbedCheckpoint::take(&cluster, Resources::default()).await;
+        let routes = Arc::new(Routes::new(&cluster));
+        let workloads = Arc::new(Workloads::new(&cluster));
+        let reactions = Reactions {
+            routes: routes.clone(),
+            workloads: workloads.clone(),
+            controllers: controllers.clone(),
+        };
+        let proxy = Proxy::start(&cluster, Arc::new(reactions)).await?;
+        let checkpoint = TestbedCheckpoint::take(&cluster, Resources::default()).await;
         Ok(Self {
+            _egress: Egress::start(&cluster, routes.clone())?,
+            routes,
+            workloads,
             proxy,
             cluster,
             barriers: Barriers::default(),
@@ -63,8 +78,8 @@ impl Testbed {
             fixtures: Default::default(),
             resources: Mutex::default(),
             log_start: Mutex::default(),
-            as_booted: as_booted.map_err(ClusterError::Reach)?,
-            spec: without_version(spec),
+            as_booted: checkpoint.map_err(ClusterError::Reach)?,
+            spec: as_booted(spec),
             is_spoilt: AtomicBool::new(false),
         })
     }
@@ -79,8 +94,17 @@ impl Testbed {
         !self.spec.controllers.is_empty() || self.spec.node
     }
 
+    /// Whether the API server reaches Services through skewer.
+    pub fn has_egress(&self) -> bool {
+        !self.spec.node
+            && !self
+                .spec
+                .api_server_flags
+                .contains_key("egress-selector-config-file")
+    }
+
     fn is_of(&self, spec: &ClusterSpec, minor: Minor) -> bool {
-        self.cluster.minor() == minor && self.spec == without_version(spec)
+        self.cluster.minor() == minor && self.spec == as_booted(spec)
     }
 
     /// Keeps it from being used again.
@@ -89,8 +113,8 @@ impl Testbed {
     }
 
     fn can_be_reset(&self) -> bool {
-        // Real controllers and pods keep state of their own, which a reset cannot reach.
-        !self.has_controller_manager()
+        // Real pods keep state of their own, which a reset cannot reach.
+        !self.spec.node
             && !self.is_spoilt.load(Ordering::Relaxed)
             && !self.cluster.health.is_out()
             && !self.proxy.saw_lasting_write()

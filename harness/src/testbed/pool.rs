@@ -77,14 +77,16 @@ impl Pool {
 
     async fn take_one(&self, spec: &ClusterSpec, minor: Minor) -> Result<Testbed, ClusterError> {
         if let Some(testbed) = self.take_idle(spec, minor) {
-            if testbed.reset(None).await {
+            if testbed.reset(None, spec).await {
                 testbed.proxy.journal().clear();
                 return Ok(testbed);
             }
             testbed.cluster.shut_down().await?;
         }
         let boot = self.backend.boot(spec, minor, &self.tools, &self.interrupt);
-        Testbed::new(boot.await?, spec).await
+        let testbed = Testbed::new(boot.await?, spec).await?;
+        testbed.workloads.start(spec);
+        Ok(testbed)
     }
 
     fn take_idle(&self, spec: &ClusterSpec, minor: Minor) -> Option<Testbed> {

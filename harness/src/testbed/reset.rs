@@ -8,8 +8,9 @@ use tokio::time::{Instant, timeout};
 use super::{Resources, Testbed};
 use crate::{
     api::{ApiError, Request},
-    barriers::{PROBE_LABEL, Written},
-    cluster::{Checkpoint, Cluster},
+    barriers::{PROBE_LABEL, Written, fresh_caches},
+    cluster::{Checkpoint, Cluster, ClusterError},
+    scenario::ClusterSpec,
     support::{Locked, Poll},
 };
 
@@ -52,16 +53,22 @@ fn written_at(key: &str) -> Option<Written> {
 
 impl Testbed {
     /// Says whether the cluster is now verifiably at `checkpoint`, or without one as it booted.
-    pub(super) async fn reset(&self, checkpoint: Option<&TestbedCheckpoint>) -> bool {
+    /// `spec` is that of the scenario that has it next.
+    pub(super) async fn reset(
+        &self,
+        checkpoint: Option<&TestbedCheckpoint>,
+        spec: &ClusterSpec,
+    ) -> bool {
         if !self.can_be_reset() {
             tracing::info!("the cluster has state that a reset cannot undo");
             return false;
         }
         let started = Instant::now();
-        let restore = self.restore(checkpoint.unwrap_or(&self.as_booted));
+        let restore = self.restore_with_controllers(checkpoint.unwrap_or(&self.as_booted));
         match timeout(RESET_LIMIT, restore).await {
             Ok(Ok(())) => {
                 tracing::info!(took = ?started.elapsed(), "reset a cluster");
+                self.workloads.start(spec);
                 return true;
             }
             Ok(Err(error)) => tracing::info!("a reset failed: {error}"),
@@ -70,8 +77,36 @@ impl Testbed {
         false
     }
 
-    async fn restore(&self, checkpoint: &TestbedCheckpoint) -> Result<(), ApiError> {
+    /// A controller manager remembers what it has seen and done, so it starts anew.
+    async fn restore_with_controllers(
+        &self,
+        checkpoint: &TestbedCheckpoint,
+    ) -> Result<(), ClusterError> {
         let cluster = &self.cluster;
+        if !self.has_controller_manager() {
+            return self
+                .restore(checkpoint)
+                .await
+                .map(drop)
+                .map_err(ClusterError::Reach);
+        }
+        cluster.stop_controller_manager().await?;
+        let changed = self
+            .restore(checkpoint)
+            .await
+            .map_err(ClusterError::Reach)?;
+        // It lists from the server's caches, where it must not find the last scenario's objects.
+        fresh_caches(&cluster.direct, &changed)
+            .await
+            .map_err(ClusterError::Reach)?;
+        cluster.start_controller_manager().await
+    }
+
+    /// Gives the keys that it has changed.
+    async fn restore(&self, checkpoint: &TestbedCheckpoint) -> Result<Vec<String>, ApiError> {
+        let cluster = &self.cluster;
+        self.workloads.stop().await;
+        self.routes.clear();
         self.controllers.clear().await;
         self.proxy.rules().clear();
         *self.resources.locked() = checkpoint.resources.clone();
@@ -93,9 +128,13 @@ impl Testbed {
         }
         let mut poll = Poll::new();
         while Checkpoint::take(&cluster.etcd).await? != checkpoint.etcd {
+            // The server may yet finish a write of the controller manager, which passed no proxy.
+            if self.has_controller_manager() {
+                checkpoint.etcd.restore(&cluster.etcd).await?;
+            }
             poll.pause().await;
         }
-        Ok(())
+        Ok(changed.into_iter().map(|(key, _)| key).collect())
     }
 
     /// Admission has a view of its own of which namespaces take objects.

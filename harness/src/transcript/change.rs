@@ -30,18 +30,21 @@ pub(super) fn describe_each(
     changes: &[ObjectChange],
     asks_about_change: bool,
     masks: &Masks,
-) -> Vec<Value> {
+) -> Entry {
     let mut entries = Vec::new();
     for change in changes {
         let requests: Vec<String> = change.writes.iter().map(request_line).collect();
         let mut entry = Entry::new();
         entry.show("object", masks.text(&change.object.to_string()));
-        entry.show("requests", counted(&requests));
+        entry.show_any("requests", counted(&requests));
         entry.extend(describe(change, asks_about_change, masks));
         entries.push(Value::from(entry));
     }
     entries.sort_by_cached_key(Value::to_string);
-    entries
+
+    let mut entry = Entry::new();
+    entry.show_any("wrote", entries);
+    entry
 }
 
 fn request_line(Write { call, code, .. }: &Write) -> String {
@@ -58,6 +61,9 @@ fn request_line(Write { call, code, .. }: &Write) -> String {
 
 pub(super) fn describe(change: &ObjectChange, asks_about_change: bool, masks: &Masks) -> Entry {
     let mut entry = describe_effect(change, asks_about_change, masks);
+    if let Some(state) = &change.simulated {
+        entry.show("simulated", state.as_str());
+    }
     cover(&mut entry, masks, || {
         let masks = &masks.keeping(Kept::AllButSecrets);
         let mut passing: Vec<Value> = change

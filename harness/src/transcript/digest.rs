@@ -4,19 +4,12 @@ use ring::digest::SHA256;
 use serde_json::Value;
 
 use super::{Entry, Masks, entry::Show, object};
-use crate::model::{FieldPath, Json, owners};
+use crate::model::{
+    FieldPath, Json,
+    owners::{self, CONTROL_PLANE, Owner},
+};
 
 const KEY: &str = "digest";
-
-/// They write at moments of their own, and differ from one back end or minor to the next.
-const CONTROL_PLANE: [&str; 6] = [
-    "kube-apiserver",
-    "kube-controller-manager",
-    "kube-scheduler",
-    "kubelet",
-    "kubeadm",
-    "api-priority-and-fairness-config-producer-v1",
-];
 
 pub(super) fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(&ring::digest::digest(&SHA256, bytes.as_ref()).as_ref()[..4])
@@ -44,9 +37,7 @@ pub(super) fn cover<T: Into<Value>>(entry: &mut Entry, masks: &Masks, hidden: im
 /// `None` if that leaves nothing.
 pub(super) fn substance(object: &Value, masks: &Masks) -> Option<Value> {
     let all = owners::of(object);
-    let (theirs, ours): (Vec<_>, Vec<_>) = all
-        .iter()
-        .partition(|it| CONTROL_PLANE.contains(&it.manager));
+    let (theirs, ours): (Vec<_>, Vec<_>) = all.iter().partition(|it| Owner::is_control_plane(it));
     let is_housekeeping = matches!(object.kind(), "Event" | "Lease" | "Status")
         || (ours.is_empty() && !theirs.is_empty());
     if is_housekeeping || !object["metadata"].is_object() {

@@ -6,7 +6,10 @@ use super::{
     Entry,
     entry::{Show, plural},
 };
-use crate::scenario::verbs::{Corruption, Fault, Matcher, Outage, State};
+use crate::{
+    record::Injection,
+    scenario::verbs::{Corruption, Fault, Matcher, Outage, State},
+};
 
 pub(super) fn describe(fault: &Fault) -> Entry {
     let mut entry = Entry::new();
@@ -22,8 +25,12 @@ pub(super) fn describe(fault: &Fault) -> Entry {
     entry
 }
 
+pub(super) fn injection(Injection { fault, request }: &Injection) -> String {
+    format!("{} on {request}: {}", fault.name(), effect(fault))
+}
+
 /// What a rule does to a request.
-pub(super) fn effect(fault: &Fault) -> String {
+fn effect(fault: &Fault) -> String {
     let mut effects = Vec::new();
     if fault.after_commit {
         effects.push("let the server act".to_owned());
@@ -47,6 +54,9 @@ pub(super) fn effect(fault: &Fault) -> String {
         let events = plural(count as usize, "event");
         effects.push(format!("cut the watch after {count} more {events}"));
     }
+    if fault.hold_events {
+        effects.push("hold the watch's events".to_owned());
+    }
     effects.join(", then ")
 }
 
@@ -57,11 +67,14 @@ fn when(matcher: &Matcher) -> String {
     } else {
         verbs.join(" or ")
     };
+    let user = matcher.user.as_ref().map(|user| user.0.clone());
     let labelled = [
         ("of", &matcher.resource),
         ("named", &matcher.name),
         ("in", &matcher.namespace),
         ("by", &matcher.manager),
+        ("from", &matcher.program),
+        ("as", &user),
         ("under", &matcher.path),
     ];
     for (label, value) in labelled {

@@ -15,6 +15,7 @@ mod properties;
 mod race;
 mod render;
 mod store;
+mod work;
 
 pub use self::store::{SnapshotError, Snapshots};
 pub(crate) use self::{

@@ -10,14 +10,14 @@ use super::{
     Entry, Masks, change,
     digest::{cover, digest, substance},
     entry::{Show, answer, counted},
-    fault, object,
+    fault, object, work,
 };
 use crate::{
     actors::Reaction,
     model::{Json, diff::leaves},
     record::{
-        Cause, Definitions, Detail, Document, Encoded, Injection, Interference, MoveReport,
-        MoveRequest, Outcome, distinct_lines,
+        Cause, Definitions, Detail, Document, Encoded, Interference, MoveReport, MoveRequest,
+        Outcome, distinct_lines,
     },
     scenario::verbs::Method,
 };
@@ -54,6 +54,10 @@ pub(super) fn ending(outcome: &Outcome, masks: &Masks) -> Entry {
     if outcome.exit().is_none() {
         let warnings = distinct_lines(&outcome.warnings, &|text| masks.text(text));
         entry.show_any("warnings", warnings);
+    }
+    // A log says when and in what order things happened, which is chance.
+    if matches!(outcome.detail, Detail::Started { .. }) {
+        return entry;
     }
     for (key, text) in [("stdout", outcome.stdout()), ("stderr", outcome.stderr())] {
         if let Some(text) = text
@@ -111,10 +115,11 @@ pub(super) fn details(outcome: &Outcome, asks_about_change: bool, masks: &Masks)
 }
 
 fn of_interference(interference: &Interference) -> Entry {
-    let injection = |Injection { fault, request }: &Injection| {
-        format!("{} on {request}: {}", fault.name(), fault::effect(fault))
-    };
-    let mut injections: Vec<String> = interference.injections.iter().map(injection).collect();
+    let mut injections: Vec<String> = interference
+        .injections
+        .iter()
+        .map(fault::injection)
+        .collect();
     injections.sort();
     let reaction = |it: &Reaction| {
         let answer = format!("{} {}", answer(it.code), it.message);
@@ -133,12 +138,15 @@ fn of_verb(outcome: &Outcome, asks_about_change: bool, masks: &Masks) -> Entry {
     let object = outcome.object.as_ref().unwrap_or(&Value::Null);
     let mut entry = Entry::new();
     match &outcome.detail {
-        Detail::None => {}
+        Detail::None | Detail::Started { .. } => {}
         Detail::Object if outcome.object.is_none() => {}
         Detail::Object => entry = object::describe(object, masks),
         Detail::Index => entry = object.as_object().cloned().unwrap_or_default(),
         Detail::Items => {
             entry.show("items", item_names(object, masks));
+            if outcome.asked.contains(", limit=") {
+                entry.show("more", !object["metadata"]["continue"].text().is_empty());
+            }
             cover(&mut entry, masks, || item_contents(object, masks));
         }
         Detail::Events => {
@@ -163,8 +171,12 @@ fn of_verb(outcome: &Outcome, asks_about_change: bool, masks: &Masks) -> Entry {
             }
         }
         Detail::Program { .. } => {
-            let wrote = change::describe_each(&outcome.changes, asks_about_change, masks);
-            entry.show_any("wrote", wrote);
+            entry = change::describe_each(&outcome.changes, asks_about_change, masks)
+        }
+        Detail::Quiet(programs) => entry = work::describe(programs, masks),
+        Detail::Route(objects) => entry.show_any("serves", objects.clone()),
+        Detail::Workload(lines) => {
+            entry.show_any("simulated", distinct_lines(lines, &|it| masks.text(it)))
         }
         Detail::Body {
             bytes,

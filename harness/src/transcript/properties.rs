@@ -143,6 +143,7 @@ fn transcript(kind: usize, way: usize, fields: &Value) -> String {
         steps: vec![step],
         unmet: Vec::new(),
         is_complete: true,
+        programs: Vec::new(),
         secrets: noise.secrets().into_iter().collect(),
     };
     render(&scenario, &run)

@@ -16,15 +16,15 @@ use crate::{
     },
     model::FieldPath,
     scenario::{
-        OneOrMany, Word,
-        expect::{Alternatives, Condition},
+        OneOrMany,
+        expect::{Alternatives, Condition, Text},
     },
 };
 
 const UNDECLARED: &str = "field not declared in schema";
 
 pub(super) fn message_with(parts: &[&str]) -> Condition {
-    let words = parts.iter().map(|part| Word((*part).to_owned()));
+    let words = parts.iter().map(|part| Text::Words((*part).to_owned()));
     Condition::Message(OneOrMany(words.collect()))
 }
 

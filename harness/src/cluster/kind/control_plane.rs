@@ -10,13 +10,13 @@ use tokio_util::sync::CancellationToken;
 use super::{
     DockerError, Images, addons, docker,
     images::generic,
-    kubeadm::{self, ImageFacts, TOKEN_FILE},
+    kubeadm::{self, ImageFacts, PKI_FOLDER, TOKEN_FILE},
     node::Node,
     owned::Owner,
     scripts,
 };
 use crate::{
-    cluster::{ClusterError, Credentials, connections::Connections, running::ControlPlane},
+    cluster::{ClusterError, Credentials, connections::Connections, egress, running::ControlPlane},
     model::Minor,
     scenario::ClusterSpec,
     support::Poll,
@@ -148,7 +148,14 @@ impl KindControlPlane {
         let credentials = &self.connections.credentials;
         let authority = &credentials.authority;
         let etcd_authority = &credentials.etcd_authority;
-        let files = [
+        let front_proxy = &credentials.front_proxy_authority;
+        let egress_files = egress::files(&self.connections, PKI_FOLDER)?;
+        let mut files = vec![
+            ("/etc/kubernetes/pki/front-proxy-ca.crt", front_proxy.pem()),
+            (
+                "/etc/kubernetes/pki/front-proxy-ca.key",
+                front_proxy.key_pem(),
+            ),
             ("/etc/kubernetes/pki/ca.crt", authority.pem()),
             ("/etc/kubernetes/pki/ca.key", authority.key_pem()),
             ("/etc/kubernetes/pki/etcd/ca.crt", etcd_authority.pem()),
@@ -156,6 +163,11 @@ impl KindControlPlane {
             (TOKEN_FILE, credentials.token_file()),
             (scripts::CONFIG, self.kubeadm_config().await?),
         ];
+        files.extend(
+            egress_files
+                .iter()
+                .map(|(path, text)| (path.as_str(), text.clone())),
+        );
         self.node()?.write(&files).await
     }
 
@@ -307,6 +319,21 @@ impl ControlPlane for KindControlPlane {
         node.run("stopping the control plane", scripts::STOP, &[])
             .await?;
         Ok(())
+    }
+
+    async fn stop_controller_manager(&mut self) -> Result<(), ClusterError> {
+        let script = scripts::STOP_CONTROLLER_MANAGER;
+        self.node()?
+            .run("stopping kube-controller-manager", script, &[])
+            .await?;
+        Ok(())
+    }
+
+    async fn start_controller_manager(&mut self, _: Minor) -> Result<(), ClusterError> {
+        let node = self.node()?;
+        node.run("kubeadm", scripts::START, &["controller-manager"])
+            .await?;
+        self.supervise(self.until_ready()).await
     }
 
     async fn pause_etcd(&mut self, is_paused: bool) -> Result<(), ClusterError> {

@@ -4,12 +4,17 @@ use serde_json::{Value, json};
 
 use super::container::{API_SERVER_PORT, NODE_NAME};
 use crate::{
-    cluster::flags::{self, Flags, SERVICE_RANGE, flags},
+    cluster::{
+        egress,
+        flags::{self, Flags, SERVICE_RANGE, flags},
+    },
     model::Minor,
     scenario::ClusterSpec,
 };
 
 pub(super) const POD_RANGE: &str = "10.244.0.0/16";
+/// kubeadm mounts it into the API server's pod.
+pub(super) const PKI_FOLDER: &str = "/etc/kubernetes/pki";
 pub(super) const TOKEN_FILE: &str = "/etc/kubernetes/pki/tokens.csv";
 
 /// What a node image says about itself, in its `/kind` folder.
@@ -97,6 +102,7 @@ fn init_config(format: Format, image: &ImageFacts, address: &str) -> Value {
 
 fn cluster_config(format: Format, spec: &ClusterSpec, image: &ImageFacts) -> Value {
     let mut api_server_flags = flags([("token-auth-file", TOKEN_FILE)]);
+    api_server_flags.extend(egress::api_server_flags(spec, PKI_FOLDER));
     api_server_flags.extend(flags::api_server(spec));
     let mut config = json!({
         "apiVersion": format.api_version(),

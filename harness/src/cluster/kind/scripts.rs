@@ -45,6 +45,17 @@ while pgrep -x kube-apiserver >/dev/null; do sleep 0.02; done
 touch /kind/patches/label
 ";
 
+/// The kubelet may start it once more before it sees that the manifest is gone. It has seen that
+/// when it has no sandbox for the pod any more.
+pub(super) const STOP_CONTROLLER_MANAGER: &str = r#"
+rm -f /etc/kubernetes/manifests/kube-controller-manager.yaml
+while ls -d /run/containerd/io.containerd.runtime.v2.task/k8s.io/*/config.json |
+  xargs grep -qs 'sandbox-name": *"kube-controller-manager-'; do
+  sleep 0.02
+done
+touch /kind/patches/label
+"#;
+
 pub(super) const SIGNAL_ETCD: &str = r#"pkill "$1" -x etcd"#;
 
 /// Prints the API server's log. containerd copies it from a pipe, so the script sends a mark down

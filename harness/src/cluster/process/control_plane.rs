@@ -15,6 +15,7 @@ use crate::{
     cluster::{
         ClusterError, Credentials, Host,
         connections::{Connections, answers_ok},
+        egress,
         flags::Flags,
         running::ControlPlane,
     },
@@ -94,17 +95,21 @@ impl ProcessControlPlane {
         tools: &Arc<Tools>,
     ) -> Result<Self, ClusterError> {
         let credentials = Arc::new(Credentials::new()?);
-        let layout = {
-            let credentials = credentials.clone();
-            let servers = needs(spec, minor);
-            blocking(move || Layout::create(&credentials, &servers)).await?
+        let servers = needs(spec, minor);
+        let lay_out = move || {
+            let layout = Layout::create(&credentials, &servers)?;
+            let connections = Connections::new(
+                credentials,
+                layout.api_server.address,
+                layout.etcd.address,
+                Host::at(Ipv4Addr::LOCALHOST),
+            )?;
+            for (name, text) in egress::files(&connections, ".")? {
+                layout.folder.write(&name, text)?;
+            }
+            Ok::<_, ClusterError>((layout, connections))
         };
-        let connections = Connections::new(
-            credentials,
-            layout.api_server.address,
-            layout.etcd.address,
-            Host::at(Ipv4Addr::LOCALHOST),
-        )?;
+        let (layout, connections) = blocking(lay_out).await?;
         Ok(Self {
             servers: Vec::new(),
             layout,
@@ -132,15 +137,6 @@ impl ProcessControlPlane {
         let connections = self.connections.clone();
         let is_ready = || connections.is_ready();
         self.start(Component::KubeApiserver, minor, flags, is_ready)
-            .await
-    }
-
-    async fn start_controller_manager(&mut self, minor: Minor) -> Result<(), ClusterError> {
-        let flags = self.layout.controller_manager_flags(&self.spec);
-        let tls = self.connections.credentials.authority.client_config(None)?;
-        let manager = Connection::new(self.layout.controller_manager.address, tls);
-        let is_ready = || answers_ok(&manager, "/healthz");
-        self.start(Component::KubeControllerManager, minor, flags, is_ready)
             .await
     }
 
@@ -207,6 +203,20 @@ impl ControlPlane for ProcessControlPlane {
     async fn kill(&mut self) -> Result<(), ClusterError> {
         self.stop_all_but(1).await;
         Ok(())
+    }
+
+    async fn stop_controller_manager(&mut self) -> Result<(), ClusterError> {
+        self.stop_all_but(2).await;
+        Ok(())
+    }
+
+    async fn start_controller_manager(&mut self, minor: Minor) -> Result<(), ClusterError> {
+        let flags = self.layout.controller_manager_flags(&self.spec);
+        let tls = self.connections.credentials.authority.client_config(None)?;
+        let manager = Connection::new(self.layout.controller_manager.address, tls);
+        let is_ready = || answers_ok(&manager, "/healthz");
+        self.start(Component::KubeControllerManager, minor, flags, is_ready)
+            .await
     }
 
     async fn pause_etcd(&mut self, is_paused: bool) -> Result<(), ClusterError> {

@@ -6,11 +6,11 @@ use super::server::log_path;
 use crate::{
     api::kubeconfig,
     cluster::{
-        ClusterError, Credentials,
+        ClusterError, Credentials, egress,
         flags::{self, Flags, flags},
     },
     scenario::ClusterSpec,
-    support::{Port, Scratch, pki::Authority},
+    support::{Port, Scratch},
     tools::Need,
 };
 
@@ -49,13 +49,14 @@ impl Layout {
         let Credentials {
             authority,
             etcd_authority,
+            front_proxy_authority,
             token,
+            ..
         } = credentials;
-        let front_proxy = Authority::new("front-proxy-ca")?;
         for (name, signer) in [
             ("apiserver", authority),
             ("etcd", etcd_authority),
-            ("front-proxy-client", &front_proxy),
+            ("front-proxy-client", front_proxy_authority),
         ] {
             let identity = signer.issue(name, &[])?;
             folder.write(&format!("{name}-ca.crt"), signer.pem())?;
@@ -120,6 +121,7 @@ impl Layout {
             ("requestheader-group-headers", "X-Remote-Group"),
             ("requestheader-extra-headers-prefix", "X-Remote-Extra-"),
         ]);
+        all.extend(egress::api_server_flags(spec, "."));
         all.extend(flags::api_server(spec));
         all
     }

@@ -7,11 +7,16 @@ use serde_json::Value;
 
 use super::Judge;
 use crate::{
-    model::{FieldPath, absence::with_dotted_keys, diff::first_mismatch, owners},
+    model::{
+        FieldPath,
+        absence::with_dotted_keys,
+        diff::{broken_pattern, first_mismatch},
+        owners,
+    },
     record::Outcome,
     scenario::{
-        Span, Word,
-        expect::{Check, Condition},
+        Span,
+        expect::{Assertion, Check, Condition, Text},
     },
     support::{pattern, shortened},
 };
@@ -94,7 +99,9 @@ impl Judge<'_> {
             Condition::Count(count) => {
                 vec![self.equals("a count of", *count, outcome.count(self.as_shown))]
             }
+            Condition::Writes(most) => vec![self.writes_at_most(*most)],
             Condition::Object(subset) => vec![self.has_values(subset)],
+            Condition::Assert(all) => all.0.iter().map(|it| self.is_true(it)).collect(),
             Condition::Absent(paths) => paths.0.iter().map(|path| self.lacks(path)).collect(),
             Condition::Managers(managers) => vec![self.has_managers(&managers.0)],
             Condition::Owners(owners) => owners
@@ -118,11 +125,18 @@ impl Judge<'_> {
         format!("{nothing}, and {}", summary(self.outcome))
     }
 
-    fn reason(&self, wanted: &str) -> Claim {
+    fn reason(&self, wanted: &Text) -> Claim {
         let actual = self.outcome.reason();
+        let (holds, expected) = match wanted {
+            Text::Words(words) => (actual == Some(words), format!("reason {words}")),
+            Text::Matches(pattern) => (
+                actual.is_some_and(|it| pattern.0.is_match(it)),
+                format!("a reason {wanted}"),
+            ),
+        };
         Claim {
-            holds: Some(actual == Some(wanted)),
-            expected: format!("reason {wanted}"),
+            holds: Some(holds),
+            expected,
             found: actual.map_or_else(|| self.instead("no reason"), str::to_owned),
         }
     }
@@ -144,22 +158,22 @@ impl Judge<'_> {
         lines([outcome.stdout(), outcome.stderr(), body.as_deref(), refusal])
     }
 
-    fn contains(&self, what: &str, parts: &[Word], text: &str) -> Vec<Claim> {
+    fn contains(&self, what: &str, parts: &[Text], text: &str) -> Vec<Claim> {
         let shown = (self.as_shown)(text);
         let found = if text.trim().is_empty() {
             self.instead("none")
         } else {
             excerpt(text)
         };
-        let claim = |Word(part): &Word| {
-            let holds = if part.is_empty() {
-                text.is_empty()
-            } else {
-                text.contains(part) || contains_with_whole_masks(&shown, part)
+        let claim = |wanted: &Text| {
+            let holds = match wanted {
+                Text::Words(part) if part.is_empty() => text.is_empty(),
+                Text::Words(part) => text.contains(part) || contains_with_whole_masks(&shown, part),
+                Text::Matches(_) => wanted.is_in(text),
             };
             Claim {
                 holds: Some(holds),
-                expected: format!("{what} with `{part}`"),
+                expected: format!("{what} {wanted}"),
                 found: found.clone(),
             }
         };
@@ -179,8 +193,44 @@ impl Judge<'_> {
         }
     }
 
+    fn writes_at_most(&self, most: usize) -> Claim {
+        let changed = self.outcome.changed_objects();
+        let list =
+            |objects: &Vec<String>| excerpt(&format!("{}: {}", objects.len(), objects.join(", ")));
+        Claim {
+            holds: changed.as_ref().map(|objects| objects.len() <= most),
+            expected: format!("at most {most} changed objects"),
+            found: changed
+                .as_ref()
+                .map_or("no program that could write".to_owned(), list),
+        }
+    }
+
+    fn is_true(&self, assertion: &Assertion) -> Claim {
+        let object = self.outcome.object.as_ref();
+        let (holds, found) = match object.map(|it| assertion.holds_for(it)) {
+            Some(Ok(holds)) => (Some(holds), holds.to_string()),
+            Some(Err(error)) => (None, excerpt(&error)),
+            None => (None, self.instead("no object")),
+        };
+        Claim {
+            holds,
+            expected: format!("`{}`", assertion.to_string().trim()),
+            found,
+        }
+    }
+
     fn has_values(&self, subset: &Value) -> Claim {
-        self.of_object("the object to have these values".to_owned(), |object| {
+        let expected = "the object to have these values".to_owned();
+        let object = self.outcome.object.as_ref();
+        if let Some(error) = object.and_then(|it| broken_pattern(it, subset)) {
+            return Claim {
+                holds: None,
+                expected,
+                found: format!("a {error}"),
+            };
+        }
+        self.of_object(expected, |object| {
             let Some(path) = first_mismatch(object, subset) else {
                 return (true, "them all".to_owned());
             };

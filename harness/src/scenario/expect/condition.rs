@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use schemars::SchemaGenerator;
 use serde_json::Value;
 
-use super::operand::{Alternatives, Checks, Operand, OrderClaims};
+use super::{
+    Assertion, Text,
+    operand::{Alternatives, Checks, Operand, OrderClaims},
+};
 use crate::{
     model::{FieldPath, JsonMap},
     scenario::{
-        decode::{OneOrMany, Word},
+        decode::OneOrMany,
         schema::property,
         source::{Problem, Span},
         verbs::Keys,
@@ -58,17 +61,19 @@ conditions! {
     /// The HTTP status.
     "code" => Code(u16),
     /// The `reason` of the server's Status.
-    "reason" => Reason(String),
+    "reason" => Reason(Text),
     /// The program's exit status.
     "exit" => Exit(i32),
     /// Text in the server's error message, or in a program's standard error.
-    "message" => Message(OneOrMany<Word>),
+    "message" => Message(OneOrMany<Text>),
     /// Text in a warning.
-    "warning" => Warning(OneOrMany<Word>),
+    "warning" => Warning(OneOrMany<Text>),
     /// Text in a program's standard output or error, in a response body or in the log lines.
-    "output" => Output(OneOrMany<Word>),
+    "output" => Output(OneOrMany<Text>),
     /// A subset of the returned object. Lists match whole, item by item.
     "object" => Object(Value),
+    /// CEL expressions that are true of `object`.
+    "assert" => Assert(OneOrMany<Assertion>),
     /// Paths that the returned object does not have.
     "absent" => Absent(OneOrMany<FieldPath>),
     /// The names of all the object's field managers, in any order.
@@ -77,6 +82,8 @@ conditions! {
     "owners" => Owners(BTreeMap<String, OneOrMany<String>>),
     /// Whether the step changed what is stored, or for a dry-run would have.
     "changed" => Changed(bool),
+    /// At most how many objects were changed.
+    "writes" => Writes(usize),
     /// How many items, events or log lines there are.
     "count" => Count(usize),
     /// How many different outcomes a race has.
@@ -97,6 +104,7 @@ impl Condition {
         let is_vacuous = match self {
             Self::Message(texts) | Self::Warning(texts) | Self::Output(texts) => texts.0.is_empty(),
             Self::Absent(paths) => paths.0.is_empty(),
+            Self::Assert(assertions) => assertions.0.is_empty(),
             Self::Always(claims) | Self::Sometimes(claims) => {
                 claims.0.is_empty() || matches!(node.kind, Kind::Null)
             }

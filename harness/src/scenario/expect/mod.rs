@@ -1,13 +1,17 @@
 //! What a step's outcome must be.
 
+mod assertion;
 mod condition;
 mod operand;
+mod text;
 
 use serde_json::Value;
 
 pub(crate) use self::{
+    assertion::Assertion,
     condition::{Check, Condition},
     operand::{Alternatives, OrderClaim},
+    text::Text,
 };
 use super::{
     source::{Problem, Span},

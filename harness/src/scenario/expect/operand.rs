@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::Value;
 
-use super::{Check, Condition};
+use super::{Assertion, Check, Condition, Text};
 use crate::{
     model::FieldPath,
     scenario::{
-        decode::{OneOrMany, Word},
+        decode::OneOrMany,
         source::{Problem, Span},
         verbs::Keys,
         yaml::Node,
@@ -50,13 +50,67 @@ plain_operands! {
     i32 => |number| (*number).into();
     u16 => |number| (*number).into();
     usize => |number| (*number).into();
-    String => |text| text.as_str().into();
+
     Value => Value::clone;
-    OneOrMany<Word> => |texts| one_or_list(texts.0.iter().map(Value::from).collect());
+
     OneOrMany<String> => |names| names.0.clone().into();
     OneOrMany<FieldPath> => |paths| paths.0.iter().map(FieldPath::to_string).collect();
     BTreeMap<String, OneOrMany<String>> =>
         |owners| owners.iter().map(|(path, names)| (path, names.write())).collect();
+}
+
+impl Operand for Text {
+    fn parse(node: &Node, _: &[&str]) -> Result<Self, Problem> {
+        Self::parse(node)
+    }
+
+    fn write(&self) -> Value {
+        self.into()
+    }
+
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<Self>()
+    }
+}
+
+impl Operand for OneOrMany<Text> {
+    fn parse(node: &Node, _: &[&str]) -> Result<Self, Problem> {
+        each_of(node, Text::parse)
+    }
+
+    fn write(&self) -> Value {
+        one_or_list(self.0.iter().map(Value::from).collect())
+    }
+
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<Self>()
+    }
+}
+
+impl Operand for OneOrMany<Assertion> {
+    fn parse(node: &Node, _: &[&str]) -> Result<Self, Problem> {
+        each_of(node, Assertion::parse)
+    }
+
+    fn write(&self) -> Value {
+        one_or_list(self.0.iter().map(|it| it.to_string().into()).collect())
+    }
+
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<OneOrMany<String>>()
+    }
+}
+
+fn each_of<T>(
+    node: &Node,
+    parse: fn(&Node) -> Result<T, Problem>,
+) -> Result<OneOrMany<T>, Problem> {
+    let items = node.items().unwrap_or(std::slice::from_ref(node));
+    items
+        .iter()
+        .map(parse)
+        .collect::<Result<_, _>>()
+        .map(OneOrMany)
 }
 
 fn one_or_list(mut items: Vec<Value>) -> Value {

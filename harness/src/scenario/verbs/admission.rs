@@ -1,20 +1,20 @@
 //! `admissionWebhook`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, num::NonZeroU16};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Edit, Export, Form, InRace, Keys, Plain, State, Traits, USUAL_LIMIT, Verb, at_most_one_of,
-    check_error_status, checks, edit::check_edits, fixture,
+    Edit, Export, Form, InRace, Keys, Plain, RealWebhook, State, Traits, USUAL_LIMIT, Verb,
+    at_most_one_of, check_error_status, checks, edit::check_edits, fixture,
 };
 use crate::{
     model::FieldPath,
     scenario::{
         context::Context,
-        decode::{OneOrMany, TimeSpan},
+        decode::{OneOrMany, TimeSpan, Word},
         source::Problem,
         yaml::Node,
     },
@@ -45,6 +45,20 @@ pub(crate) struct AdmissionWebhook {
     /// The first rule that fits decides. If none does, the request is allowed.
     #[serde(default)]
     pub rules: Vec<AdmissionRule>,
+    /// Hand each request on to the real webhook at this URL.
+    pub url: Option<String>,
+    /// With `url`, a PEM file with the authority that signed that webhook's certificate.
+    pub ca_file: Option<String>,
+    /// Start a real webhook with this program and its arguments, and hand each request on to it.
+    #[serde(default)]
+    pub command: Vec<Word>,
+    /// With `command`, the port on loopback at which it listens. The default is its $SKEWER_PORT.
+    pub port: Option<NonZeroU16>,
+    /// With `command`, the path at which it serves. The default is `/admit`.
+    pub path: Option<String>,
+    /// `url` and `caFile`, read and checked.
+    #[serde(skip)]
+    pub real: Option<RealWebhook>,
     /// Show in each step what the webhook received.
     #[serde(default)]
     pub show_calls: bool,
@@ -112,6 +126,10 @@ impl AdmissionWebhook {
 impl Plain for AdmissionWebhook {
     fn prepare(&mut self, node: &Node, cx: &mut Context<'_>) -> Result<(), Problem> {
         check_edits(node)?;
+        self.real = RealWebhook::in_step(node, cx)?;
+        if self.path.is_some() {
+            node.require("command")?;
+        }
         let rule_nodes = node.at("rules").items().unwrap_or_default();
         for (rule, node) in self.rules.iter().zip(rule_nodes) {
             at_most_one_of(node, &["deny", "patch", "edits"])?;
@@ -178,6 +196,11 @@ impl Verb for AdmissionWebhook {
             .optional("failurePolicy", self.failure_policy.map(|it| json!(it)))
             .optional("timeoutSeconds", self.timeout_seconds)
             .list("rules", self.rules.iter().map(AdmissionRule::keys))
+            .text("url", &self.url)
+            .text("caFile", &self.ca_file)
+            .list("command", &self.command)
+            .optional("port", self.port.map(u16::from))
+            .text("path", &self.path)
             .flag("showCalls", self.show_calls)
     }
 

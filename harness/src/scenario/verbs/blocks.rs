@@ -17,18 +17,14 @@ pub(crate) struct NamedSteps {
 
 impl NamedSteps {
     /// What one list defines, the others do not see.
-    pub(super) fn parse_all(
-        node: &Node,
-        cx: &Context<'_>,
-        parse_name: fn(&Node) -> Result<String, Problem>,
-    ) -> Result<Vec<Self>, Problem> {
+    fn parse_all(node: &Node, cx: &Context<'_>) -> Result<Vec<Self>, Problem> {
         if node.entries()?.is_empty() {
             return Err(node.mismatch("a map from names to steps"));
         }
         let mut all = Vec::new();
         for (name, steps) in node.entries()? {
             all.push(Self {
-                name: parse_name(name)?,
+                name: name.decode()?,
                 steps: Step::parse_list(steps, &mut cx.clone())?,
             });
         }
@@ -41,7 +37,7 @@ impl NamedSteps {
             .collect()
     }
 
-    pub(super) fn schema() -> Value {
+    fn schema() -> Value {
         json!({"type": "object", "additionalProperties": {"$ref": "#/definitions/Steps"}})
     }
 }
@@ -125,7 +121,7 @@ pub(crate) struct Branch {
 impl Arguments for Branch {
     fn parse(node: &Node, cx: &mut Context<'_>) -> Result<Self, Problem> {
         node.only_keys(&["arms"])?;
-        let arms = NamedSteps::parse_all(node.require("arms")?, cx, Node::decode)?;
+        let arms = NamedSteps::parse_all(node.require("arms")?, cx)?;
         Ok(Self { arms })
     }
 

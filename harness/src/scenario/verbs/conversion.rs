@@ -1,5 +1,7 @@
 //! `conversionWebhook`.
 
+use std::num::NonZeroU16;
+
 use rustls::{
     RootCertStore,
     pki_types::{CertificateDer, pem::PemObject},
@@ -42,6 +44,8 @@ pub(crate) struct ConversionWebhook {
     /// Start a real webhook with this program and its arguments, and hand each request on to it.
     #[serde(default)]
     pub command: Vec<Word>,
+    /// With `command`, the port on loopback at which it listens. The default is its $SKEWER_PORT.
+    pub port: Option<NonZeroU16>,
     /// `url` and `caFile`, read and checked.
     #[serde(skip)]
     pub real: Option<RealWebhook>,
@@ -82,6 +86,26 @@ pub(crate) enum RealWebhookError {
 }
 
 impl RealWebhook {
+    /// Checks the keys that name a webhook of the user's, and reads `url` and `caFile`.
+    pub(super) fn in_step(node: &Node, cx: &Context<'_>) -> Result<Option<Self>, Problem> {
+        at_most_one_of(node, &["rules", "url", "command"])?;
+        for (key, needed) in [("caFile", "url"), ("port", "command")] {
+            if node.get(key).is_some() {
+                node.require(needed)?;
+            }
+        }
+        let Some(url) = node.get("url").filter(|url| !url.is_template()) else {
+            return Ok(None);
+        };
+        let read = |file: String| Source::read(&cx.locate(&file)?);
+        let authority = node.optional("caFile")?.map(read).transpose();
+        let authority = authority.map_err(|problem| problem.or_at(node.at("caFile").span))?;
+        let real = Self::new(
+            &url.decode::<String>()?,
+            authority.as_ref().map(|file| file.text.as_str()),
+        );
+        Ok(Some(real.map_err(|error| url.problem(error.to_string()))?))
+    }
     pub fn new(url: &str, authority_pem: Option<&str>) -> Result<Self, RealWebhookError> {
         let url = match Url::parse(url) {
             Ok(parsed) if matches!(parsed.scheme(), "http" | "https") => parsed,
@@ -110,19 +134,7 @@ fn authorities_in(pem: &str) -> Result<Vec<CertificateDer<'static>>, RealWebhook
 impl Plain for ConversionWebhook {
     fn prepare(&mut self, node: &Node, cx: &mut Context<'_>) -> Result<(), Problem> {
         check_edits(node)?;
-        at_most_one_of(node, &["rules", "url", "command"])?;
-        if self.ca_file.is_some() {
-            node.require("url")?;
-        }
-        if let Some(url) = &self.url
-            && !node.at("url").is_template()
-        {
-            let read = |file: &String| Source::read(&cx.files.locate(file)?);
-            let authority = self.ca_file.as_ref().map(read).transpose();
-            let authority = authority.map_err(|problem| problem.or_at(node.at("caFile").span))?;
-            let real = RealWebhook::new(url, authority.as_ref().map(|file| file.text.as_str()));
-            self.real = Some(real.map_err(|error| node.at("url").problem(error.to_string()))?);
-        }
+        self.real = RealWebhook::in_step(node, cx)?;
         fixture::declare(&self.name, self.status, node, cx)
     }
 }
@@ -160,6 +172,7 @@ impl Verb for ConversionWebhook {
             .text("url", &self.url)
             .text("caFile", &self.ca_file)
             .list("command", &self.command)
+            .optional("port", self.port.map(u16::from))
             .flag("showCalls", self.show_calls)
     }
 

@@ -12,9 +12,10 @@ steps:
     expect:
       code: 200
       reason: Invalid
-      message: [one, two]
+      message: [one, {matches: t.o}]
       warning: one
       object: {data: {a: b}}
+      assert: has(object.data)
       absent: [.spec]
       managers: [m]
       owners: {.data.a: [m]}
@@ -31,7 +32,7 @@ steps:
   - patch: {file: object.yaml, strategic: {a: b}}
   - delete: {file: object.yaml, manager: m, dryRun: true, propagation: Orphan}
   - get: {file: object.yaml, subresource: scale}
-  - list: {apiVersion: v1, kind: Pod, namespace: n, labelSelector: a=b, fieldSelector: c=d, resourceVersion: "1", resourceVersionMatch: Exact}
+  - list: {apiVersion: v1, kind: Pod, namespace: n, labelSelector: a=b, fieldSelector: c=d, resourceVersion: "1", resourceVersionMatch: Exact, limit: 2, continue: token}
     expect: {count: 1}
   - watch: {apiVersion: v1, kind: Pod, name: p, namespace: n, labelSelector: a=b, resourceVersion: "1", events: 2, for: 1s}
   - request: {method: PUT, path: /a, headers: {Accept: text/plain}, body: {a: b}}
@@ -43,6 +44,8 @@ steps:
   - wait: {file: object.yaml, field: .data.a, equals: b}
   - wait: {file: object.yaml, absent: true}
   - wait: {nextSecond: true}
+  - wait: {apiVersion: v1, kind: Pod, labelSelector: a=b, fieldSelector: c=d, count: 2}
+  - wait: {for: 2s}
   - kubectl: {args: [get, "1.10"], version: "1.30", stdin: text, keepCache: true}
     expect: {exit: 1, output: text}
     capture: {said: stdout}
@@ -50,6 +53,13 @@ steps:
   - helmRelease: {name: r, namespace: n, replace: a, with: b}
   - exec: {command: [sh], env: {A: b}, tools: [kubectl, helm4], stdin: text}
   - exec: {command: [sh], background: true}
+  - start: {name: one, command: [sh], env: {A: b}, tools: [kubectl], stdin: text, ready: {output: up}, restart: true}
+  - start: {name: two, command: [sh], ready: {listening: true}}
+  - quiet: {for: 2s}
+    expect: {writes: 0}
+  - stop: {name: two, signal: INT}
+  - wait: {program: two}
+  - workload: {kind: Job, name: hook-*, namespace: n, state: failed}
   - upgrade: {to: "1.34"}
   - restart: {}
   - aggregatedApi:
@@ -81,7 +91,11 @@ steps:
             - {drop: .spec.e}
             - {transform: .spec.f, replace: a, with: b, type: number}
   - conversionWebhook: {name: remote, url: "https://127.0.0.1:1", caFile: authority.pem}
-  - conversionWebhook: {name: local, command: [convert]}
+  - conversionWebhook: {name: local, command: [convert], port: 9443}
+  - admissionWebhook: {name: there, url: "https://127.0.0.1:1", caFile: authority.pem}
+  - admissionWebhook: {name: here, command: [admit], port: 9443, path: /validate}
+  - route: {service: s, namespace: n, program: one, port: 9443, ownCertificate: true}
+  - route: {service: s, fixture: here}
   - admissionWebhook:
       name: admit
       state: error
@@ -102,7 +116,7 @@ steps:
         - edits: [{drop: .spec.e}]
   - fault:
       name: refused
-      match: {verb: [get], resource: pods, name: p, namespace: n, manager: m, nth: 2, times: 3}
+      match: {verb: [get], resource: pods, name: p, namespace: n, manager: m, program: one, user: jo, nth: 2, times: 3}
       status: 429
       message: later
       reason: TooManyRequests
@@ -111,6 +125,8 @@ steps:
   - fault: {match: {path: /apis}, drop: true, afterCommit: true}
   - fault: {signal: KILL}
   - fault: {cutWatch: 1}
+  - fault: {holdEvents: true}
+  - fault: {rotateToken: one}
   - fault: {controlPlane: pauseEtcd}
   - heal: {name: refused}
   - controller:
@@ -135,7 +151,7 @@ steps:
         calm: [restart: {}]
         racing:
           - race:
-              actors: {one: [get: {file: object.yaml}], two: [delete: {file: object.yaml}]}
+              actors: {one: [get: {file: object.yaml}], two: [delete: {file: object.yaml}], three: {program: one, for: 2s}}
               then: [get: {file: object.yaml}]
               maxOrders: 5
               seed: 7

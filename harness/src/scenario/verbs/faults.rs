@@ -16,6 +16,7 @@ use crate::{
         decode::{OneOrMany, TimeSpan},
         manifest::Files,
         source::{Problem, Source},
+        user::UserName,
         yaml::{self, Node},
     },
 };
@@ -46,6 +47,10 @@ pub(crate) struct Fault {
     pub after_commit: bool,
     /// Cut matching watches, open ones too, after this many more events.
     pub cut_watch: Option<u32>,
+    /// Keep back the events of matching watches, open ones too, until `heal`.
+    pub hold_events: bool,
+    /// Instead of a rule: give this started program a new token, and end its old one.
+    pub rotate_token: Option<String>,
     /// Instead of a rule: do this to the control plane now.
     pub control_plane: Option<Outage>,
 }
@@ -63,6 +68,11 @@ pub(crate) struct Matcher {
     pub namespace: Option<String>,
     /// The field manager, or without one the client's name.
     pub manager: Option<String>,
+    /// The name of a started program.
+    pub program: Option<String>,
+    /// A user or a service account, written as under `as`.
+    #[schemars(schema_with = "UserName::schema")]
+    pub user: Option<UserName>,
     /// The start of the URL's path, for discovery and OpenAPI.
     pub path: Option<String>,
     /// Begin at this matching request, counted from 1.
@@ -129,6 +139,11 @@ impl Fault {
     pub fn name(&self) -> &str {
         self.name.as_deref().unwrap_or("fault")
     }
+
+    /// Whether it acts on the events of a watch, and not on a request.
+    pub fn is_for_events(&self) -> bool {
+        self.cut_watch.is_some() || self.hold_events
+    }
 }
 
 impl Matcher {
@@ -139,6 +154,8 @@ impl Matcher {
             .text("name", &self.name)
             .text("namespace", &self.namespace)
             .text("manager", &self.manager)
+            .text("program", &self.program)
+            .optional("user", self.user.as_ref().map(|user| user.0.as_str()))
             .text("path", &self.path)
             .optional("nth", self.nth.map(NonZeroU32::get))
             .optional("times", self.times.map(NonZeroU32::get))
@@ -154,11 +171,18 @@ impl Plain for Fault {
         if self.cut_watch.is_some() {
             return node.only_keys(&["name", "match", "cutWatch"]);
         }
+        if self.hold_events {
+            return node.only_keys(&["name", "match", "holdEvents"]);
+        }
+        if let Some(program) = node.get("rotateToken") {
+            cx.started_program(program)?;
+            return node.only_keys(&["rotateToken"]);
+        }
         at_most_one_of(node, &["status", "drop", "signal"])?;
         if self.status.is_none() && !self.drop && self.signal.is_none() && self.delay.is_none() {
             return Err(node
                 .problem("this fault does nothing")
-                .help("add `status`, `drop`, `signal`, `delay`, `cutWatch` or `controlPlane`"));
+                .help("add `status`, `drop`, `signal`, `delay`, `cutWatch`, `holdEvents` or `controlPlane`"));
         }
         let parts_of_a_status = ["message", "reason", "retryAfter"];
         if parts_of_a_status.iter().any(|key| node.get(key).is_some()) {
@@ -196,6 +220,8 @@ impl Verb for Fault {
             .text("delay", &self.delay)
             .flag("afterCommit", self.after_commit)
             .optional("cutWatch", self.cut_watch)
+            .flag("holdEvents", self.hold_events)
+            .text("rotateToken", &self.rotate_token)
             .text("controlPlane", &self.control_plane)
     }
 

@@ -36,6 +36,8 @@ impl fmt::Display for State {
     }
 }
 
+pub(super) const FIXTURE: &str = "fixture";
+
 /// Checks the keys that every fixture has, and makes its addresses available to later steps.
 pub(super) fn declare(
     name: &str,
@@ -48,6 +50,7 @@ pub(super) fn declare(
         return Err(node.at("name").problem(rule));
     }
     check_error_status(status, node.at("status"))?;
+    cx.define(FIXTURE, name);
     for field in ["url", "host", "port", "caBundle"] {
         cx.define_value(&format!("{name}.{field}"));
     }

@@ -54,6 +54,11 @@ impl Keys {
         self.optional(key, (!items.is_empty()).then_some(items))
     }
 
+    pub fn and(mut self, more: Self) -> Self {
+        self.0.extend(more.0);
+        self
+    }
+
     pub fn nested(self, key: &str, inner: Self) -> Self {
         self.optional(key, (!inner.0.is_empty()).then_some(inner))
     }

@@ -15,20 +15,24 @@ mod faults;
 mod fixture;
 mod inspect;
 mod keys;
+mod lifecycle;
 mod moving;
 mod race;
 mod read;
+mod route;
 mod table;
 mod target;
 #[cfg(test)]
 mod tests;
 mod verb;
 mod wait;
+mod workload;
 mod write;
 
 use self::arguments::{Arguments, Plain, at_most_one_of, check_error_status, exactly_one_of};
 pub(crate) use self::{
     admission::*, aggregated::*, blocks::*, clients::*, control_plane::*, controller::*,
-    conversion::*, edit::*, export::*, faults::*, fixture::*, inspect::*, keys::Keys, moving::*,
-    race::*, read::*, table::Action, target::*, verb::*, wait::*, write::*,
+    conversion::*, edit::*, export::*, faults::*, fixture::*, inspect::*, keys::Keys, lifecycle::*,
+    moving::*, race::*, read::*, route::*, table::Action, target::*, verb::*, wait::*, workload::*,
+    write::*,
 };

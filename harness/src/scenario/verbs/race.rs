@@ -1,18 +1,21 @@
 //! `race`.
 
-use std::{num::NonZeroU16, time::Duration};
+use std::{collections::BTreeMap, num::NonZeroU16, time::Duration};
 
-use schemars::{Schema, SchemaGenerator, json_schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
 
 use super::{
-    Arguments, Export, Form, InRace, Keys, NamedSteps, Traits, Verb, blocks::refuse_forks, checks,
+    Action, Arguments, Export, Form, InRace, Keys, NamedSteps, Traits, Verb, blocks::refuse_forks,
+    checks,
 };
 use crate::scenario::{
     context::Context,
+    decode::TimeSpan,
     expect::{Condition, Expect, OrderClaim},
     source::Problem,
     step::{Step, plain_name},
-    yaml::Node,
+    yaml::{Kind, Node},
 };
 
 const DEFAULT_MAX_ORDERS: usize = 200;
@@ -23,16 +26,57 @@ const ACTOR_LIMIT: Duration = Duration::from_secs(30);
 #[derive(Clone, Debug)]
 pub(crate) struct Race {
     pub actors: Vec<NamedSteps>,
+    /// The actors that are started programs, and so have no steps, by their index in `actors`.
+    pub programs: BTreeMap<usize, ProgramActor>,
     pub then: Vec<Step>,
     pub max_orders: usize,
     pub seed: u64,
     pub allow_deadlock: bool,
 }
 
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ProgramActor {
+    /// The name that `start` gave it.
+    pub program: String,
+    /// After how long a silence it is taken to have reacted to a move. The default is 1s.
+    #[serde(rename = "for")]
+    pub silence: Option<TimeSpan>,
+}
+
+type Actors = (Vec<NamedSteps>, BTreeMap<usize, ProgramActor>);
+
+/// What one actor defines, the others do not see.
+fn parse_actors(node: &Node, cx: &Context<'_>) -> Result<Actors, Problem> {
+    let mut actors = Vec::new();
+    let mut programs = BTreeMap::<usize, ProgramActor>::new();
+    for (index, (name, value)) in node.entries()?.iter().enumerate() {
+        let name = plain_name(name)?;
+        let mut steps = Vec::new();
+        if matches!(value.kind, Kind::Map(_)) && value.get("program").is_some() {
+            let program = cx.started_program(value.at("program"))?;
+            if programs.values().any(|other| other.program == program) {
+                return Err(value.problem("this program is an actor already"));
+            }
+            programs.insert(index, value.decode()?);
+        } else {
+            steps = Step::parse_list(value, &mut cx.clone())?;
+        }
+        actors.push(NamedSteps { name, steps });
+    }
+    if actors.len() < 2 {
+        return Err(node.problem("a race needs at least two actors"));
+    }
+    if programs.len() == actors.len() {
+        return Err(node.problem("programs only react, so one actor needs steps"));
+    }
+    Ok((actors, programs))
+}
+
 impl Arguments for Race {
     fn parse(node: &Node, cx: &mut Context<'_>) -> Result<Self, Problem> {
         node.only_keys(&["actors", "then", "maxOrders", "seed", "allowDeadlock"])?;
-        let actors = NamedSteps::parse_all(node.require("actors")?, cx, plain_name)?;
+        let (actors, programs) = parse_actors(node.require("actors")?, cx)?;
         let then = match node.get("then") {
             Some(steps) => Step::parse_list(steps, cx)?,
             None => Vec::new(),
@@ -40,31 +84,38 @@ impl Arguments for Race {
         let max_orders: Option<NonZeroU16> = node.optional("maxOrders")?;
         let race = Self {
             actors,
+            programs,
             then,
             max_orders: max_orders.map_or(DEFAULT_MAX_ORDERS, |most| most.get().into()),
             seed: node.optional("seed")?.unwrap_or(DEFAULT_SEED),
             allow_deadlock: node.optional("allowDeadlock")?.unwrap_or(false),
         };
-        if race.actors.len() < 2 {
-            return Err(node
-                .at("actors")
-                .problem("a race needs at least two actors"));
-        }
         refuse_forks(race.nested(), "race")?;
         for step in race.actors_steps() {
             if step.action.traits().in_race == InRace::Refused {
                 let message = "a race orders requests, and this step is not one";
-                return Err(Problem::at(step.span, message).help("put it before the race"));
+                let help = match step.action {
+                    Action::Start(_) => {
+                        "put it before the race, and write the actor as `{program: NAME}`"
+                    }
+                    Action::Quiet(_) => "put it before the race, or under `then`",
+                    _ => "put it before the race",
+                };
+                return Err(Problem::at(step.span, message).help(help));
             }
         }
         Ok(race)
     }
 
-    fn schema(_: &mut SchemaGenerator) -> Schema {
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        let actor = [
+            json_schema!({"$ref": "#/definitions/Steps"}),
+            generator.subschema_for::<ProgramActor>(),
+        ];
         json_schema!({
             "type": "object",
             "properties": {
-                "actors": NamedSteps::schema(),
+                "actors": {"type": "object", "additionalProperties": {"anyOf": actor}},
                 "then": {"$ref": "#/definitions/Steps"},
                 "maxOrders": {"type": "integer", "minimum": 1},
                 "seed": {"type": "integer", "minimum": 0},
@@ -98,8 +149,15 @@ impl Verb for Race {
 
     fn keys(&self) -> Keys {
         let max_orders = (self.max_orders != DEFAULT_MAX_ORDERS).then_some(self.max_orders);
+        let mut actors = NamedSteps::write_all(&self.actors);
+        for (&index, actor) in &self.programs {
+            let keys = Keys::new()
+                .value("program", &*actor.program)
+                .text("for", &actor.silence);
+            actors[&self.actors[index].name] = keys.into();
+        }
         Keys::new()
-            .value("actors", NamedSteps::write_all(&self.actors))
+            .value("actors", actors)
             .list("then", &self.then)
             .optional("maxOrders", max_orders)
             .optional("seed", (self.seed != DEFAULT_SEED).then_some(self.seed))
@@ -152,6 +210,10 @@ impl Race {
         match &claim.actor {
             Some(name) if !actors.contains(name) => {
                 Err(Problem::unknown("actor", name, actors).or_at(claim.span))
+            }
+            Some(name) if self.programs.keys().any(|&index| actors[index] == *name) => {
+                let problem = Problem::at(claim.span, "a program has no ending to check");
+                Err(problem.help("check what it did with a step under `then`"))
             }
             None if self.then.is_empty() => Err(Problem::at(
                 claim.span,

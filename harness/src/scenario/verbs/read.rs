@@ -1,6 +1,9 @@
 //! `get`, `list`, `watch` and `request`.
 
-use std::{collections::BTreeMap, num::NonZeroUsize};
+use std::{
+    collections::BTreeMap,
+    num::{NonZeroU32, NonZeroUsize},
+};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -75,6 +78,11 @@ pub(crate) struct List {
     pub resource_version: Option<Word>,
     /// `Exact` or `NotOlderThan`.
     pub resource_version_match: Option<String>,
+    /// Ask for a page of at most this many items.
+    pub limit: Option<NonZeroU32>,
+    /// Ask for the page that this token, an earlier page's `.metadata.continue`, leads to.
+    #[serde(rename = "continue")]
+    pub continue_token: Option<String>,
 }
 
 impl Plain for List {}
@@ -103,10 +111,13 @@ impl Verb for List {
             .text("fieldSelector", &self.field_selector)
             .optional("resourceVersion", self.resource_version.as_ref())
             .text("resourceVersionMatch", &self.resource_version_match)
+            .optional("limit", self.limit.map(NonZeroU32::get))
+            .text("continue", &self.continue_token)
     }
 
     fn export(&self) -> Export<'_> {
-        if self.resource_version.is_some() {
+        if self.resource_version.is_some() || self.limit.is_some() || self.continue_token.is_some()
+        {
             return Export::LeftOut;
         }
         let list = Command::new([

@@ -49,6 +49,14 @@ macro_rules! verbs {
             }
 
             pub fn checks(&self) -> &'static [&'static str] {
+                match self {
+                    Self::Wait(wait) if matches!(**wait, Wait::Exit(_)) => checks::ENDED_PROGRAM,
+                    Self::Wait(wait) if matches!(**wait, Wait::Selected(_)) => checks::SELECTED,
+                    _ => self.checks_of_verb(),
+                }
+            }
+
+            fn checks_of_verb(&self) -> &'static [&'static str] {
                 match self { $(Self::$variant(_) => <$arguments>::CHECKS,)* }
             }
 
@@ -104,7 +112,7 @@ verbs! {
     "stored" => Stored(On<Stored>);
     /// Read the API server's log lines since the scenario began.
     "logs" => Logs(Logs);
-    /// Wait for a condition, a field, presence or absence.
+    /// Wait for a condition, a field, presence, absence, a program's exit or some time.
     "wait" => Wait(Wait);
     /// Run the real kubectl.
     "kubectl" => Kubectl(Kubectl);
@@ -114,6 +122,12 @@ verbs! {
     "helmRelease" => HelmRelease(HelmRelease);
     /// Run any program with KUBECONFIG set.
     "exec" => Exec(Exec);
+    /// Start a program that keeps running, such as an operator.
+    "start" => Start(Start);
+    /// Stop a started program.
+    "stop" => Stop(Stop);
+    /// Wait until nothing changes any more, and record what the started programs did.
+    "quiet" => Quiet(Quiet);
     /// Swap the control plane for another version on the same etcd.
     "upgrade" => Upgrade(Upgrade);
     /// Restart the control plane on the same etcd.
@@ -124,6 +138,10 @@ verbs! {
     "conversionWebhook" => ConversionWebhook(ConversionWebhook);
     /// Start or change an admission webhook.
     "admissionWebhook" => AdmissionWebhook(AdmissionWebhook);
+    /// Say what the API server reaches at a Service.
+    "route" => Route(Route);
+    /// Make a simulated workload hang, fail or become ready.
+    "workload" => Workload(Workload);
     /// Add a rule to the proxy, or break the control plane.
     "fault" => Fault(Fault);
     /// End a fault.

@@ -34,6 +34,12 @@ const JWT: &str = r"eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]+\.[A-Za-z0-9_-]+";
 static PATTERNS: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
     use Test::*;
     let table: [(&str, &str, Test); _] = [
+        // skewer's egress is no part of what is tested. Its reason for a refusal follows.
+        (
+            r"proxy error from \S+ while dialing \S+, code 502: 502 ",
+            "",
+            Always,
+        ),
         (
             r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}",
             "<uid>",

@@ -1,0 +1,43 @@
+//! What the steps of a scenario say about a program, wherever they stand.
+
+use super::{
+    Scenario,
+    context::PROGRAM,
+    source::Problem,
+    verbs::{Action, Wait},
+};
+
+impl Scenario {
+    /// A fault or a route may name a program before it starts, so these names are checked last.
+    pub(super) fn check_program_names(&self) -> Result<(), Problem> {
+        let mut started = Vec::new();
+        for step in self.all_steps() {
+            if let Action::Start(start) = &step.action {
+                started.push(&start.name);
+            }
+        }
+        for step in self.all_steps().filter(|step| !step.has_references()) {
+            let name = match &step.action {
+                Action::Fault(fault) => fault.matcher.program.as_ref(),
+                Action::Route(route) => route.program.as_ref(),
+                _ => None,
+            };
+            if let Some(name) = name.filter(|name| !started.contains(name)) {
+                return Err(Problem::unknown(PROGRAM, name, &started).or_at(step.span));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn waits_for_exit_of(&self, program: &str) -> bool {
+        self.all_steps().any(|step| {
+            matches!(&step.action, Action::Wait(wait) if matches!(&**wait, Wait::Exit(name) if name == program))
+        })
+    }
+
+    pub(crate) fn rotates_token_of(&self, program: &str) -> bool {
+        self.all_steps().any(|step| {
+            matches!(&step.action, Action::Fault(fault) if fault.rotate_token.as_deref() == Some(program))
+        })
+    }
+}
