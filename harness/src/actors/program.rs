@@ -46,6 +46,8 @@ pub(crate) enum ProgramError {
 pub(crate) struct Launch {
     pub binary: PathBuf,
     pub arguments: Vec<String>,
+    /// Where it starts, from the scenario's folder.
+    pub folder: PathBuf,
     pub stdin: String,
     pub env: Vec<(String, String)>,
     /// Binaries to put first on the PATH.

@@ -33,15 +33,6 @@ impl Workspace {
         })
     }
 
-    /// A name is looked for on the PATH, and a path from the scenario's folder.
-    pub fn locate(&self, program: &str) -> PathBuf {
-        if program.contains('/') {
-            self.folder.join(program)
-        } else {
-            program.into()
-        }
-    }
-
     /// An empty private folder that lasts as long as the workspace.
     pub async fn new_folder(&self) -> io::Result<PathBuf> {
         let parent = self.scratch.path().to_owned();
@@ -57,8 +48,14 @@ impl Workspace {
         proxy: &Proxy,
         caller: Arc<Caller>,
     ) -> Result<Program, ProgramError> {
+        let working = tokio::fs::canonicalize(self.folder.join(&launch.folder)).await?;
+        self.noise.add(Noise::ScenarioFolder(text_of(&working)));
+        // A name is looked for on the PATH.
+        if text_of(&launch.binary).contains('/') {
+            launch.binary = working.join(&launch.binary);
+        }
         let folders = Folders {
-            working: self.folder.clone(),
+            working,
             home: self.scratch.path().join("home"),
             own: self.new_folder().await?,
         };

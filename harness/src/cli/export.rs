@@ -64,11 +64,11 @@ fn refuse_to_overwrite(scenario: &Scenario, out: &Path) -> Result<(), Problem> {
         return Err(problem.help("name another folder with --out"));
     }
     for name in scenario.program_files() {
-        let mut parts = Path::new(&name).components();
+        let mut parts = name.components();
         if let Some(first) = parts.find(|part| *part != Component::CurDir)
             && OWN_NAMES.iter().any(|own| first.as_os_str() == *own)
         {
-            let problem = Problem::new(format!("the export has a `{name}` of its own"));
+            let problem = Problem::new(format!("the export has a `{}` of its own", name.display()));
             return Err(problem.help("rename the scenario's"));
         }
     }

@@ -133,7 +133,18 @@ impl Segment<'_> {
         }
         let message =
             "when replayed for the next arm or order, the steps from here gave another transcript";
-        let help = "the steps before a `branch` or a `race` must do the same every time";
+        let first = self.first.as_deref().unwrap_or_default();
+        let masks = &sequence.masks.without_digests();
+        let lines = transcript::differing_lines(
+            &transcript::entries(first, masks),
+            &transcript::entries(&progress.steps, masks),
+        );
+        let message = format!("{message}\n{lines}");
+        let mut help =
+            "the steps before a `branch` or a `race` must do the same every time".to_owned();
+        if let Some(mask) = transcript::mask_for(first, &progress.steps, masks) {
+            help += &format!("\nif what differs is noise, this covers it:\n{mask}");
+        }
         let start = self.steps.first().map(|step| step.span).unwrap_or_default();
         unmet.extend(progress.unmet);
         unmet.push(Problem::at(start, message).help(help));

@@ -179,7 +179,7 @@ fn record_of(
     let unmet = unmet.map(|it| it.reworded(|text| masks.without_secrets(text)));
     Ok(RunRecord {
         steps: progress.steps,
-        unmet: unmet.map(|it| it.within(&scenario.source)).collect(),
+        unmet: unmet.map(|it| scenario.place(it)).collect(),
         is_complete: result.is_ok(),
         programs: programs
             .iter()

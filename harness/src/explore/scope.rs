@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::{
-    scenario::{Scenario, Step, TimeSpan},
+    scenario::{Recording, Scenario, Step, TimeSpan},
     schedule::Gate,
     steps::Invocation,
 };
@@ -16,6 +16,7 @@ pub(super) struct Scope<'a> {
     pub cluster: usize,
     pub user: Option<&'a str>,
     pub timeout: Option<TimeSpan>,
+    pub recording: Option<Recording>,
     /// In a race, a failure is an outcome.
     pub is_racing: bool,
     wants_barriers: bool,
@@ -28,6 +29,7 @@ impl<'a> Scope<'a> {
             cluster: 0,
             user: None,
             timeout: None,
+            recording: scenario.recording,
             is_racing: false,
             wants_barriers: scenario.settle,
             actor: None,
@@ -39,6 +41,7 @@ impl<'a> Scope<'a> {
             cluster: step.cluster.as_ref().map_or(self.cluster, |it| it.index),
             user: step.user.as_deref().or(self.user),
             timeout: step.timeout.or(self.timeout),
+            recording: step.recording.or(self.recording),
             wants_barriers: step.settle.unwrap_or(self.wants_barriers),
             ..self
         }
@@ -57,6 +60,10 @@ impl<'a> Scope<'a> {
     pub fn after_actors(self) -> Self {
         Self {
             is_racing: true,
+            // They tell its outcomes apart, however little of the race is recorded.
+            recording: self
+                .recording
+                .filter(|it| matches!(it, Recording::Full | Recording::Changes)),
             ..self
         }
     }

@@ -13,7 +13,7 @@ use crate::{
     model::{KnownNoise, Noise},
     record::{AsShown, Judged, Outcome, StepBody, StepRecord, judge::Judge},
     scenario::{
-        CaptureSource, Problem, Scenario, Step,
+        CaptureSource, Problem, Recording, Scenario, Step,
         expect::{Condition, Expect},
         verbs::{Action, Repeat},
     },
@@ -69,6 +69,7 @@ pub(super) struct Begun<'a> {
     step: &'a Step,
     cluster: Option<String>,
     user: Option<String>,
+    recording: Option<Recording>,
     at: Instant,
     listener: Listener<'a>,
 }
@@ -88,6 +89,7 @@ impl<'a> Begun<'a> {
             step,
             cluster: is_on_one_of_several.then(|| scenario.clusters[scope.cluster].name.clone()),
             user: scope.user.map(str::to_owned),
+            recording: scope.recording,
             at: Instant::now(),
             listener,
         }
@@ -109,6 +111,7 @@ impl<'a> Begun<'a> {
             name: self.step.name.clone(),
             cluster: self.cluster.clone(),
             user: self.user.clone(),
+            recording: self.recording,
             asks_about_change: checks.any(|it| matches!(it.condition, Condition::Changed(_))),
             duration: self.at.elapsed(),
             noise,
@@ -147,7 +150,7 @@ impl<'a> Sequence<'a> {
                         let span = tracing::info_span!(
                             "step",
                             verb = action.verb(),
-                            line = scenario.source.line(step.span)
+                            line = scenario.line_of(step.span)
                         );
                         self.one(&step, scope, progress).instrument(span).await?;
                     }
@@ -172,6 +175,11 @@ impl<'a> Sequence<'a> {
         let has_succeeded = outcomes.last().is_some_and(Outcome::succeeded);
         if let Some(last) = outcomes.last() {
             self.learn_captured_versions(step, last);
+        }
+        if self.masks.has_masked_fields() {
+            for object in outcomes.iter().flat_map(Outcome::objects) {
+                self.masks.learn_masked_fields(&object, &self.pass.noise);
+            }
         }
         let noise = self.pass.known_noise();
         let masks = self.masks.knowing(&noise);

@@ -18,8 +18,7 @@ pub(crate) fn copy_program_files(scenario: &Scenario, out: &Path) -> io::Result<
         entered: Vec::new(),
         left_out: BTreeSet::new(),
     };
-    for file in scenario.program_files() {
-        let path = Path::new(&file);
+    for path in &scenario.program_files() {
         if path.components().any(|part| part == Component::ParentDir) {
             copier.leave_out(path, "it is outside the scenario's folder");
         } else {

@@ -8,7 +8,7 @@ use crate::{
     model::{HelmMajor, Json},
     scenario::{
         ClusterSpec, Scenario, Step,
-        verbs::{Command, Export, NamedSteps, Program},
+        verbs::{Command, Export, NamedSteps, Program, Requirement},
         yaml,
     },
     support::shell::{self, quote},
@@ -202,8 +202,8 @@ impl<'a> Writer<'a> {
     }
 
     fn leave_out_because(&mut self, why: &str, step: &Step, scope: Scope<'_>) {
-        let line = self.scenario.source.line(step.span);
-        let text = format!("`{}` on line {line}: {why}", step.action.verb());
+        let position = self.scenario.position_of(step.span);
+        let text = format!("`{}` on {position}: {why}", step.action.verb());
         let notice = quote(&format!("LEFT OUT: {text}"));
         self.line(scope, format!("say {notice}"));
         self.script.left_out.push(text);
@@ -223,10 +223,15 @@ impl<'a> Writer<'a> {
     }
 
     fn commands(&mut self, step: &Step, commands: Vec<Command<'_>>, scope: Scope<'_>) {
+        let folder = self.scenario.files.folder_at(step.span);
+        let reads_files = |need: &Requirement| matches!(need, Requirement::FilesAmong(_));
+        if !folder.as_os_str().is_empty() && step.action.traits().needs.iter().any(reads_files) {
+            return self.leave_out_because("its program starts in another folder", step, scope);
+        }
         let keys = Value::from(step.action.keys());
         if commands.iter().any(|command| !command.objects.is_empty())
             && let Some(file) = keys["file"].as_str()
-            && let Some(link) = self.scenario.files.linked_from_outside(file)
+            && let Some(link) = self.scenario.files.linked_from_outside(&folder.join(file))
         {
             let why = format!(
                 "a link leads `{}` out of the scenario's folder",
@@ -286,10 +291,10 @@ impl<'a> Writer<'a> {
                 format!("Helm {0}, as `helm{0}` or else `helm`", major.number())
             }
             Program::Users(name) => {
-                let line = self.scenario.source.line(step.span);
+                let position = self.scenario.position_of(step.span);
                 format!(
                     "`{name}`, and whatever files and programs it uses \
-                     on line {line} of the scenario"
+                     on {position} of the scenario"
                 )
             }
         };

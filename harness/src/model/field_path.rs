@@ -21,7 +21,7 @@ pub(crate) struct FieldPath(Vec<Segment>);
 #[error(
     "`{0}` is not a path such as .spec.size, .env[name=\"MODE\"], .items[0] or .labels[\"a.b/c\"]"
 )]
-pub(crate) struct PathError(String);
+pub(crate) struct PathError(pub(super) String);
 
 impl Segment {
     fn select<'a>(&self, parent: &'a Value) -> Option<&'a Value> {
@@ -151,7 +151,7 @@ fn take_keys(text: &str) -> Option<(Segment, &str)> {
     }
 }
 
-fn take_segment(text: &str) -> Option<(Segment, &str)> {
+pub(super) fn take_segment(text: &str) -> Option<(Segment, &str)> {
     if let Some(inside) = text.strip_prefix('[').or_else(|| text.strip_prefix(".[")) {
         let (segment, rest) = take_bracketed(inside)?;
         return Some((segment, rest.strip_prefix(']')?));

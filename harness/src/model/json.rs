@@ -27,6 +27,9 @@ pub(crate) trait Json {
 
     fn is_being_deleted(&self) -> bool;
 
+    /// The items of a list, with the kind that those of a built-in kind's list leave out.
+    fn typed_items(&self) -> Vec<Value>;
+
     /// The entry of `.status.conditions` with this type, or null.
     fn condition(&self, name: &str) -> &Value;
 }
@@ -73,6 +76,16 @@ impl Json for Value {
 
     fn is_being_deleted(&self) -> bool {
         self["metadata"]["deletionTimestamp"].is_string()
+    }
+
+    fn typed_items(&self) -> Vec<Value> {
+        let mut items = self["items"].items().to_vec();
+        if let Some(kind) = self.kind().strip_suffix("List") {
+            for keys in items.iter_mut().filter_map(Value::as_object_mut) {
+                keys.entry("kind").or_insert(kind.into());
+            }
+        }
+        items
     }
 
     fn condition(&self, name: &str) -> &Value {

@@ -13,6 +13,7 @@ mod json;
 mod net;
 mod noise;
 pub(crate) mod owners;
+mod path_pattern;
 pub(crate) mod protobuf;
 mod resource;
 mod secret;
@@ -30,6 +31,7 @@ pub(crate) use self::{
     json::{Json, JsonMap},
     net::{Delta, NetChange},
     noise::{KnownNoise, Noise, NoiseLog, SUFFIX_LENGTH},
+    path_pattern::PathPattern,
     resource::{
         ACCESS_REVIEWS, AGGREGATED_DISCOVERY, CRDS, Resource, escape, group_version_path,
         split_api_version,

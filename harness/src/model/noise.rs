@@ -34,6 +34,12 @@ pub(crate) enum Noise {
     /// One that a step captured, and so may write anywhere.
     ResourceVersion(String),
     Secret(SecretValue),
+    /// A value under one of the user's masks.
+    Masked {
+        /// The object and the path.
+        place: String,
+        value: String,
+    },
 }
 
 /// All that a pass has learnt. Clones share one log, which only grows.

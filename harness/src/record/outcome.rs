@@ -228,6 +228,27 @@ impl Outcome {
             .chain(programs.iter().flat_map(|work| &work.changes))
     }
 
+    /// The objects that it read, and those that it wrote as they were before and after.
+    pub fn objects(&self) -> Vec<Value> {
+        let mut objects: Vec<Value> = self.all_changes().flat_map(ObjectChange::states).collect();
+        let Some(object) = &self.object else {
+            return objects;
+        };
+        if object["items"].is_array() && object.name().is_empty() {
+            objects.extend(object.typed_items());
+        } else if matches!(self.detail, Detail::Events) {
+            objects.extend(
+                object["events"]
+                    .items()
+                    .iter()
+                    .map(|event| event["object"].clone()),
+            );
+        } else if object["metadata"].is_object() && self.changes.is_empty() {
+            objects.push(object.clone());
+        }
+        objects
+    }
+
     /// How many items, events, log lines or moved objects there are.
     pub fn count(&self, as_shown: AsShown<'_>) -> Option<usize> {
         let length_of = |key: &str| Some(self.object.as_ref()?[key].items().len());

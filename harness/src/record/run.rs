@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Outcome, RaceRecord};
 use crate::{
     model::{KnownNoise, SecretValue},
-    scenario::Problem,
+    scenario::{Problem, Recording},
 };
 
 /// One run of a scenario, with all its passes.
@@ -50,6 +50,7 @@ pub(crate) struct StepRecord {
     /// Where it ran, if the scenario has several clusters and the step ran on one.
     pub cluster: Option<String>,
     pub user: Option<String>,
+    pub recording: Option<Recording>,
     /// Whether its `expect` has `changed`.
     pub asks_about_change: bool,
     pub duration: Duration,

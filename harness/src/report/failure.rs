@@ -35,6 +35,25 @@ impl Failure {
         Some(diff.unified_diff().context_radius(4).to_string())
     }
 
+    fn advice_on_masks(&self) -> Option<String> {
+        match self.baseline.as_ref()? {
+            Baseline::FirstRun { mask, .. } => Some(format!(
+                "If what differs is noise, this covers it, in the scenario or in skewer.yaml:\n{}",
+                mask.as_ref()?
+            )),
+            Baseline::Snapshot { .. } => {
+                let diff = self.diff()?;
+                let has_secret = |sign| {
+                    diff.lines()
+                        .any(|it| it.starts_with(sign) && it.contains("<secret "))
+                };
+                let advice = "If a secret is generated anew on every run, `--repeat 2` prints the `mask` for it.";
+                (has_secret('+') && has_secret('-')).then(|| advice.to_owned())
+            }
+            Baseline::Missing => None,
+        }
+    }
+
     pub(super) fn render(&self, colour: bool) -> String {
         let mut parts: Vec<String> = self.unmet.iter().map(|it| it.render(colour)).collect();
         if let Some(baseline) = &self.baseline
@@ -43,6 +62,7 @@ impl Failure {
             let lines: Vec<String> = diff.lines().map(|line| paint(line, colour)).collect();
             parts.push(format!("{}:\n{}", baseline.headline(), lines.join("\n")));
         }
+        parts.extend(self.advice_on_masks());
         // With no snapshot yet, nothing has gone wrong.
         if !self.unmet.is_empty() || !matches!(self.baseline, Some(Baseline::Missing)) {
             parts.extend(self.programs.iter().flat_map(ProgramLog::sections));

@@ -207,8 +207,8 @@ impl Terminal {
 
 /// Such as `demo on 1.34, line 12: apply (Install the CRD)`.
 fn describe(job: &Job, step: &Step) -> String {
-    let line = job.scenario.source.line(step.span);
-    let mut text = format!("{job}, line {line}: {}", step.action.verb());
+    let position = job.scenario.position_of(step.span);
+    let mut text = format!("{job}, {position}: {}", step.action.verb());
     if let Some(name) = &step.name {
         // A name may have several lines, and the spinner has one.
         text += &format!(" ({})", name.replace(char::is_control, " ").trim_end());

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{
     manifest::Files,
-    source::Problem,
+    source::{Problem, Span},
     template::Variables,
     yaml::{Kind, Node},
 };
@@ -137,16 +137,16 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
-    /// Where a path that the step has leads. It must exist.
-    pub fn locate(&self, written: &str) -> Result<PathBuf, Problem> {
-        self.files.locate(written)
+    /// Where the path that is written at `span` leads. It must exist.
+    pub fn locate(&self, written: &str, span: Span) -> Result<PathBuf, Problem> {
+        self.files.locate(&self.files.folder_at(span).join(written))
     }
 
     /// The objects in the file or folder that `node` names.
     pub fn objects_in(&mut self, node: &Node) -> Result<Vec<Value>, Problem> {
         let path: String = node.decode()?;
         let mut objects = Vec::new();
-        let files = self.files.load(&path);
+        let files = self.files.load(&self.files.folder_at(node.span).join(path));
         for file in files.map_err(|problem| problem.or_at(node.span))? {
             for document in &file.documents {
                 self.check_references(document)

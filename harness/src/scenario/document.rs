@@ -12,11 +12,14 @@ use walkdir::WalkDir;
 use super::{
     clusters::{self, NamedCluster},
     context::Context,
+    decode::Word,
     manifest::Files,
+    mask::Mask,
+    project::Project,
     reach,
     source::{Problem, Source, Span},
     spelled::Spelled,
-    step::Step,
+    step::{Recording, Step},
     verbs::Requirement,
     yaml::{self, Node},
 };
@@ -35,6 +38,9 @@ pub struct Scenario {
     pub(crate) story: Story,
     pub(crate) kubernetes: Option<VersionRange>,
     pub(crate) settle: bool,
+    pub(crate) recording: Option<Recording>,
+    /// Its own, and those of its project.
+    pub(crate) masks: Vec<Mask>,
     pub(crate) clusters: Vec<NamedCluster>,
     pub(crate) steps: Vec<Step>,
     pub(crate) source: Arc<Source>,
@@ -53,6 +59,8 @@ pub(crate) struct Story {
 
 impl Scenario {
     /// Reads `<name>/scenario.yaml` or `<name>.scenario.yaml`. The folder `<name>` will do too.
+    ///
+    /// It also gets the masks of the `skewer.yaml` in the current folder, or the nearest above it.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Problem> {
         let path = path.as_ref();
         let path = if path.is_dir() {
@@ -60,7 +68,9 @@ impl Scenario {
         } else {
             path.to_owned()
         };
-        Self::from_source(name_of(&path)?, Source::read(&path)?)
+        let mut scenario = Self::from_source(name_of(&path)?, Source::read(&path)?)?;
+        scenario.masks.extend(Project::find()?.masks);
+        Ok(scenario)
     }
 
     pub(crate) fn from_source(name: String, source: Arc<Source>) -> Result<Self, Problem> {
@@ -77,6 +87,8 @@ impl Scenario {
             story: Story::default(),
             kubernetes: None,
             settle: true,
+            recording: None,
+            masks: Vec::new(),
             clusters: vec![NamedCluster::default()],
             steps: Vec::new(),
             source: Source::new(folder.join(FILE_NAME), ""),
@@ -98,6 +110,8 @@ impl Scenario {
             "workaround",
             "kubernetes",
             "settle",
+            "record",
+            "mask",
             "clusters",
             "steps",
         ])?;
@@ -110,7 +124,8 @@ impl Scenario {
         let steps = Step::parse_list(
             root.require("steps")?,
             &mut Context::new(&files, names, None),
-        )?;
+        )
+        .map_err(|problem| files.place(problem, &source))?;
         let scenario = Self {
             title: root.optional("title")?.unwrap_or_else(|| name.clone()),
             name,
@@ -123,13 +138,17 @@ impl Scenario {
             },
             kubernetes: root.optional("kubernetes")?,
             settle: root.optional("settle")?.unwrap_or(true),
+            recording: root.optional("record")?,
+            masks: Mask::all_in(root)?,
             clusters,
             steps,
             source,
             files,
             spelled: OnceLock::new(),
         };
-        scenario.check_program_names()?;
+        scenario
+            .check_program_names()
+            .map_err(|problem| scenario.place(problem))?;
         Ok(scenario)
     }
 
@@ -166,19 +185,28 @@ impl Scenario {
         self.all_steps().flat_map(|step| step.action.traits().needs)
     }
 
-    /// The paths among its programs' arguments, as they are written.
-    pub(crate) fn program_files(&self) -> BTreeSet<String> {
-        let mut files = BTreeSet::new();
-        for requirement in self.requirements() {
-            if let Requirement::FilesAmong(words) = requirement {
-                files.extend(words.iter().flat_map(|word| possible_paths(&word.0)));
+    /// The arguments of each program, and where it starts, from the scenario's folder.
+    pub(super) fn program_arguments(&self) -> Vec<(Vec<Word>, PathBuf)> {
+        let mut all = Vec::new();
+        for step in self.all_steps() {
+            for requirement in step.action.traits().needs {
+                if let Requirement::FilesAmong(words) = requirement {
+                    all.push((words, self.files.folder_at(step.span)));
+                }
             }
         }
-        files.retain(|path| {
-            !path.is_empty()
-                && Path::new(path).is_relative()
-                && self.files.folder.join(path).exists()
-        });
+        all
+    }
+
+    /// The paths among its programs' arguments, from the scenario's folder.
+    pub(crate) fn program_files(&self) -> BTreeSet<PathBuf> {
+        let mut files = BTreeSet::new();
+        for (words, folder) in self.program_arguments() {
+            let paths = words.iter().flat_map(|word| possible_paths(&word.0));
+            let relative = paths.filter(|path| !path.is_empty() && Path::new(path).is_relative());
+            files.extend(relative.map(|path| folder.join(path)));
+        }
+        files.retain(|path| self.files.folder.join(path).exists());
         files
     }
 
@@ -215,8 +243,29 @@ impl Scenario {
             .max()
     }
 
+    /// In the scenario's file, or in the included one that the span is in.
     pub(crate) fn line_of(&self, span: Span) -> usize {
-        self.source.line(span)
+        match self.files.included_at(span) {
+            Some((source, span)) => source.line(span),
+            None => self.source.line(span),
+        }
+    }
+
+    /// `line 12`, or `line 3 of install.yaml`.
+    pub(crate) fn position_of(&self, span: Span) -> String {
+        let line = self.line_of(span);
+        match self.files.included_at(span) {
+            Some((source, _)) => format!(
+                "line {line} of {}",
+                source.path.file_name().unwrap_or_default().display()
+            ),
+            None => format!("line {line}"),
+        }
+    }
+
+    /// Says which of its files the problem is in.
+    pub(crate) fn place(&self, problem: Problem) -> Problem {
+        self.files.place(problem, &self.source)
     }
 
     /// Every step, nested ones too.

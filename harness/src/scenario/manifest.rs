@@ -11,6 +11,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
+    include::Inclusion,
     source::{Problem, Source},
     template::Variables,
     yaml::{self, Duplicates, Kind, Node},
@@ -31,6 +32,7 @@ pub(crate) struct File {
 pub(crate) struct Files {
     pub folder: PathBuf,
     read: Mutex<HashMap<PathBuf, Vec<Arc<File>>>>,
+    pub(super) inclusions: Mutex<Vec<Inclusion>>,
 }
 
 impl Files {
@@ -38,11 +40,12 @@ impl Files {
         Self {
             folder,
             read: Mutex::default(),
+            inclusions: Mutex::default(),
         }
     }
 
     /// The file at `path`, or the YAML and JSON files directly in that folder, by name.
-    pub fn load(&self, path: &str) -> Result<Vec<Arc<File>>, Problem> {
+    pub fn load(&self, path: &Path) -> Result<Vec<Arc<File>>, Problem> {
         let path = self.locate(path)?;
         if let Some(files) = self.read.locked().get(&path) {
             return Ok(files.clone());
@@ -61,7 +64,7 @@ impl Files {
     }
 
     /// Where a path written in the scenario leads. It must exist.
-    pub fn locate(&self, written: &str) -> Result<PathBuf, Problem> {
+    pub fn locate(&self, written: &Path) -> Result<PathBuf, Problem> {
         let path = self.folder.join(written);
         if path.exists() {
             return Ok(path);
@@ -72,13 +75,12 @@ impl Files {
             .unwrap_or(Path::new("."));
         let neighbours = entries_of(folder).unwrap_or_default();
         let names = neighbours.iter().filter_map(|path| path.file_name());
-        let as_written = names.map(|name| {
-            Path::new(written)
-                .with_file_name(name)
-                .display()
-                .to_string()
-        });
-        Err(Problem::unknown("file", written, as_written.take(200)))
+        let as_written = names.map(|name| written.with_file_name(name).display().to_string());
+        Err(Problem::unknown(
+            "file",
+            &written.to_string_lossy(),
+            as_written.take(200),
+        ))
     }
 
     /// The folders that were loaded.
@@ -88,7 +90,7 @@ impl Files {
     }
 
     /// The first file at `written` that is reached through a link out of the scenario's folder.
-    pub fn linked_from_outside(&self, written: &str) -> Option<PathBuf> {
+    pub fn linked_from_outside(&self, written: &Path) -> Option<PathBuf> {
         let home = self.folder.join(".").canonicalize().ok()?;
         let files = self.load(written).ok()?;
         let mut paths = files.iter().map(|file| &file.source.path);
@@ -105,12 +107,15 @@ impl Files {
     }
 
     pub fn sources(&self) -> Vec<Arc<Source>> {
-        self.read
-            .locked()
-            .values()
-            .flatten()
-            .map(|file| file.source.clone())
-            .collect()
+        let mut sources = self.included();
+        sources.extend(
+            self.read
+                .locked()
+                .values()
+                .flatten()
+                .map(|file| file.source.clone()),
+        );
+        sources
     }
 }
 

@@ -9,7 +9,9 @@ mod decode;
 mod discover;
 mod document;
 pub(crate) mod expect;
+mod include;
 mod manifest;
+mod mask;
 mod passed_over;
 mod programs;
 mod project;
@@ -31,11 +33,12 @@ pub(crate) use self::{
     discover::{find_all, load_all},
     document::{FILE_NAME, FORMAT, check_header, is_by_product},
     manifest::{entries_of, has_yaml_name, is_hidden, items_of_list},
+    mask::Mask,
     project::{PROJECT_FILE, Project},
     schema::json_schema,
     source::{Source, Span},
     spelled::Spelled,
-    step::{CaptureSource, Step},
+    step::{CaptureSource, Recording, Step},
     template::{Variables, escape_references},
 };
 pub use self::{document::Scenario, source::Problem};

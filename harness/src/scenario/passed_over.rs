@@ -28,7 +28,7 @@ impl Used {
             let named = scenario
                 .program_files()
                 .into_iter()
-                .filter(|it| Path::new(it).file_name().is_some());
+                .filter(|it| it.file_name().is_some());
             paths.extend(named.map(|path| folder.join(path)));
         }
         Self(paths.iter().flat_map(|path| path.canonicalize()).collect())

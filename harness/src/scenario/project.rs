@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::{
     decode::OneOrMany,
     document::check_header,
+    mask::Mask,
     source::{Problem, Source},
     yaml::{self, Node},
 };
@@ -18,6 +19,8 @@ pub(crate) struct Project {
     pub kubernetes: Option<Vec<Minor>>,
     pub clients: ClientVersions,
     pub etcd: Option<EtcdPin>,
+    /// For every scenario.
+    pub masks: Vec<Mask>,
 }
 
 impl Project {
@@ -51,6 +54,7 @@ impl Project {
             "kubectl",
             "helm3",
             "helm4",
+            "mask",
         ])?;
         let defaults = ClientVersions::default();
         let clients = ClientVersions {
@@ -62,6 +66,7 @@ impl Project {
             kubernetes: root.get("kubernetes").map(minors).transpose()?,
             clients,
             etcd: root.get("etcd").map(etcd_pin).transpose()?,
+            masks: Mask::all_in(root)?,
         })
     }
 }

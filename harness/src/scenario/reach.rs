@@ -12,9 +12,7 @@ use flate2::read::GzDecoder;
 use regex::Regex;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{
-    FILE_NAME, Scenario, entries_of, is_by_product, source::decode_text, verbs::Requirement,
-};
+use super::{FILE_NAME, Scenario, entries_of, is_by_product, source::decode_text};
 use crate::support::pattern;
 
 /// A larger file is a program or data, not something that a person wrote.
@@ -27,9 +25,9 @@ const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "K
 const MANIFEST_ENDINGS: [&str; 4] = [".yaml", ".yml", ".json", ".tgz"];
 const BUILD_FOLDERS: [&str; 2] = ["target", "node_modules"];
 
-struct Reach<'a> {
-    /// Where programs start.
-    folder: &'a Path,
+struct Reach {
+    /// Where the program at hand starts.
+    folder: PathBuf,
     visited: BTreeSet<PathBuf>,
     texts: Vec<String>,
     bytes_read: usize,
@@ -40,7 +38,7 @@ struct Reach<'a> {
 pub(super) fn texts_of(scenario: &Scenario) -> Vec<String> {
     let sources = scenario.sources();
     let mut reach = Reach {
-        folder: &scenario.files.folder,
+        folder: PathBuf::new(),
         visited: sources
             .iter()
             .flat_map(|it| it.path.canonicalize())
@@ -48,19 +46,20 @@ pub(super) fn texts_of(scenario: &Scenario) -> Vec<String> {
         texts: sources.iter().map(|it| it.text.clone()).collect(),
         bytes_read: 0,
     };
-    for requirement in scenario.requirements() {
-        if let Requirement::FilesAmong(words) = requirement {
-            let words: Vec<&str> = words.iter().map(|word| word.0.as_str()).collect();
-            reach.add_named_in(&words.join(" "), reach.folder);
-            // A name may have a space.
-            for word in words {
-                let value = word.rsplit('=').next().unwrap_or(word);
-                reach.add_path(value, reach.folder);
-            }
+    for (words, folder) in scenario.program_arguments() {
+        let folder = scenario.files.folder.join(folder);
+        reach.folder = folder.clone();
+        let words: Vec<&str> = words.iter().map(|word| word.0.as_str()).collect();
+        reach.add_named_in(&words.join(" "), &folder);
+        // A name may have a space.
+        for word in words {
+            let value = word.rsplit('=').next().unwrap_or(word);
+            reach.add_path(value, &folder);
         }
     }
     if scenario.path().ends_with(FILE_NAME) {
-        reach.add(&reach.folder.join("."));
+        reach.folder = scenario.files.folder.clone();
+        reach.add(&scenario.files.folder.join("."));
     }
     reach.texts
 }
@@ -79,7 +78,7 @@ fn is_worth_a_look(entry: &DirEntry) -> bool {
     entry.depth() == 0 || !(is_built || is_by_product(entry.path()))
 }
 
-impl Reach<'_> {
+impl Reach {
     fn add(&mut self, path: &Path) {
         let walk = WalkDir::new(path).follow_links(true).into_iter();
         for entry in walk.filter_entry(is_worth_a_look).flatten() {
@@ -103,11 +102,12 @@ impl Reach<'_> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         self.bytes_read += bytes.len();
         let texts = texts_in(&name, bytes, MAX_ARCHIVE_DEPTH);
+        let folder = self.folder.clone();
         for text in &texts {
             if KUSTOMIZATIONS.contains(&&*name) || name == "Chart.yaml" {
-                self.add_named_in(text, path.parent().unwrap_or(self.folder));
+                self.add_named_in(text, path.parent().unwrap_or(&folder));
             } else if text.starts_with("#!") || name.ends_with(".sh") {
-                self.add_named_in(text, self.folder);
+                self.add_named_in(text, &folder);
             }
         }
         self.texts.extend(texts);

@@ -4,7 +4,8 @@ use schemars::{Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
 use super::{
-    clusters::ClusterSpec, decode::TimeSpan, document::FORMAT, expect::Condition, verbs::Action,
+    clusters::ClusterSpec, decode::TimeSpan, document::FORMAT, expect::Condition, mask::Mask,
+    step::Recording, verbs::Action,
 };
 use crate::model::VersionRange;
 
@@ -69,6 +70,13 @@ fn checks_schema(generator: &mut SchemaGenerator) -> Value {
     json!({"type": "object", "properties": properties, "additionalProperties": false})
 }
 
+fn recording(generator: &mut SchemaGenerator) -> Value {
+    described(
+        "How much goes into the transcript.",
+        generator.subschema_for::<Recording>(),
+    )
+}
+
 fn step_schema(generator: &mut SchemaGenerator) -> Value {
     let checks = json!({"$ref": "#/definitions/Checks"});
     let mut properties = json!({
@@ -97,6 +105,8 @@ fn step_schema(generator: &mut SchemaGenerator) -> Value {
                 "Values to keep for ${skewer.NAME}: a path into the object, or `stdout`.",
             "additionalProperties": {"type": "string"},
         },
+        "include": {"type": "string", "description": "In place of a verb: a file with steps."},
+        "record": recording(generator),
         "timeout": described("The step's time limit.", generator.subschema_for::<TimeSpan>()),
     });
     if let Some(properties) = properties.as_object_mut() {
@@ -104,6 +114,7 @@ fn step_schema(generator: &mut SchemaGenerator) -> Value {
     }
     let one_verb: Vec<_> = Action::VERBS
         .iter()
+        .chain(&[super::include::KEY])
         .map(|verb| json!({"required": [verb]}))
         .collect();
     json!({
@@ -129,6 +140,8 @@ fn scenario_properties(generator: &mut SchemaGenerator) -> Value {
         "workaround": text("What to do about it."),
         "kubernetes": described("The versions it runs on; others are skipped.", range),
         "settle": {"type": "boolean", "description": "`false` turns off the barriers."},
+        "record": recording(generator),
+        "mask": Mask::schema(),
         "clusters": {
             "type": "object",
             "additionalProperties": {"anyOf": [cluster, {"type": "null"}]},

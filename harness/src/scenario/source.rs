@@ -207,6 +207,11 @@ impl Problem {
         self
     }
 
+    pub(super) fn moved_to(mut self, span: Span) -> Self {
+        self.0.span = Some(span);
+        self
+    }
+
     /// Says which file the span is in, unless that is already known.
     pub(crate) fn within(mut self, source: &Arc<Source>) -> Self {
         if self.0.span.is_some() {

@@ -2,13 +2,16 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use serde_json::Value;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{
     Scenario,
     context::Context,
     decode::TimeSpan,
     expect::{Condition, Expect},
+    include,
     source::{Problem, Span},
     template::Variables,
     user::UserName,
@@ -17,8 +20,8 @@ use super::{
 };
 use crate::model::FieldPath;
 
-const COMMON_KEYS: [&str; 7] = [
-    "name", "cluster", "as", "timeout", "settle", "expect", "capture",
+const COMMON_KEYS: [&str; 8] = [
+    "name", "cluster", "as", "timeout", "settle", "record", "expect", "capture",
 ];
 
 /// It is read from a scenario or built with [`Step::new`], and is written back as a [`Value`].
@@ -30,6 +33,7 @@ pub(crate) struct Step {
     pub user: Option<String>,
     pub timeout: Option<TimeSpan>,
     pub settle: Option<bool>,
+    pub recording: Option<Recording>,
     pub action: Action,
     pub expect: Expect,
     pub captures: Vec<Capture>,
@@ -39,6 +43,20 @@ pub(crate) struct Step {
     template: Option<Arc<Node>>,
     /// For a fixture, the keys of its earlier steps, which it would inherit by leaving them out.
     earlier_keys: Vec<String>,
+}
+
+/// How much of a step goes into the transcript, if not the usual.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Recording {
+    /// Nothing is cut or summed up.
+    Full,
+    /// The fields that changed, without chart and version labels. New objects and CRDs are summed up.
+    Changes,
+    /// How the step ended, and how many objects it changed.
+    Summary,
+    /// Nothing.
+    None,
 }
 
 #[derive(Clone, Debug)]
@@ -70,6 +88,7 @@ impl Step {
             user: None,
             timeout: None,
             settle: None,
+            recording: None,
             action: action.into(),
             expect: Expect::Unstated(Span::default()),
             captures: Vec::new(),
@@ -80,10 +99,8 @@ impl Step {
     }
 
     pub(super) fn parse_list(node: &Node, cx: &mut Context<'_>) -> Result<Vec<Self>, Problem> {
-        if node.items()?.is_empty() {
-            return Err(node.problem("expected at least one step"));
-        }
-        let steps = node.items()?.iter().map(|step| Self::parse(step, cx));
+        let nodes = include::expand(node, cx.files)?;
+        let steps = nodes.iter().map(|step| Self::parse(step, cx));
         let steps = steps.collect::<Result<Vec<_>, _>>()?;
         let mut pairs = steps.array_windows();
         if let Some([fork, next]) = pairs.find(|[step, _]| step.action.is_fork()) {
@@ -99,7 +116,7 @@ impl Step {
     }
 
     fn parse(node: &Node, cx: &mut Context<'_>) -> Result<Self, Problem> {
-        node.only_keys(&[Action::VERBS, &COMMON_KEYS].concat())?;
+        node.only_keys(&[Action::VERBS, &[include::KEY], &COMMON_KEYS].concat())?;
         let (verb_key, form) = only_verb(node)?;
         let verb = verb_key.text().unwrap_or_default();
         let is_block = matches!(form, Form::Block | Form::Fork);
@@ -130,6 +147,7 @@ impl Step {
             user: node.get("as").map(UserName::parse).transpose()?,
             timeout: node.optional("timeout")?,
             settle: node.optional("settle")?,
+            recording: node.optional("record")?,
             captures: Capture::parse_all(&node, &action, cx)?,
             action,
             span: verb_key.span,
@@ -185,6 +203,7 @@ impl From<&Step> for Value {
             .text("as", &step.user)
             .text("timeout", &step.timeout)
             .optional("settle", step.settle)
+            .optional("record", step.recording.map(|it| json!(it)))
             .optional("expect", step.expect.write())
             .nested("capture", captures)
             .into()

@@ -99,6 +99,7 @@ async fn dispatch(
         tools: pass.tools,
         step,
         line,
+        folder: pass.scenario.files.folder_at(step.span),
     };
     let set_fixture = |role| fixture::set(client, &pass.variables, role);
     match &step.action {

@@ -30,6 +30,8 @@ pub(super) struct Programs<'a> {
     pub tools: &'a Tools,
     pub step: &'a Step,
     pub line: usize,
+    /// Where they start, from the scenario's folder.
+    pub folder: PathBuf,
 }
 
 /// The client that meets a requirement, if it is for one.
@@ -57,7 +59,8 @@ impl Programs<'_> {
     pub async fn kubectl(&self, kubectl: &Kubectl) -> StepResult {
         let need = self.tools.settings.clients.kubectl(kubectl.version);
         let launch = Launch {
-            binary: self.tools.get(need).await?,
+            binary: std::path::absolute(self.tools.get(need).await?)?,
+            folder: self.folder.clone(),
             arguments: texts(&kubectl.args),
             stdin: kubectl.stdin.clone().unwrap_or_default(),
             keeps_cache: kubectl.keep_cache,
@@ -73,7 +76,8 @@ impl Programs<'_> {
     pub async fn helm(&self, helm: &Helm) -> StepResult {
         let need = self.tools.settings.clients.helm(helm.version);
         let launch = Launch {
-            binary: self.tools.get(need).await?,
+            binary: std::path::absolute(self.tools.get(need).await?)?,
+            folder: self.folder.clone(),
             arguments: texts(&helm.args),
             stdin: helm.stdin.clone().unwrap_or_default(),
             ..Launch::default()
@@ -126,7 +130,8 @@ impl Programs<'_> {
     pub fn launch(&self, command: &[Word]) -> Launch {
         let mut words = texts(command).into_iter();
         Launch {
-            binary: self.workspace.locate(&words.next().unwrap_or_default()),
+            binary: words.next().unwrap_or_default().into(),
+            folder: self.folder.clone(),
             arguments: words.collect(),
             ..Launch::default()
         }

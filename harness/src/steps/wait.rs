@@ -110,7 +110,7 @@ impl<'a> Target<'a> {
             None => until.wants_objects_gone() || !objects.is_empty(),
         };
         if !is_enough {
-            return Some(format!("{} objects match", objects.len()));
+            return Some(format!("the selector picks {}", objects.len()));
         }
         objects.iter().find_map(|object| {
             let found = shortfall(until, Some(object))?;

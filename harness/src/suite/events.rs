@@ -74,5 +74,7 @@ pub(crate) enum Baseline {
     FirstRun {
         run: u32,
         transcript: String,
+        /// The `mask` that would cover the difference, if one would.
+        mask: Option<String>,
     },
 }

@@ -170,8 +170,12 @@ impl<'a> JobRun<'a> {
             return None;
         }
         if first != transcript {
+            // Each run so far has read as the first did.
+            let earlier = self.last_record.as_ref().map_or(&[][..], |it| &it.steps);
+            let masks = Masks::of(&self.job.scenario);
             return Some(Baseline::FirstRun {
                 run,
+                mask: transcript::mask_for(earlier, &record.steps, &masks),
                 transcript: first.clone(),
             });
         }

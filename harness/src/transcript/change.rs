@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Entry, Masks,
-    digest::{cover, substance},
+    Entry, Masks, brief,
+    digest::{cover, cover_or_show, substance},
     entry::{Show, answer, counted},
     mask::Kept,
     object::{
@@ -31,19 +31,41 @@ pub(super) fn describe_each(
     asks_about_change: bool,
     masks: &Masks,
 ) -> Entry {
+    let is_brief = masks.shows_only_changes();
     let mut entries = Vec::new();
+    let mut created = Vec::new();
+    let mut unchanged = 0;
     for change in changes {
-        let requests: Vec<String> = change.writes.iter().map(request_line).collect();
+        if is_brief && let Some(line) = brief::creation(change, masks) {
+            created.push(line);
+            continue;
+        }
+        let described = describe(change, asks_about_change, masks);
         let mut entry = Entry::new();
         entry.show("object", masks.text(&change.object.to_string()));
-        entry.show_any("requests", counted(&requests));
-        entry.extend(describe(change, asks_about_change, masks));
+        if !is_brief || !brief::is_uneventful(change) {
+            let requests: Vec<String> = change.writes.iter().map(request_line).collect();
+            entry.show_any("requests", counted(&requests));
+        } else if described.get("result").is_some_and(|it| it == "unchanged")
+            && described
+                .keys()
+                .all(|key| key == "result" || key == "simulated")
+        {
+            unchanged += 1;
+            continue;
+        }
+        entry.extend(described);
         entries.push(Value::from(entry));
     }
     entries.sort_by_cached_key(Value::to_string);
+    created.sort();
 
     let mut entry = Entry::new();
+    entry.show_any("created", created);
     entry.show_any("wrote", entries);
+    if unchanged > 0 {
+        entry.show("unchanged", unchanged);
+    }
     entry
 }
 
@@ -64,7 +86,7 @@ pub(super) fn describe(change: &ObjectChange, asks_about_change: bool, masks: &M
     if let Some(state) = &change.simulated {
         entry.show("simulated", state.as_str());
     }
-    cover(&mut entry, masks, || {
+    cover_or_show(&mut entry, "onTheWay", masks, || {
         let masks = &masks.keeping(Kept::AllButSecrets);
         let mut passing: Vec<Value> = change
             .passing_states()
@@ -86,7 +108,7 @@ fn describe_effect(change: &ObjectChange, asks_about_change: bool, masks: &Masks
         Effect::Became(after) => return object::describe(&after, masks),
         Effect::CreatedThenDeleted => ("created, then deleted", Entry::new()),
         Effect::Deleted => ("deleted", Entry::new()),
-        Effect::Created(crd) if is_crd(&crd) => {
+        Effect::Created(crd) if is_crd(&crd) && !masks.shows_all() => {
             let mut details = Entry::new();
             details.show("versions", crd_versions(&crd));
             cover(&mut details, masks, || substance(&crd, masks));
@@ -133,39 +155,63 @@ fn differences(before: &Value, after: &Value, appliers: Option<&[&str]>, masks: 
         } else {
             entry.show("helmRelease", format!("{old} → {status}"));
         }
-        cover(&mut entry, masks, || helm_contents(after, masks));
+        cover_or_show(&mut entry, "release", masks, || helm_contents(after, masks));
         return entry;
     }
     let uncut = [before, after].map(|object| uncut_fields(object, masks));
-    let [old, new] = uncut.clone().map(with_long_texts_cut);
+    let [old, new] = uncut
+        .clone()
+        .map(|fields| with_long_texts_cut(fields, masks));
     let mut changes = LeafChanges::between(&old, &new);
-    let mut changed: Entry = changes.changed.iter().map(old_and_new).collect();
-    if appliers.is_some() {
-        changed.extend(replaced_noise(before, after, &uncut, masks));
-    }
     let mut left_out = Vec::new();
-    if is_crd(after) && crd_versions(before) != crd_versions(after) {
+    if is_crd(after) && crd_versions(before) != crd_versions(after) && !masks.shows_all() {
         entry.show("versions", crd_versions(after));
         // A version that came or went is in that line; its whole schema would bury the rest.
         left_out.extend(take_other_versions(before, &mut changes.added));
         take_other_versions(after, &mut changes.removed);
     }
-    entry.show_any("added", limited(changes.added));
-    entry.show_any("changed", limited(changed));
-    entry.show_any("removed", limited(changes.removed));
+    if is_crd(after) && masks.shows_only_changes() {
+        let (sums, taken) = brief::sum_up_schemas(&mut changes);
+        entry.show_any("schemas", sums);
+        left_out.extend(taken);
+    }
+    let mut changed: Entry = changes.changed.iter().map(old_and_new).collect();
+    if appliers.is_some() {
+        changed.extend(replaced_noise(before, after, &uncut, masks));
+    }
+    entry.show_any("added", limited(changes.added, masks));
+    entry.show_any("changed", limited(changed, masks));
+    entry.show_any("removed", limited(changes.removed, masks));
     if let Some(list) = changes.reordered {
         entry.show("reordered", list);
         left_out.push(("order".to_owned(), new.keys().cloned().collect()));
     }
-    if ownership(before) != ownership(after) {
-        entry.show("owners", ownership(after));
+    let [old_owners, new_owners] = [before, after].map(ownership);
+    if old_owners != new_owners {
+        let managers = |owners: &Value| {
+            Vec::from_iter(
+                owners
+                    .as_object()
+                    .into_iter()
+                    .flat_map(Entry::keys)
+                    .cloned(),
+            )
+        };
+        if !masks.shows_only_changes() {
+            entry.show("owners", new_owners);
+        } else {
+            if managers(&old_owners) != managers(&new_owners) {
+                entry.show("managers", managers(&new_owners));
+            }
+            left_out.push(("owners".to_owned(), masks.value(&new_owners)));
+        }
     }
     if let Some(appliers) = appliers {
         let erased = owners::erased(before, after, appliers);
         let labels: Vec<String> = erased.iter().map(|owner| owner.label()).collect();
         entry.show_any("ownershipErased", labels);
     }
-    cover(&mut entry, masks, || Entry::from_iter(left_out));
+    cover_or_show(&mut entry, "after", masks, || Entry::from_iter(left_out));
     entry
 }
 
@@ -207,7 +253,14 @@ fn replaced_noise(before: &Value, after: &Value, masked: &[Entry; 2], masks: &Ma
         }
     }
     if old == new {
-        for path in changes.added.keys().map(|path| masks.text(path)) {
+        let is_shown = |path: &&String| !masks.shows_only_changes() || !brief::is_left_out(path);
+
+        for path in changes
+            .added
+            .keys()
+            .filter(is_shown)
+            .map(|path| masks.text(path))
+        {
             if !is_of_the_clock(&path) {
                 replaced.show(&path, "under another key");
             }

@@ -22,14 +22,33 @@ pub(super) fn cover<T: Into<Value>>(entry: &mut Entry, masks: &Masks, hidden: im
         return;
     }
     let hidden: Value = hidden().into();
-    let is_empty = match &hidden {
+    if !is_empty(&hidden) {
+        let earlier = entry.shift_remove(KEY).unwrap_or_default();
+        entry.show(KEY, digest(format!("{}{hidden}", earlier.text())));
+    }
+}
+
+/// Like [`cover`], but under `record: full` it shows `hidden` at `key`.
+pub(super) fn cover_or_show<T: Into<Value>>(
+    entry: &mut Entry,
+    key: &str,
+    masks: &Masks,
+    hidden: impl FnOnce() -> T,
+) {
+    if !masks.shows_all() {
+        return cover(entry, masks, hidden);
+    }
+    let hidden = hidden().into();
+    if !is_empty(&hidden) {
+        entry.show(key, hidden);
+    }
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
         Value::Array(items) => items.is_empty(),
         Value::Object(map) => map.is_empty(),
         other => other.is_null(),
-    };
-    if !is_empty {
-        let earlier = entry.shift_remove(KEY).unwrap_or_default();
-        entry.show(KEY, digest(format!("{}{hidden}", earlier.text())));
     }
 }
 

@@ -1,10 +1,12 @@
 //! Renders records as text that is the same on every run, and keeps it in snapshots. No cluster
 //! I/O.
 
+mod brief;
 mod change;
 mod digest;
 mod entry;
 mod fault;
+mod hint;
 mod mask;
 mod object;
 mod order;
@@ -20,8 +22,9 @@ mod work;
 pub use self::store::{SnapshotError, Snapshots};
 pub(crate) use self::{
     entry::Entry,
+    hint::mask_for,
     mask::Masks,
     race::{Ending as OrderEnding, left_out, order_tokens, replay_flags},
-    render::{draws, entries, render, render_without_digests},
+    render::{differing_lines, draws, entries, render, render_without_digests},
     store::Recorded,
 };

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Entry, Masks,
-    digest::{cover, digest},
+    Entry, Masks, brief,
+    digest::{cover, cover_or_show, digest},
     entry::Show,
 };
 use crate::model::{Json, content, helm, owners};
@@ -21,12 +21,14 @@ pub(super) fn describe(object: &Value, masks: &Masks) -> Entry {
     let mut entry = Entry::new();
     if let Some(release) = helm_release(object) {
         entry.show("helmRelease", release);
-        cover(&mut entry, masks, || helm_contents(object, masks));
+        cover_or_show(&mut entry, "release", masks, || {
+            helm_contents(object, masks)
+        });
         return entry;
     }
     let mut fields = fields(object, masks);
     let mut summed_up = Entry::new();
-    if is_crd(object) {
+    if is_crd(object) && !masks.shows_all() {
         let starts = [".spec.versions", ".spec.names", ".spec.group"];
         let is_summed_up = |(path, _): &(String, _)| starts.iter().any(|it| path.starts_with(it));
         (summed_up, fields) = fields.into_iter().partition(is_summed_up);
@@ -35,8 +37,10 @@ pub(super) fn describe(object: &Value, masks: &Masks) -> Entry {
     if fields.get(".metadata.generation") == Some(&json!(1)) {
         fields.shift_remove(".metadata.generation");
     }
-    entry.show_any("fields", limited(fields));
-    if object["metadata"].is_object() {
+    entry.show_any("fields", limited(fields, masks));
+    if object["metadata"].is_object() && masks.shows_only_changes() {
+        summed_up.show("owners", ownership(object));
+    } else if object["metadata"].is_object() {
         entry.show("owners", ownership(object));
     }
     cover(&mut entry, masks, || summed_up);
@@ -45,20 +49,27 @@ pub(super) fn describe(object: &Value, masks: &Masks) -> Entry {
 
 /// By path, and masked.
 pub(super) fn uncut_fields(object: &Value, masks: &Masks) -> Entry {
-    let mut masked = content::without_bookkeeping(object);
+    let mut masked = content::without_bookkeeping(&masks.with_fields_masked(object));
     // The masks go by the kind, which an object has only beside its metadata.
     if let (Some(keys), Some(kind)) = (masked.as_object_mut(), object.get("kind")) {
         keys.insert("kind".to_owned(), kind.clone());
     }
-    content::fields(&content::without_bookkeeping(&masks.value(&masked)))
+    let mut fields = content::fields(&content::without_bookkeeping(&masks.value(&masked)));
+    if masks.shows_only_changes() {
+        fields.retain(|path, _| !brief::is_left_out(path));
+    }
+    fields
 }
 
 /// By path, masked, and with long texts cut.
 fn fields(object: &Value, masks: &Masks) -> Entry {
-    with_long_texts_cut(uncut_fields(object, masks))
+    with_long_texts_cut(uncut_fields(object, masks), masks)
 }
 
-pub(super) fn with_long_texts_cut(mut fields: Entry) -> Entry {
+pub(super) fn with_long_texts_cut(mut fields: Entry, masks: &Masks) -> Entry {
+    if masks.shows_all() {
+        return fields;
+    }
     for (path, value) in &mut fields {
         let text = value.text();
         if path.ends_with(LAST_APPLIED) {
@@ -72,7 +83,10 @@ pub(super) fn with_long_texts_cut(mut fields: Entry) -> Entry {
 }
 
 /// The first fields, and a digest of the rest.
-pub(super) fn limited(fields: Entry) -> Entry {
+pub(super) fn limited(fields: Entry, masks: &Masks) -> Entry {
+    if masks.shows_all() {
+        return fields;
+    }
     let mut fields = fields.into_iter();
     let mut shown: Entry = fields.by_ref().take(MAX_FIELDS).collect();
     let rest: Entry = fields.collect();
@@ -138,12 +152,23 @@ pub(super) fn helm_contents(record: &Value, masks: &Masks) -> Value {
         return fields(record, masks).into();
     };
     let chart = &release["chart"]["metadata"];
-    masks.value(&json!([
-        labels,
-        chart["name"],
-        chart["version"],
-        chart["appVersion"],
-        release["config"],
-        release["manifest"]
-    ]))
+    let mut parts = vec![("labels", labels), ("chart", chart["name"].clone())];
+    if masks.shows_only_changes() {
+        // Its objects show what the manifest changed.
+        parts.push(("values", release["config"].clone()));
+    } else {
+        parts.extend([
+            ("version", chart["version"].clone()),
+            ("appVersion", chart["appVersion"].clone()),
+            ("values", release["config"].clone()),
+            (
+                "manifest",
+                masks.manifest_with_fields_masked(&release["manifest"]),
+            ),
+        ]);
+    }
+    if masks.shows_all() {
+        return masks.value(&Value::from_iter(parts));
+    }
+    masks.value(&parts.into_iter().map(|(_, part)| part).collect())
 }

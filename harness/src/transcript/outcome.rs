@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     Entry, Masks, change,
-    digest::{cover, digest, substance},
+    digest::{cover, cover_or_show, digest, substance},
     entry::{Show, answer, counted},
     fault, object, work,
 };
@@ -56,7 +56,9 @@ pub(super) fn ending(outcome: &Outcome, masks: &Masks) -> Entry {
         entry.show_any("warnings", warnings);
     }
     // A log says when and in what order things happened, which is chance.
-    if matches!(outcome.detail, Detail::Started { .. }) {
+    if let Detail::Started { exit, .. } = outcome.detail
+        && (exit.is_none() || !masks.shows_all())
+    {
         return entry;
     }
     for (key, text) in [("stdout", outcome.stdout()), ("stderr", outcome.stderr())] {
@@ -74,7 +76,7 @@ pub(super) fn ending(outcome: &Outcome, masks: &Masks) -> Entry {
 
 fn output(text: &str, masks: &Masks) -> String {
     let masked = masks.output(text);
-    if masked.len() <= MAX_OUTPUT_BYTES {
+    if masked.len() <= MAX_OUTPUT_BYTES || masks.shows_all() {
         return masked;
     }
     let start = &masked[..masked.floor_char_boundary(MAX_BODY_BYTES)];
@@ -147,7 +149,9 @@ fn of_verb(outcome: &Outcome, asks_about_change: bool, masks: &Masks) -> Entry {
             if outcome.asked.contains(", limit=") {
                 entry.show("more", !object["metadata"]["continue"].text().is_empty());
             }
-            cover(&mut entry, masks, || item_contents(object, masks));
+            cover_or_show(&mut entry, "contents", masks, || {
+                item_contents(object, masks)
+            });
         }
         Detail::Events => {
             entry.show("events", event_lines(object));
@@ -155,7 +159,7 @@ fn of_verb(outcome: &Outcome, asks_about_change: bool, masks: &Masks) -> Entry {
                 .items()
                 .iter()
                 .map(|event| &event["object"]);
-            cover(&mut entry, masks, || {
+            cover_or_show(&mut entry, "contents", masks, || {
                 sorted_substances(objects.cloned(), masks)
             });
         }
@@ -210,15 +214,7 @@ fn item_names(list: &Value, masks: &Masks) -> Vec<String> {
 }
 
 pub(super) fn item_contents(list: &Value, masks: &Masks) -> Vec<Value> {
-    // The items of a built-in kind's list do not say their kind.
-    let with_kind = |item: &Value| {
-        let mut item = item.clone();
-        if let (Some(keys), Some(kind)) = (item.as_object_mut(), list.kind().strip_suffix("List")) {
-            keys.entry("kind").or_insert(kind.into());
-        }
-        item
-    };
-    sorted_substances(list["items"].items().iter().map(with_kind), masks)
+    sorted_substances(list.typed_items().into_iter(), masks)
 }
 
 /// Generated names put objects in any order. The states of one object keep theirs.
@@ -252,7 +248,7 @@ fn of_body(asked: &str, bytes: &Bytes, content_type: Option<&str>, masks: &Masks
     let mut entry = Entry::new();
     let text = str::from_utf8(bytes).ok();
     if let Some(text) = text
-        && text.len() <= MAX_BODY_BYTES
+        && (text.len() <= MAX_BODY_BYTES || masks.shows_all())
     {
         entry.show("body", text.trim_end());
         return entry;
@@ -300,7 +296,7 @@ fn of_document(document: &Document, masks: &Masks) -> Entry {
         entry.show("names", names.clone());
     }
     entry.show_any("definitions", schemas);
-    cover(&mut entry, masks, || masks.value(&left_out.into()));
+    cover_or_show(&mut entry, "texts", masks, || masks.value(&left_out.into()));
     entry
 }
 

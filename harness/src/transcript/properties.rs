@@ -131,6 +131,7 @@ fn transcript(kind: usize, way: usize, fields: &Value) -> String {
         name: None,
         cluster: None,
         user: None,
+        recording: None,
         asks_about_change: false,
         duration: Duration::ZERO,
         noise: noise.so_far(),

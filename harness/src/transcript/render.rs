@@ -1,11 +1,15 @@
 //! A run as a transcript.
 
 use serde_json::{Value, json};
+use similar::TextDiff;
 
-use super::{Entry, Masks, entry::Show, outcome, race, store::sealed};
+use super::{
+    Entry, Masks, brief, digest::cover, entry::Show, mask::Kept, outcome, race, store::sealed,
+};
 use crate::{
+    model::Json,
     record::{Judged, NamedRecords, RunRecord, StepBody, StepRecord},
-    scenario::{FORMAT, Scenario},
+    scenario::{FORMAT, Recording, Scenario},
 };
 
 /// serde_yaml is frozen, so these bytes will not drift with a dependency.
@@ -48,14 +52,40 @@ pub(crate) fn draws(scenario: &Scenario, run: &RunRecord) -> Vec<String> {
     draws
 }
 
+/// The first lines in which two lists of entries differ, as a diff.
+pub(crate) fn differing_lines(first: &[Entry], second: &[Entry]) -> String {
+    const MAX_LINES: usize = 40;
+    let [first, second] = [first, second].map(|entries| yaml(&entries.into()));
+    let diff = TextDiff::from_lines(&first, &second)
+        .unified_diff()
+        .context_radius(3)
+        .to_string();
+    Vec::from_iter(diff.lines().take(MAX_LINES)).join("\n")
+}
+
 /// Two lists of steps did the same, noise aside, exactly if these are equal.
 pub(crate) fn entries(steps: &[StepRecord], masks: &Masks) -> Vec<Entry> {
     steps.iter().flat_map(|step| of_step(step, masks)).collect()
 }
 
 fn of_step(step: &StepRecord, masks: &Masks) -> Vec<Entry> {
+    let is_left_out = step.recording == Some(Recording::None);
+    let masks = &match step.recording {
+        Some(Recording::Summary) => masks.recording(step.recording).keeping(Kept::AllButSecrets),
+        _ => masks.recording(step.recording).keeping(Kept::All),
+    };
     let mut entry = heading(step);
     match &step.body {
+        StepBody::Outcomes(_) | StepBody::Race(_) if is_left_out => return Vec::new(),
+        // A step inside may ask for more than its block does.
+        _ if is_left_out
+            && step
+                .flatten()
+                .iter()
+                .all(|it| it.recording == step.recording) =>
+        {
+            return Vec::new();
+        }
         StepBody::Outcomes(outcomes) => return of_outcomes(step, outcomes, masks),
         StepBody::Repeat { times, rounds } => {
             entry.show("do", format!("repeat {times} times"));
@@ -66,7 +96,15 @@ fn of_step(step: &StepRecord, masks: &Masks) -> Vec<Entry> {
             entry.show("do", "try each of these from the state so far");
             entry.show("arms", arms.iter().map(of_arm).collect::<Value>());
         }
-        StepBody::Race(record) => entry.extend(race::entry(record, masks)),
+        StepBody::Race(record) => {
+            entry.extend(race::entry(record, masks));
+            if step.recording == Some(Recording::Summary)
+                && let Some(outcomes) = entry.shift_remove("outcomes")
+            {
+                entry.show("outcomes", outcomes.items().len());
+                cover(&mut entry, masks, || outcomes);
+            }
+        }
     }
     vec![entry]
 }
@@ -101,6 +139,9 @@ fn of_outcomes(step: &StepRecord, outcomes: &[Judged], masks: &Masks) -> Vec<Ent
         } else {
             entry.extend(outcome::ending(outcome, &masks));
             entry.extend(outcome::details(outcome, step.asks_about_change, &masks));
+            if step.recording == Some(Recording::Summary) {
+                entry = brief::summary(entry, outcome, &masks);
+            }
         }
         entries.push(entry);
     }

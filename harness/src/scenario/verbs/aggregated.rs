@@ -106,8 +106,7 @@ fn document(
         return Ok(None);
     };
     let source = cx
-        .files
-        .locate(written)
+        .locate(written, node.span)
         .and_then(|path| Source::read(&path));
     let source = source.map_err(|problem| problem.or_at(node.span))?;
     if !written.ends_with(".yaml") && !written.ends_with(".yml") {

@@ -97,7 +97,7 @@ impl RealWebhook {
         let Some(url) = node.get("url").filter(|url| !url.is_template()) else {
             return Ok(None);
         };
-        let read = |file: String| Source::read(&cx.locate(&file)?);
+        let read = |file: String| Source::read(&cx.locate(&file, node.at("caFile").span)?);
         let authority = node.optional("caFile")?.map(read).transpose();
         let authority = authority.map_err(|problem| problem.or_at(node.at("caFile").span))?;
         let real = Self::new(

@@ -9,6 +9,7 @@ steps:
     as: jo
     timeout: 3s
     settle: false
+    record: changes
     expect:
       code: 200
       reason: Invalid

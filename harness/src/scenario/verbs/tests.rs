@@ -98,8 +98,9 @@ fn the_sample_has_every_key_of_every_verb() {
         let (map, key) = place.rsplit_once('/').unwrap();
         // One piece of code writes these for all the verbs that have them.
         let is_shared = TARGET_KEYS.contains(&key) && declared.contains(&format!("{map}/manifest"));
-        // A service account is written as the user that it is.
-        let is_never_written = map.contains("/as/") || map.contains("/ClusterSpec/");
+        // A service account is written as the user that it is, and an `include` as its steps.
+        let is_never_written =
+            map.contains("/as/") || map.contains("/ClusterSpec/") || key == "include";
         if !is_shared && !is_never_written {
             missing.push(place);
         }

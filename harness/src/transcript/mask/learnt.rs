@@ -8,7 +8,7 @@ use std::{
 
 use regex::{Captures, Regex};
 
-use super::{SecretFinder, patterns::mask_where};
+use super::{SecretFinder, own, patterns::mask_where};
 use crate::{
     model::{KnownNoise, Noise, SUFFIX_LENGTH, SecretValue},
     scenario::Spelled,
@@ -27,6 +27,10 @@ pub(super) struct Learnt {
     machine: Option<String>,
     pub ports: BTreeSet<u64>,
     pub resource_versions: BTreeSet<String>,
+    /// The values that each masked field has had, oldest first.
+    masked_fields: BTreeMap<String, Vec<String>>,
+    /// The same by value, with how many came before it.
+    pub masked_values: BTreeMap<String, usize>,
     secrets: Vec<SecretValue>,
     /// Most masks are never asked to find one.
     secret_finder: OnceLock<SecretFinder>,
@@ -69,7 +73,25 @@ impl Learnt {
                 self.resource_versions.insert(version);
             }
             Noise::Secret(value) => self.secrets.push(value),
+            Noise::Masked { place, value } => {
+                let plain = place
+                    .starts_with("Secret ")
+                    .then(|| SecretValue::of_base64(&value).plain)
+                    .flatten();
+                let values = self.masked_fields.entry(place).or_default();
+                for form in plain.as_deref().into_iter().chain([value.as_str()]) {
+                    // The greatest, so that the order in which objects were written makes no difference.
+                    let earlier = self.masked_values.entry(form.to_owned()).or_default();
+                    *earlier = values.len().max(*earlier);
+                }
+                values.push(value);
+            }
         }
+    }
+
+    pub fn label_at(&self, place: &str, value: &str) -> String {
+        let mut values = self.masked_fields.get(place).into_iter().flatten();
+        own::label(values.position(|it| it == value).unwrap_or(0))
     }
 
     pub fn secrets(&self) -> &SecretFinder {

@@ -4,6 +4,7 @@
 mod clock;
 mod learnt;
 mod objects;
+mod own;
 mod patterns;
 mod secrets;
 #[cfg(test)]
@@ -20,18 +21,20 @@ use self::{learnt::Learnt, secrets::SecretFinder};
 use super::order;
 use crate::{
     model::{KnownNoise, SecretValue},
-    scenario::{Scenario, Spelled},
+    scenario::{Mask, Recording, Scenario, Spelled},
     support::pattern,
 };
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Masks {
     spelled: Arc<Spelled>,
+    own: Arc<[Mask]>,
     learnt: Arc<Learnt>,
     /// Those of the whole run, in place of those that were learnt in time.
     all_secrets: Option<Arc<SecretFinder>>,
     omits_digests: bool,
     kept: Kept,
+    recording: Option<Recording>,
 }
 
 /// What still tells texts apart once the noise is gone.
@@ -59,6 +62,7 @@ impl Masks {
     pub fn of(scenario: &Scenario) -> Self {
         Self {
             spelled: scenario.spelled().clone(),
+            own: scenario.masks.clone().into(),
             ..Self::default()
         }
     }
@@ -88,6 +92,24 @@ impl Masks {
 
     pub(super) fn wants_digests(&self) -> bool {
         !self.omits_digests
+    }
+
+    pub(super) fn recording(&self, recording: Option<Recording>) -> Self {
+        Self {
+            recording,
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn shows_all(&self) -> bool {
+        self.recording == Some(Recording::Full)
+    }
+
+    pub(super) fn shows_only_changes(&self) -> bool {
+        matches!(
+            self.recording,
+            Some(Recording::Changes | Recording::Summary)
+        )
     }
 
     pub(super) fn keeping(&self, kept: Kept) -> Self {
@@ -128,8 +150,10 @@ impl Masks {
     }
 
     fn without_noise(&self, text: &str, source: Source) -> String {
-        let text = self.learnt.mask_names(text, &self.spelled);
+        let text = self.without_masked_texts(self.without_masked_values(text));
+        let text = self.learnt.mask_names(&text, &self.spelled);
         let text = patterns::mask(text, &self.spelled, source);
-        self.learnt.mask_ports_and_host(text, &self.spelled)
+        // Again, since the user may have copied a text from the transcript, masks and all.
+        self.without_masked_texts(self.learnt.mask_ports_and_host(text, &self.spelled))
     }
 }

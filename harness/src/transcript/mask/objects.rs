@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Kept, Masks, clock};
+use super::{Kept, Masks, clock, own};
 use crate::{
     barriers::LONG_AGO,
     model::{Json, JsonMap, SecretValue},
@@ -97,7 +97,7 @@ impl Masks {
         value: &Value,
     ) -> Option<String> {
         let text = match value {
-            Value::String(text) if !text.is_empty() => text.clone(),
+            Value::String(text) if !text.is_empty() && !own::is_label(text) => text.clone(),
             Value::Number(number) => number.to_string(),
             _ => return None,
         };

@@ -119,6 +119,9 @@ impl Masks {
         if self.spelled.has(&value.base64) || plain.is_some_and(|it| self.spelled.has(it)) {
             return None;
         }
+        if let Some(label) = self.label_of_secret(value) {
+            return Some(label);
+        }
         if plain.is_some_and(|it| it.starts_with("-----BEGIN ")) {
             return Some("<pem>".to_owned());
         }

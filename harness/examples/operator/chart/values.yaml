@@ -1,0 +1,2 @@
+# The tag of the operator's image. The default is the chart's appVersion.
+tag: ""
