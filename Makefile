@@ -2,12 +2,14 @@
 SKEWER = cargo run --locked --quiet --
 RELEASE = "$${CARGO_TARGET_DIR:-target}/release/skewer"
 VERSIONS = 1.29..1.34
+# skewer in the example's folder, with the example on the PATH.
+IN_EXAMPLE = bin=$$(realpath "$${CARGO_TARGET_DIR:-target}/debug") && cd harness/examples/operator && PATH="$$bin/examples:$$PATH" "$$bin/skewer"
 
 K8S = 1.33 1.34
 ON_KIND = --backend kind --node-image 'skewer-node:{minor}'
 FOUNDING = $(addprefix scenarios/,ssa-version-bump helm-controller-race aggregated-openapi-corruption cross-contract-move helm-capabilities/scenario.yaml)
 
-.PHONY: bench run test node-image test-kind test-kind-all test-versions test-install soak lint starter catalogue
+.PHONY: bench run test test-example node-image test-kind test-kind-all test-versions test-install soak lint starter catalogue
 
 ## Replay the reports. Pass flags with ARGS="--k8s 1.29..1.34".
 run:
@@ -18,6 +20,11 @@ test:
 	$(SKEWER) fetch scenarios harness/tests/language
 	cargo test --locked
 	$(SKEWER) clean
+
+## The example operator's scenarios. Pass flags with ARGS="--repeat 20".
+test-example:
+	cargo build --locked --bins --examples
+	$(IN_EXAMPLE) run --deny-orphans $(ARGS)
 
 ## The scenarios that differ by version, on the other minors.
 test-versions:
@@ -34,6 +41,8 @@ test-kind: node-image
 	ci/no-leftovers
 	$(SKEWER) run $(ON_KIND) harness/tests/language harness/tests/kind --snapshots harness/tests/language/snapshots
 	ci/no-leftovers
+	cargo build --locked --bins --examples
+	$(IN_EXAMPLE) run $(ON_KIND) scenarios/upgrade.scenario.yaml
 	cargo test --locked --test cli -- --ignored
 	ci/no-leftovers
 
@@ -49,6 +58,7 @@ soak:
 	cargo build --locked --release
 	ci/soak $(RELEASE) $(ROUNDS)
 	$(RELEASE) run --fresh
+	$(MAKE) test-example ARGS="--repeat 20"
 
 ## Install outside the checkout, from git and from the package, and try each as a new user.
 test-install:
