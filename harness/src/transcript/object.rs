@@ -6,6 +6,7 @@ use super::{
     Entry, Masks, brief,
     digest::{cover, cover_or_show, digest},
     entry::Show,
+    mask::Kept,
 };
 use crate::model::{Json, content, helm, owners};
 
@@ -38,10 +39,14 @@ pub(super) fn describe(object: &Value, masks: &Masks) -> Entry {
         fields.shift_remove(".metadata.generation");
     }
     entry.show_any("fields", limited(fields, masks));
-    if object["metadata"].is_object() && masks.shows_only_changes() {
-        summed_up.show("owners", ownership(object));
-    } else if object["metadata"].is_object() {
-        entry.show("owners", ownership(object));
+    if object["metadata"].is_object() {
+        // A path may have a uid in it, and this entry may end up in a digest.
+        let owners = masks.keeping(Kept::All).value(&ownership(object));
+        if masks.shows_only_changes() {
+            summed_up.show("owners", owners);
+        } else {
+            entry.show("owners", owners);
+        }
     }
     cover(&mut entry, masks, || summed_up);
     entry

@@ -12,6 +12,7 @@ pub(super) fn normalise(text: &str) -> String {
         .lines()
         .map(|line| sort_field_errors(line.trim_end()))
         .collect();
+    lines.retain(|line| !is_about_timing(line));
     // Clients print a warning once for each request that drew it.
     let mut seen = HashSet::new();
     lines.retain(|line| !is_warning(line) || seen.insert(line.clone()));
@@ -40,6 +41,17 @@ fn generated_start(line: &str) -> Option<&str> {
 fn is_warning(line: &str) -> bool {
     let prefixes = ["Warning: ", "W] ", "E] ", "I] "];
     prefixes.iter().any(|prefix| line.starts_with(prefix)) || line.contains("level=WARN")
+}
+
+/// client-go logs these by chance: when it ends a watch that it has only just opened, as Helm does
+/// for a hook that is over at once, and when its own rate limit has made it wait.
+fn is_about_timing(line: &str) -> bool {
+    static TIMING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r#"^[EWI]\] .*(?:(?:Failed to watch|watch ended with error|when reading response body).*context canceled|Waited .*client-side throttling)"#,
+        )
+    });
+    TIMING.is_match(line)
 }
 
 /// kubectl prints validation errors as bullets, and server-side apply as indented paths.
@@ -132,6 +144,17 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn client_go_logs_about_timing_are_dropped_and_other_failures_are_not() {
+        let cancelled = r#"E] "Failed to watch" err="Get \"https://<address>/apis/batch/v1/jobs?watch=true\": context canceled" logger="UnhandledError""#;
+        let throttled = r#"I] "Waited before sending request" delay="1.1s" reason="client-side throttling, not priority and fairness""#;
+        let refused = r#"E] "Failed to watch" err="jobs.batch is forbidden""#;
+        assert_eq!(
+            normalise(&[cancelled, refused, throttled].join("\n")),
+            refused
+        );
+    }
 
     #[test]
     fn warnings_count_once_but_errors_each_time() {

@@ -62,10 +62,9 @@ pub(super) fn ending(outcome: &Outcome, masks: &Masks) -> Entry {
         return entry;
     }
     for (key, text) in [("stdout", outcome.stdout()), ("stderr", outcome.stderr())] {
-        if let Some(text) = text
-            && !text.trim().is_empty()
-        {
-            entry.show(key, output(text, masks));
+        let shown = output(text.unwrap_or_default(), masks);
+        if !shown.trim().is_empty() {
+            entry.show(key, shown);
         }
     }
     if outcome.printed_version().is_some() {

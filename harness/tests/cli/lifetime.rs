@@ -115,6 +115,7 @@ fn keep_holds_a_failed_cluster_that_only_its_kubeconfig_opens() {
     let project = Project::with(
         "steps:
 - {request: {path: /livez}, expect: {code: 418}}
+- start: {name: it, command: [sh, -c, 'echo up; exec sleep 601'], ready: {output: up}}
 - kubectl: {args: [create, namespace, evidence]}",
     );
     let mut skewer = project
@@ -144,6 +145,9 @@ fn keep_holds_a_failed_cluster_that_only_its_kubeconfig_opens() {
         .exited(1)
         .said(&["You must be logged in"]);
 
+    let programs = || format!("{:?}", processes_in(&project, "scenarios"));
+    assert!(programs().contains("sleep 601"));
+
     let servers = format!("{:?}", processes_in(&project, "tmp"));
     let stranger = |url: &str| {
         kubectl(&[
@@ -166,6 +170,7 @@ fn keep_holds_a_failed_cluster_that_only_its_kubeconfig_opens() {
 
     kill_process(Pid::from_child(&skewer), Signal::INT).unwrap();
     assert_eq!(skewer.wait().unwrap().code(), Some(1));
+    assert!(!programs().contains("sleep 601"));
     assert!(project.listing("tmp").is_empty());
 }
 

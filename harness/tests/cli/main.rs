@@ -11,6 +11,7 @@ mod kind;
 mod leftovers;
 mod lifetime;
 mod passes;
+mod programs;
 mod project;
 mod secrets;
 mod suites;

@@ -160,3 +160,42 @@ fn any_yaml_that_a_program_prints_is_its_object() {
   expect: {object: {kind: ConfigMap}}",
     );
 }
+
+#[rstest]
+#[case::a_false_assertion("assert: size(object.data) == 2", "size(object.data) == 2")]
+#[case::an_assertion_on_a_missing_key("assert: object.dtaa.a == 'one'", "dtaa")]
+#[case::its_negation("not: {assert: object.dtaa.a == 'one'}", "dtaa")]
+#[case::an_assertion_that_is_no_boolean("assert: object.data.a", "not true or false")]
+#[case::a_pattern_in_an_object("object: {data: {a: {matches: ^t}}}", ".data.a")]
+fn an_assertion_or_a_pattern_that_does_not_hold_fails(#[case] expect: &str, #[case] message: &str) {
+    let create = "create: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: one}}}";
+    fails(
+        &format!("steps:\n- {create}\n  expect:\n    {expect}"),
+        &[message],
+    );
+}
+
+#[test]
+fn a_selector_that_picks_nothing_meets_no_condition() {
+    fails(
+        "steps: [{wait: {apiVersion: v1, kind: Pod, labelSelector: a=b, condition: Ready}, timeout: 1s}]",
+        &["the selector picks 0"],
+    );
+}
+
+#[test]
+fn a_list_goes_on_from_its_continue_token_and_an_error_can_be_captured_from() {
+    passes(
+        "steps:
+- list: &namespaces {apiVersion: v1, kind: Namespace, limit: 3}
+  capture: {next: .metadata.continue}
+  expect: {count: 3}
+- list: {<<: *namespaces, continue: '${skewer.next}'}
+  expect: {count: 1, absent: .metadata.continue}
+- get: {apiVersion: v1, kind: ConfigMap, name: ghost}
+  capture: {missing: .details.name}
+  expect: {reason: {matches: ^Not}}
+- exec: {command: [echo, '${skewer.missing}']}
+  expect: {output: {matches: ^ghost$}}",
+    );
+}

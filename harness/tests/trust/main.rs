@@ -3,6 +3,10 @@
 mod checks;
 mod identity;
 mod noise;
+mod programs;
 mod races;
+mod recording;
 mod replay;
+mod services;
 mod transcripts;
+mod workloads;

@@ -96,3 +96,18 @@ fn the_machines_name() {
     );
     assert_has(&transcript, &["stdout: <host>", "apiserver-<host>"]);
 }
+
+#[test]
+fn the_digest_of_an_owned_object_does_not_have_its_owners_uid() {
+    let scenario = "steps:
+- create: {manifest: {apiVersion: v1, kind: Secret, metadata: {name: owner}}}
+  capture: {uid: .metadata.uid}
+- create:
+    manifest:
+      apiVersion: v1
+      kind: ConfigMap
+      metadata: {name: a, ownerReferences: [{apiVersion: v1, kind: Secret, name: owner, uid: '${skewer.uid}'}]}
+  record: changes
+- list: {apiVersion: v1, kind: ConfigMap}";
+    assert_eq!(passes(scenario), passes(scenario));
+}
