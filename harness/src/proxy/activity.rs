@@ -4,6 +4,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use http::StatusCode;
@@ -16,6 +17,8 @@ use crate::{
     scenario::verbs::Fault,
     support::Locked,
 };
+
+const LONG_WAIT: Duration = Duration::from_millis(500);
 
 /// Clones share one account.
 #[derive(Clone, Default)]
@@ -66,11 +69,19 @@ pub(crate) struct Report {
 }
 
 /// Counts as a request in flight until it is dropped.
-pub(super) struct InFlight(Activity);
+pub(super) struct InFlight {
+    activity: Activity,
+    since: Instant,
+}
 
 impl Drop for InFlight {
     fn drop(&mut self) {
-        self.0.0.locked().in_flight -= 1;
+        let mut account = self.activity.0.locked();
+        account.in_flight -= 1;
+        // The program could not go on meanwhile, so that was no silence.
+        if self.since.elapsed() >= LONG_WAIT {
+            account.last_progress = Some(Instant::now());
+        }
     }
 }
 
@@ -117,7 +128,10 @@ impl Activity {
             return None;
         }
         self.0.locked().in_flight += 1;
-        Some(InFlight(self.clone()))
+        Some(InFlight {
+            activity: self.clone(),
+            since: Instant::now(),
+        })
     }
 
     /// `refusal` is the server's message, if it refused.
@@ -141,8 +155,15 @@ impl Activity {
                     code,
                     message,
                 };
-                let earlier = account.refusals.get(&request);
-                if earlier.is_none_or(|it| it.value.code != code) {
+                // Each try at a generated name has another in its message.
+                let is_named = exchange
+                    .call
+                    .as_ref()
+                    .is_none_or(|it| it.generate_name.is_none() && !it.object.is_chatter());
+                let is_new = |it: &Once<Refusal>| {
+                    it.value.code != code || (is_named && it.value.message != refusal.message)
+                };
+                if account.refusals.get(&request).is_none_or(is_new) {
                     account.refusals.insert(request, Once::new(refusal));
                 }
             }

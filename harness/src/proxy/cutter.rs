@@ -78,14 +78,23 @@ impl Cutter {
             };
             if frame.is_ok() {
                 self.until_released().await?;
+                if self.is_due() {
+                    continue;
+                }
             }
             return Some(frame.map(|frame| self.count(frame.into_data().unwrap_or_default())));
         }
     }
 
-    /// `None` if the proxy has gone meanwhile.
+    fn is_due(&self) -> bool {
+        self.countdown
+            .as_ref()
+            .is_some_and(|it| it.events_left == 0)
+    }
+
+    /// It also returns when the watch is to be cut. `None` if the proxy has gone meanwhile.
     async fn until_released(&mut self) -> Option<()> {
-        while !self.holds.is_empty() {
+        while !self.holds.is_empty() && !self.is_due() {
             for (rule, has_fired) in &mut self.holds {
                 if !std::mem::replace(has_fired, true) {
                     rule.fire();
@@ -234,6 +243,27 @@ mod tests {
         let rules = Rules::default();
         let mut watch = Watch::open(&rules);
         assert_eq!(watch.read_after(&[]), "");
+        add(&rules, "cutWatch: 0");
+        assert_eq!(watch.read_after(&[]), "<cut>");
+    }
+
+    #[test]
+    fn held_events_come_in_order_once_the_rule_is_healed() {
+        let rules = Rules::default();
+        let hold = add(&rules, "holdEvents: true");
+        let mut watch = Watch::open(&rules);
+        assert_eq!(watch.read_after(&["a\n", "b\n"]), "");
+        rules.remove(&hold);
+        assert_eq!(watch.read_after(&["c\n"]), "a\nb\nc\n");
+        assert_eq!(hold.fired(), 1);
+    }
+
+    #[test]
+    fn a_cut_loses_the_events_that_are_held() {
+        let rules = Rules::default();
+        add(&rules, "{name: hold, holdEvents: true}");
+        let mut watch = Watch::open(&rules);
+        assert_eq!(watch.read_after(&["a\n"]), "");
         add(&rules, "cutWatch: 0");
         assert_eq!(watch.read_after(&[]), "<cut>");
     }

@@ -80,7 +80,7 @@ impl ObjectChange {
         })
     }
 
-    fn is_net(&self) -> bool {
+    pub fn is_net(&self) -> bool {
         self.writes.is_empty()
     }
 

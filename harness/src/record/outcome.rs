@@ -231,7 +231,7 @@ impl Outcome {
     /// The objects that it read, and those that it wrote as they were before and after.
     pub fn objects(&self) -> Vec<Value> {
         let mut objects: Vec<Value> = self.all_changes().flat_map(ObjectChange::states).collect();
-        let Some(object) = &self.object else {
+        let (Some(object), false) = (&self.object, matches!(self.detail, Detail::Quiet(_))) else {
             return objects;
         };
         if object["items"].is_array() && object.name().is_empty() {

@@ -41,16 +41,20 @@ pub(super) fn describe_each(
             continue;
         }
         let described = describe(change, asks_about_change, masks);
+        let is_unchanged = described.get("result").is_some_and(|it| it == "unchanged")
+            && described
+                .keys()
+                .all(|key| key == "result" || key == "simulated");
+        // Within one second, a program's new timestamps would have been no change at all.
+        if is_unchanged && change.is_net() {
+            continue;
+        }
         let mut entry = Entry::new();
         entry.show("object", masks.text(&change.object.to_string()));
         if !is_brief || !brief::is_uneventful(change) {
             let requests: Vec<String> = change.writes.iter().map(request_line).collect();
             entry.show_any("requests", counted(&requests));
-        } else if described.get("result").is_some_and(|it| it == "unchanged")
-            && described
-                .keys()
-                .all(|key| key == "result" || key == "simulated")
-        {
+        } else if is_unchanged {
             unchanged += 1;
             continue;
         }

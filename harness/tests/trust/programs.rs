@@ -167,3 +167,51 @@ fn a_program_is_ordered_against_the_steps_of_a_race() {
     );
     assert_has(&transcript, &["search: complete"]);
 }
+
+#[rstest]
+#[case::a_takeover(
+    "kubectl apply --server-side --field-manager new -f note.yaml",
+    "new (Apply, v1):"
+)]
+#[case::a_wipe(
+    r#"kubectl patch cm note --type merge -p '{"metadata":{"managedFields":[{}]}}'"#,
+    "ownershipErased"
+)]
+fn a_change_to_the_owners_alone_is_a_change(#[case] command: &str, #[case] shown: &str) {
+    let note = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: note}, data: {a: b}}";
+    let transcript = passes_with(
+        "steps:
+- apply: {file: note.yaml}
+- start: {name: it, command: [sh, script], tools: [kubectl], ready: {output: up}}
+- {quiet: {}, expect: {not: {writes: 0}, assert: 'has(object.items[0].metadata.resourceVersion)'}}",
+        &[
+            ("note.yaml", note),
+            ("script", &format!("{command}; echo up; exec sleep 600")),
+        ],
+    );
+    assert_has(&transcript, &[shown]);
+}
+
+#[test]
+fn a_refusal_stands_for_expectations_until_the_request_succeeds() {
+    let start = start("kubectl get secrets; echo up; exec sleep 600");
+    let transcript = passes(&format!(
+        "steps:\n- {start}\n  as: jo\n- &quiet {{quiet: {{}}, expect: {{output: forbidden}}}}\n- *quiet"
+    ));
+    assert_eq!(transcript.matches("refused:").count(), 1, "{transcript}");
+}
+
+#[test]
+fn an_exit_that_quiet_has_shown_does_not_end_a_wait() {
+    fails(
+        "steps:
+- start:
+    name: it
+    command: [sh, -c, 'mkdir \"$HOME/first\" && exit 9; echo up; exec sleep 600']
+    ready: {output: up}
+    restart: true
+- quiet: {}
+- {wait: {program: it}, timeout: 1s, expect: {exit: 9}}",
+        &["timed out"],
+    );
+}

@@ -56,3 +56,33 @@ fn each_arm_starts_clean_on_a_cluster_with_controllers() {
         "clusters: {{main: {{controllers: [deployment, replicaset]}}}}\nsteps: [branch: {{arms: {{a: &arm {arm}, b: *arm, c: *arm}}}}]"
     ));
 }
+
+#[test]
+fn a_finished_job_stays_as_it_is_and_the_next_of_its_name_is_steered() {
+    passes(
+        "clusters: {main: {workloads: ready}}
+steps:
+- create: &job
+    manifest: {apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}
+- workload: {kind: Job, name: a, state: failed}
+- wait: {<<: *job, condition: Complete}
+- delete: {<<: *job, propagation: Background}
+- create: *job
+- wait: {<<: *job, condition: Failed}",
+    );
+}
+
+#[test]
+fn a_claim_that_a_controller_deletes_goes_away() {
+    passes(
+        "clusters: {main: {workloads: ready, controllers: [garbagecollector]}}
+steps:
+- create: &claim
+    manifest:
+      apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: {name: a, ownerReferences: [{apiVersion: v1, kind: Secret, name: gone, uid: gone}]}
+      spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+- wait: {<<: *claim, absent: true}",
+    );
+}

@@ -5,7 +5,10 @@
 
 mod status;
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use http::Method;
 use serde_json::{Value, json};
@@ -164,6 +167,9 @@ impl Workloads {
 
     /// Says what the object has become, unless it was that already.
     async fn simulate(&self, kind: &Kind, object: &Value) -> Result<Option<String>, ApiError> {
+        if kind.kind == WorkloadKind::Job && status::has_finished(object) {
+            return Ok(None);
+        }
         let state = self.state_of(kind, object);
         let Some((word, status)) = status::of(kind.kind, object, state) else {
             return Ok(None);
@@ -270,24 +276,34 @@ impl Workloads {
         Ok(())
     }
 
-    async fn tend_all(&self) -> Result<(), ApiError> {
+    /// Says whether it is done until the next write.
+    async fn tend_all(&self) -> Result<bool, ApiError> {
         let _alone = self.one_at_a_time.lock().await;
         let kinds = self.kinds.locked().clone();
+        let mut is_done = true;
         for kind in kinds.into_iter().filter(|kind| kind.is_made_by_controllers) {
             for object in self.list(kind, None).await? {
                 // One that a step wrote is for `follow`, which tells the step.
                 let managers = object["metadata"]["managedFields"].items();
-                if managers
+                let is_controllers = managers
                     .iter()
-                    .any(|it| it["manager"] == "kube-controller-manager")
-                    && let Err(error) = self.tend(kind, &object).await
-                {
+                    .any(|it| it["manager"] == "kube-controller-manager");
+                if !is_controllers && !is_long_deleted(&object) {
+                    is_done &= !object.is_being_deleted();
+                } else if let Err(error) = self.tend(kind, &object).await {
                     tracing::info!("cannot simulate {}: {error}", object.namespaced_name());
                 }
             }
         }
-        Ok(())
+        Ok(is_done)
     }
+}
+
+/// A deletion leaves no trace of who asked for it. If `follow` has not dealt with one by now, it was
+/// a controller.
+fn is_long_deleted(object: &Value) -> bool {
+    let since = humantime::parse_rfc3339(object["metadata"]["deletionTimestamp"].text());
+    since.is_ok_and(|it| it.elapsed().is_ok_and(|it| it >= Duration::from_secs(2)))
 }
 
 fn is_our_replica_set(object: &Value) -> bool {
@@ -306,7 +322,7 @@ async fn follow_controller_manager(workloads: std::sync::Weak<Workloads>) {
             return;
         };
         let revision = workloads.etcd.revision().await.ok();
-        if revision != tended && workloads.tend_all().await.is_ok() {
+        if revision != tended && workloads.tend_all().await.unwrap_or(false) {
             tended = revision;
         }
     }

@@ -254,6 +254,13 @@ fn daemon_set(state: WorkloadState) -> Value {
     })
 }
 
+/// The server does not let such a Job change.
+pub(super) fn has_finished(job: &Value) -> bool {
+    ["Complete", "Failed"]
+        .iter()
+        .any(|name| job.condition(name)["status"] == "True")
+}
+
 fn job(object: &Value, state: WorkloadState) -> Value {
     let spec = &object["spec"];
     // The server lets no one change it.

@@ -51,6 +51,7 @@ pub(super) const STOP_CONTROLLER_MANAGER: &str = r#"
 rm -f /etc/kubernetes/manifests/kube-controller-manager.yaml
 while ls -d /run/containerd/io.containerd.runtime.v2.task/k8s.io/*/config.json |
   xargs grep -qs 'sandbox-name": *"kube-controller-manager-'; do
+  pkill -KILL -x kube-controller || true
   sleep 0.02
 done
 touch /kind/patches/label

@@ -6,13 +6,15 @@ use std::{
     time::Duration,
 };
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::roster::Started;
 use crate::{
+    api::Request,
     barriers::Written,
     cluster::is_housekeeping,
+    model::{Json, Resource, split_api_version},
     record::{Detail, Injection, ObjectChange, Outcome, ProgramWork},
     scenario::{TimeSpan, verbs::Quiet},
     steps::{Client, Pass, StepError, StepResult},
@@ -87,12 +89,49 @@ pub(in crate::steps) async fn quiet(
         clients[program.cluster].after_written(&written).await?;
         all.push(work);
     }
-    let changes = all.iter().flat_map(|work| &work.changes);
-    let items = Vec::from_iter(changes.filter_map(ObjectChange::last_state));
+    let mut items = Vec::new();
+    let mut refusals = BTreeSet::new();
+    for (program, work) in programs.iter().zip(&all) {
+        items.extend(as_they_are_now(&pass.testbeds[program.cluster], work).await?);
+        // A transcript has a refusal once, but it stands until the request succeeds.
+        let standing = if program.tend() {
+            program.activity.refusals()
+        } else {
+            work.refusals.clone()
+        };
+        refusals.extend(standing.iter().map(ToString::to_string));
+    }
     outcome.object = Some(json!({"items": items}));
-    let refusals = all.iter().flat_map(|work| &work.refusals);
-    outcome.text = Some(Vec::from_iter(refusals.map(ToString::to_string)).join("\n"));
+    outcome.text = Some(Vec::from_iter(refusals).join("\n"));
     Ok(vec![outcome.with(Detail::Quiet(all))])
+}
+
+/// The objects that the program changed and that still exist.
+async fn as_they_are_now(testbed: &Testbed, work: &ProgramWork) -> Result<Vec<Value>, StepError> {
+    let mut objects = Vec::new();
+    if !testbed.cluster.health.can_read_objects() || testbed.cluster.health.is_out() {
+        return Ok(objects);
+    }
+    for change in &work.changes {
+        let Some(state) = change.last_state() else {
+            continue;
+        };
+        let resource = Resource {
+            group: change.object.group.clone(),
+            version: split_api_version(state.api_version()).1.to_owned(),
+            plural: change.object.resource.clone(),
+            namespaced: change.object.namespace.is_some(),
+        };
+        let reply = testbed
+            .cluster
+            .direct
+            .send(Request::get(resource.path_of(&state)))
+            .await?;
+        if reply.is_success() {
+            objects.extend(reply.json());
+        }
+    }
+    Ok(objects)
 }
 
 /// `None` once all is quiet, or else what keeps it from that.
@@ -115,15 +154,17 @@ async fn until_quiet(
                 last_stir = Instant::now();
             }
         }
+        let mut is_waiting = false;
         for program in programs {
-            let is_starting = program.tend() && !program.is_ready().await;
-            if is_starting || program.activity.has_requests_in_flight() {
+            if program.tend() && !program.is_ready().await {
                 last_stir = Instant::now();
             }
+            // Before its progress, which the end of a request may move on.
+            is_waiting |= program.activity.has_requests_in_flight();
             last_stir = last_stir.max(program.activity.last_progress().unwrap_or(began));
         }
 
-        if now.saturating_duration_since(last_stir) >= silence {
+        if now.saturating_duration_since(last_stir) >= silence && !is_waiting {
             return Ok(None);
         }
         if now - began >= limit {

@@ -156,13 +156,13 @@ impl Started {
         self.life.locked().is_asked_to_stop = true;
     }
 
-    /// The status of its last exit, if no step has had that yet or if it has ended for good.
+    /// The status of its last exit, if no step has shown that yet or if it has ended for good.
     pub fn take_exit(&self) -> Option<i32> {
         let life = &mut *self.life.locked();
         let exit = life
             .exits
             .last_mut()
-            .filter(|it| !it.is_judged || !life.is_running)?;
+            .filter(|it| !it.is_in_transcript || !life.is_running)?;
         exit.is_judged = true;
         exit.is_in_transcript = true;
         Some(exit.status)
