@@ -121,7 +121,12 @@ impl Operator {
         if self.release >= Release::Two {
             values["url"] = format!("postgres://app:{password}@{name}:5432").into();
         }
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": owned_by(database), "stringData": values});
+        let secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": owned_by(database),
+            "stringData": values,
+        });
         secrets
             .patch(&name, &as_manager(), &Patch::Apply(secret))
             .await?;
@@ -157,7 +162,12 @@ impl Operator {
     /// It is in another namespace, where an owner reference cannot reach. Hence the finalizer.
     async fn write_schedule(&self, database: &Database) -> Result<(), Error> {
         let name = schedule_name(database);
-        let schedule = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"backup": "daily"}});
+        let schedule = json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": name},
+            "data": {"backup": "daily"},
+        });
         self.schedules()
             .patch(&name, &as_manager(), &Patch::Apply(schedule))
             .await?;

@@ -40,7 +40,8 @@ pub(super) fn files(
         connections.egress.address.port()
     );
     let tls = json!({"caBundle": bundle, "clientCert": certificate, "clientKey": key});
-    let connection = json!({"proxyProtocol": "HTTPConnect", "transport": {"tcp": {"url": url, "tlsConfig": tls}}});
+    let transport = json!({"tcp": {"url": url, "tlsConfig": tls}});
+    let connection = json!({"proxyProtocol": "HTTPConnect", "transport": transport});
     // Services go by the first, and webhooks with a URL by the second.
     let selections =
         ["cluster", "controlplane"].map(|name| json!({"name": name, "connection": connection}));

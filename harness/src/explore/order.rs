@@ -75,10 +75,11 @@ impl Rest for OrderPlan<'_> {
         let seated = SeatedPrograms::new(pass, race, &gate);
 
         let mut parts: Vec<Part> = race.actors.iter().map(|_| Part::default()).collect();
+        let has_programs = !race.programs.is_empty();
         let (moves, ending) = tokio::select! {
-                    ended = conduct(&gate, self.plan, self.limit) => ended,
-                    never = act(sequence, race, scope, alone, &gate, &mut parts) => match never {},
-            () = pass.until_a_program_crashes(), if !race.programs.is_empty() => return Err(Halt::Failed),
+            ended = conduct(&gate, self.plan, self.limit) => ended,
+            never = act(sequence, race, scope, alone, &gate, &mut parts) => match never {},
+            () = pass.until_a_program_crashes(), if has_programs => return Err(Halt::Failed),
         };
         drop(seated);
         gate.close();

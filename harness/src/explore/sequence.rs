@@ -322,7 +322,8 @@ fn captured(
     match source {
         CaptureSource::Field(path) => {
             let mut object = outcome.object.as_ref();
-            // A Status has a `.status` and a `.kind` too, which a step that counts on success does not mean.
+            // A Status has a `.status` and a `.kind` too, which a step that counts on success
+            // does not mean.
             if !matches!(step.expect, Expect::Unstated(_)) {
                 object = object.or_else(|| outcome.failure.as_ref()?.status.as_ref());
             }

@@ -140,10 +140,11 @@ impl Outcome {
     }
 
     pub fn succeeded(&self) -> bool {
-        let is_fine = |exit| {
-            exit == 0
-                || matches!(self.detail, Detail::Started { stopped_by: Some(status), .. } if status == exit)
+        let stopped_by = match self.detail {
+            Detail::Started { stopped_by, .. } => stopped_by,
+            _ => None,
         };
+        let is_fine = |exit| exit == 0 || Some(exit) == stopped_by;
         self.failure.is_none() && self.exit().is_none_or(is_fine)
     }
 

@@ -47,7 +47,7 @@ impl Failure {
                     diff.lines()
                         .any(|it| it.starts_with(sign) && it.contains("<secret "))
                 };
-                let advice = "If a secret is generated anew on every run, `--repeat 2` prints the `mask` for it.";
+                let advice = "If a secret is generated, `--repeat 2` prints the `mask` for it.";
                 (has_secret('+') && has_secret('-')).then(|| advice.to_owned())
             }
             Baseline::Missing => None,

@@ -30,14 +30,16 @@ impl Scenario {
     }
 
     pub(crate) fn waits_for_exit_of(&self, program: &str) -> bool {
-        self.all_steps().any(|step| {
-            matches!(&step.action, Action::Wait(wait) if matches!(&**wait, Wait::Exit(name) if name == program))
+        self.all_steps().any(|step| match &step.action {
+            Action::Wait(wait) => matches!(&**wait, Wait::Exit(name) if name == program),
+            _ => false,
         })
     }
 
     pub(crate) fn rotates_token_of(&self, program: &str) -> bool {
-        self.all_steps().any(|step| {
-            matches!(&step.action, Action::Fault(fault) if fault.rotate_token.as_deref() == Some(program))
+        self.all_steps().any(|step| match &step.action {
+            Action::Fault(fault) => fault.rotate_token.as_deref() == Some(program),
+            _ => false,
         })
     }
 }

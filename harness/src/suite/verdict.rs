@@ -173,9 +173,10 @@ impl<'a> JobRun<'a> {
             // Each run so far has read as the first did.
             let earlier = self.last_record.as_ref().map_or(&[][..], |it| &it.steps);
             let masks = Masks::of(&self.job.scenario);
+            let mask = transcript::mask_for(earlier, &record.steps, &masks);
             return Some(Baseline::FirstRun {
                 run,
-                mask: transcript::mask_for(earlier, &record.steps, &masks),
+                mask: mask.map(|it| masks.hiding(&record.secrets).without_secrets(&it)),
                 transcript: first.clone(),
             });
         }

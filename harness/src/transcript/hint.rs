@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{
     Entry, Masks,
+    mask::{DISTINCT_BYTES, MASKED},
     object::{LAST_APPLIED, uncut_fields},
 };
 use crate::{
@@ -55,8 +56,8 @@ pub(crate) fn mask_for(
         }
     }
     let uncovered = |text: &String| {
-        let values = covered.iter().filter(|it| it.len() >= 8);
-        values.fold(text.clone(), |text, value| text.replace(value, "<masked>"))
+        let values = covered.iter().filter(|it| it.len() >= DISTINCT_BYTES);
+        values.fold(text.clone(), |text, value| text.replace(value, MASKED))
     };
     for (old, new) in &pairs {
         for (old, new) in old.texts.iter().zip(&new.texts) {
@@ -76,13 +77,8 @@ pub(crate) fn mask_for(
 }
 
 fn quoted(text: &str) -> String {
-    if text.starts_with(['.'])
-        && text.contains(char::is_alphabetic)
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c))
-        || text.chars().all(char::is_alphabetic)
-    {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-_".contains(c);
+    if text.chars().all(is_plain) {
         return text.to_owned();
     }
     format!("'{}'", text.replace('\'', "''"))

@@ -225,7 +225,11 @@ pub(super) fn replica_set_of(deployment: &Value) -> Value {
             "annotations": {MARK: "true"},
             "ownerReferences": [owner],
         },
-        "spec": {"replicas": spec["replicas"], "selector": spec["selector"], "template": spec["template"]},
+        "spec": {
+            "replicas": spec["replicas"],
+            "selector": spec["selector"],
+            "template": spec["template"],
+        },
     })
 }
 
@@ -296,7 +300,14 @@ fn runs_to_an_end(pod: &Value) -> bool {
 
 /// It has no address, so that no program dials one.
 fn pod(spec: &Value, state: WorkloadState, runs_to_an_end: bool) -> Value {
-    let ended = |code: u8, reason: &str| json!({"terminated": {"exitCode": code, "reason": reason, "startedAt": now(), "finishedAt": now()}});
+    let ended = |code: u8, reason: &str| {
+        json!({"terminated": {
+            "exitCode": code,
+            "reason": reason,
+            "startedAt": now(),
+            "finishedAt": now(),
+        }})
+    };
     let (phase, container_state) = match state {
         WorkloadState::Ready if runs_to_an_end => ("Succeeded", ended(0, "Completed")),
         WorkloadState::Ready => ("Running", json!({"running": {"startedAt": now()}})),

@@ -180,9 +180,9 @@ impl Plain for Fault {
         }
         at_most_one_of(node, &["status", "drop", "signal"])?;
         if self.status.is_none() && !self.drop && self.signal.is_none() && self.delay.is_none() {
-            return Err(node
-                .problem("this fault does nothing")
-                .help("add `status`, `drop`, `signal`, `delay`, `cutWatch`, `holdEvents` or `controlPlane`"));
+            let help = "add `status`, `drop`, `signal`, `delay`, `cutWatch`, `holdEvents`, \
+                        `rotateToken` or `controlPlane`";
+            return Err(node.problem("this fault does nothing").help(help));
         }
         let parts_of_a_status = ["message", "reason", "retryAfter"];
         if parts_of_a_status.iter().any(|key| node.get(key).is_some()) {

@@ -80,7 +80,7 @@ impl Learnt {
                     .flatten();
                 let values = self.masked_fields.entry(place).or_default();
                 for form in plain.as_deref().into_iter().chain([value.as_str()]) {
-                    // The greatest, so that the order in which objects were written makes no difference.
+                    // The greatest, so that the order of the objects makes no difference.
                     let earlier = self.masked_values.entry(form.to_owned()).or_default();
                     *earlier = values.len().max(*earlier);
                 }

@@ -17,6 +17,7 @@ use std::{
 
 use regex::Regex;
 
+pub(super) use self::own::{DISTINCT_BYTES, MASKED};
 use self::{learnt::Learnt, secrets::SecretFinder};
 use super::order;
 use crate::{

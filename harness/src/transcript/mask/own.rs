@@ -13,11 +13,11 @@ use crate::{
     support::pattern,
 };
 
-const MASKED: &str = "<masked>";
+pub(in crate::transcript) const MASKED: &str = "<masked>";
 const LAST_APPLIED: &str =
     "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
 /// A masked field's value is masked wherever else it stands, if it is too long to be there by chance.
-const DISTINCT_BYTES: usize = 8;
+pub(in crate::transcript) const DISTINCT_BYTES: usize = 8;
 
 static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern("<masked(?:-[0-9]+)?>"));
 
