@@ -1,5 +1,7 @@
 # Needs only Rust and make: skewer fetches the servers and clients itself.
 SKEWER = cargo run --locked --quiet --
+# The first build takes minutes, so `make run` shows its progress.
+SKEWER_ALOUD = $(filter-out --quiet,$(SKEWER))
 RELEASE = "$${CARGO_TARGET_DIR:-target}/release/skewer"
 VERSIONS = 1.29..1.34
 # skewer in the example's folder, with the example on the PATH.
@@ -13,7 +15,7 @@ FOUNDING = $(addprefix scenarios/,ssa-version-bump helm-controller-race aggregat
 
 ## Replay the reports. Pass flags with ARGS="--k8s 1.29..1.34".
 run:
-	cargo run --locked -- run $(ARGS)
+	$(SKEWER_ALOUD) run $(ARGS)
 
 ## Unit tests, the binary end to end, and every scenario on the newest minor.
 test:
@@ -32,7 +34,7 @@ test-versions:
 
 ## Assemble skewer-node:MINOR for each minor in K8S. It needs root, debootstrap and Docker.
 node-image:
-	cargo build --locked
+	cargo build --locked --bins --examples
 	ci/node-image/build "$${CARGO_TARGET_DIR:-target}/debug/skewer" $(K8S)
 
 ## The founding reports and the language's own scenarios on kind, against the same snapshots.
@@ -41,7 +43,6 @@ test-kind: node-image
 	ci/no-leftovers
 	$(SKEWER) run $(ON_KIND) harness/tests/language harness/tests/kind --snapshots harness/tests/language/snapshots
 	ci/no-leftovers
-	cargo build --locked --bins --examples
 	$(IN_EXAMPLE) run $(ON_KIND) scenarios/upgrade.scenario.yaml
 	cargo test --locked --test cli -- --ignored
 	ci/no-leftovers
