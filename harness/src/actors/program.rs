@@ -107,6 +107,7 @@ impl Launch {
         self.provided.push(("SKEWER_PORT", port.to_string()));
         Ok(())
     }
+
     pub(super) async fn start(
         self,
         folders: Folders,

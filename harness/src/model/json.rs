@@ -27,6 +27,9 @@ pub(crate) trait Json {
 
     fn is_being_deleted(&self) -> bool;
 
+    /// Whether it is marked for deletion, and something keeps it for now.
+    fn outlives_deletion(&self) -> bool;
+
     /// The items of a list, with the kind that those of a built-in kind's list leave out.
     fn typed_items(&self) -> Vec<Value>;
 
@@ -76,6 +79,13 @@ impl Json for Value {
 
     fn is_being_deleted(&self) -> bool {
         self["metadata"]["deletionTimestamp"].is_string()
+    }
+
+    fn outlives_deletion(&self) -> bool {
+        let metadata = &self["metadata"];
+        let has_finalizers = !metadata["finalizers"].items().is_empty();
+        let has_grace = metadata["deletionGracePeriodSeconds"].as_u64() > Some(0);
+        self.is_being_deleted() && (has_finalizers || has_grace || self.kind() == "Namespace")
     }
 
     fn typed_items(&self) -> Vec<Value> {

@@ -160,11 +160,7 @@ fn entries_of(object: &Value) -> &[Value] {
 
 /// The write that takes the last finalizer away is answered with the object, which it deletes.
 fn is_released(object: &Value) -> bool {
-    let metadata = &object["metadata"];
-    object.is_being_deleted()
-        && metadata["finalizers"].items().is_empty()
-        && metadata["deletionGracePeriodSeconds"].as_u64().unwrap_or(0) == 0
-        && object.kind() != "Namespace"
+    object.is_being_deleted() && !object.outlives_deletion()
 }
 
 /// Both states without the counters, and without what the control plane, which passes no proxy,

@@ -164,6 +164,7 @@ impl Caller {
     pub(super) fn is_started_program(&self) -> bool {
         matches!(self.identity.origin, Origin::Program { .. })
     }
+
     pub(super) fn is_step(&self) -> bool {
         self.effects.is_some()
     }

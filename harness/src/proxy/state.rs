@@ -50,7 +50,7 @@ impl ObjectState {
         let is_whole_object = matches!(call.subresource.as_deref(), None | Some("status"))
             && !call.object.is_collection();
         if is_whole_object && let Some(object) = reply.json() {
-            if call.verb == ApiVerb::Delete && !outlives_deletion(&object) {
+            if call.verb == ApiVerb::Delete && !object.outlives_deletion() {
                 return Self::Absent;
             }
             if !matches!(object.kind(), "Table" | "PartialObjectMetadata") {
@@ -67,11 +67,4 @@ impl ObjectState {
     fn in_body_of(reply: &Reply) -> Self {
         Self::Present(reply.body[..].into())
     }
-}
-
-fn outlives_deletion(object: &Value) -> bool {
-    let metadata = &object["metadata"];
-    let has_finalizers = !metadata["finalizers"].items().is_empty();
-    let has_grace = metadata["deletionGracePeriodSeconds"].as_u64() > Some(0);
-    object.is_being_deleted() && (has_finalizers || has_grace || object.kind() == "Namespace")
 }

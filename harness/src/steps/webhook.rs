@@ -79,8 +79,7 @@ impl Own<'_> {
     async fn start(&self, programs: &Programs<'_>) -> Result<Relay, StepError> {
         let address = match self.port {
             Some(port) => (Ipv4Addr::LOCALHOST, port).into(),
-            // Released at once, since the program may bind without `SO_REUSEADDR`.
-            None => Port::reserve(Ipv4Addr::LOCALHOST.into())?.address,
+            None => Port::free_for_program()?,
         };
         let mut launch = programs.launch(self.command);
         launch.serve_at(address.port())?;

@@ -125,17 +125,15 @@ impl<'a> JobRun<'a> {
         }
         let transcript = self.render(&record);
         let baseline = self.differing_baseline(&record, &transcript, run);
-        let unmet = record.unmet.clone();
-        let programs = record.programs.clone();
-        self.last_record = Some(record);
-        if baseline.is_none() && unmet.is_empty() {
+        let record = self.last_record.insert(record);
+        if baseline.is_none() && record.unmet.is_empty() {
             return None;
         }
         Some(Failure {
-            unmet,
+            unmet: record.unmet.clone(),
             baseline,
             transcript,
-            programs,
+            programs: record.programs.clone(),
             proposal: None,
         })
     }

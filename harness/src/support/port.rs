@@ -54,6 +54,12 @@ fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
 }
 
 impl Port {
+    /// A free address on loopback for a program of the user's. It is released at once, since the
+    /// program may bind without `SO_REUSEADDR`.
+    pub fn free_for_program() -> io::Result<SocketAddr> {
+        Ok(Self::reserve(std::net::Ipv4Addr::LOCALHOST.into())?.address)
+    }
+
     pub fn reserve(host: IpAddr) -> io::Result<Self> {
         for _ in 0..ATTEMPTS {
             let address = SocketAddr::new(host, fastrand::u16(CANDIDATES));

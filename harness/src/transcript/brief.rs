@@ -44,15 +44,11 @@ pub(super) fn creation(change: &ObjectChange, masks: &Masks) -> Option<String> {
     if !is_uneventful(change) || object::helm_release(&created).is_some() {
         return None;
     }
-    let fields = object::uncut_fields(&created, masks);
-    let images = fields
-        .iter()
-        .filter(|(path, value)| path.ends_with("].image") && value.is_string());
-    let mut notes: Vec<String> = images.map(|(_, image)| image.text().to_owned()).collect();
-    notes.dedup();
-    if object::is_crd(&created) {
-        notes = vec![object::crd_versions(&created)];
-    }
+    let mut notes = if object::is_crd(&created) {
+        vec![object::crd_versions(&created)]
+    } else {
+        images(&created, masks)
+    };
     notes.extend(
         change
             .simulated
@@ -70,6 +66,14 @@ pub(super) fn creation(change: &ObjectChange, masks: &Masks) -> Option<String> {
     } else {
         format!("{name} ({})", notes.join(", "))
     })
+}
+
+fn images(object: &Value, masks: &Masks) -> Vec<String> {
+    let mut fields = object::uncut_fields(object, masks);
+    fields.retain(|path, value| path.ends_with("].image") && value.is_string());
+    let mut images: Vec<String> = fields.values().map(|it| it.text().to_owned()).collect();
+    images.dedup();
+    images
 }
 
 /// Takes the changes to a CRD's schemas out of `changes`, and gives their number for each version.

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Edit, Export, Form, InRace, Keys, Plain, RealWebhook, State, Traits, USUAL_LIMIT, Verb,
-    at_most_one_of, check_error_status, checks, edit::check_edits, fixture,
+    Edit, Export, Form, Keys, Plain, RealWebhook, State, Traits, Verb, at_most_one_of,
+    check_error_status, checks, edit::check_edits, fixture,
 };
 use crate::{
     model::FieldPath,
@@ -178,14 +178,7 @@ impl Verb for AdmissionWebhook {
     const CHECKS: &[&str] = checks::NOTHING;
 
     fn traits(&self) -> Traits {
-        Traits {
-            needs: Vec::new(),
-            in_race: InRace::Refused,
-            reads_past_proxy: false,
-            leaves_state_outside_etcd: true,
-            names_its_clusters: false,
-            time_limit: USUAL_LIMIT,
-        }
+        Traits::of_set_up()
     }
 
     fn keys(&self) -> Keys {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Export, Form, InRace, Keys, Plain, State, Traits, USUAL_LIMIT, Verb, checks, fixture};
+use super::{Export, Form, Keys, Plain, State, Traits, Verb, checks, fixture};
 use crate::scenario::{
     context::Context,
     source::{Problem, Source},
@@ -155,14 +155,7 @@ impl Verb for AggregatedApi {
     const CHECKS: &[&str] = checks::NOTHING;
 
     fn traits(&self) -> Traits {
-        Traits {
-            needs: Vec::new(),
-            in_race: InRace::Refused,
-            reads_past_proxy: false,
-            leaves_state_outside_etcd: true,
-            names_its_clusters: false,
-            time_limit: USUAL_LIMIT,
-        }
+        Traits::of_set_up()
     }
 
     fn keys(&self) -> Keys {

@@ -6,10 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    Arguments, Export, Form, Get, InRace, Keys, ObjectOptions, On, Traits, USUAL_LIMIT, Verb,
-    checks,
-};
+use super::{Arguments, Export, Form, Get, Keys, ObjectOptions, On, Traits, Verb, checks};
 use crate::scenario::{context::Context, source::Problem, step::Step, yaml::Node};
 
 #[derive(Clone, Debug)]
@@ -125,14 +122,7 @@ impl Verb for Controller {
     const CHECKS: &[&str] = checks::MESSAGE;
 
     fn traits(&self) -> Traits {
-        Traits {
-            needs: Vec::new(),
-            in_race: InRace::Refused,
-            reads_past_proxy: false,
-            leaves_state_outside_etcd: true,
-            names_its_clusters: false,
-            time_limit: USUAL_LIMIT,
-        }
+        Traits::of_set_up()
     }
 
     fn keys(&self) -> Keys {

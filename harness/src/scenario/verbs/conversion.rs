@@ -11,8 +11,8 @@ use serde::Deserialize;
 use url::Url;
 
 use super::{
-    Edit, Export, Form, InRace, Keys, Plain, State, Traits, USUAL_LIMIT, Verb, at_most_one_of,
-    checks, edit::check_edits, fixture,
+    Edit, Export, Form, Keys, Plain, State, Traits, Verb, at_most_one_of, checks,
+    edit::check_edits, fixture,
 };
 use crate::scenario::{
     context::Context,
@@ -155,14 +155,7 @@ impl Verb for ConversionWebhook {
     const CHECKS: &[&str] = checks::NOTHING;
 
     fn traits(&self) -> Traits {
-        Traits {
-            needs: Vec::new(),
-            in_race: InRace::Refused,
-            reads_past_proxy: false,
-            leaves_state_outside_etcd: true,
-            names_its_clusters: false,
-            time_limit: USUAL_LIMIT,
-        }
+        Traits::of_set_up()
     }
 
     fn keys(&self) -> Keys {

@@ -6,8 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Arguments, Export, Form, InRace, Keys, Plain, Traits, USUAL_LIMIT, Verb, at_most_one_of,
-    check_error_status, checks,
+    Arguments, Export, Form, Keys, Plain, Traits, Verb, at_most_one_of, check_error_status, checks,
 };
 use crate::{
     model::ApiVerb,
@@ -197,14 +196,7 @@ impl Verb for Fault {
     const CHECKS: &[&str] = checks::NOTHING;
 
     fn traits(&self) -> Traits {
-        Traits {
-            needs: Vec::new(),
-            in_race: InRace::Refused,
-            reads_past_proxy: false,
-            leaves_state_outside_etcd: true,
-            names_its_clusters: false,
-            time_limit: USUAL_LIMIT,
-        }
+        Traits::of_set_up()
     }
 
     fn keys(&self) -> Keys {
@@ -252,14 +244,7 @@ impl Verb for Heal {
     const CHECKS: &[&str] = checks::NOTHING;
 
     fn traits(&self) -> Traits {
-        Traits {
-            needs: Vec::new(),
-            in_race: InRace::Refused,
-            reads_past_proxy: false,
-            leaves_state_outside_etcd: true,
-            names_its_clusters: false,
-            time_limit: USUAL_LIMIT,
-        }
+        Traits::of_set_up()
     }
 
     fn keys(&self) -> Keys {

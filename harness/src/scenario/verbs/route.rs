@@ -6,8 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Export, Form, InRace, Keys, Plain, Traits, USUAL_LIMIT, Verb, at_most_one_of, checks,
-    exactly_one_of, fixture,
+    Export, Form, Keys, Plain, Traits, Verb, at_most_one_of, checks, exactly_one_of, fixture,
 };
 use crate::scenario::{context::Context, source::Problem, yaml::Node};
 
@@ -63,14 +62,7 @@ impl Verb for Route {
     const CHECKS: &[&str] = checks::NOTHING;
 
     fn traits(&self) -> Traits {
-        Traits {
-            needs: Vec::new(),
-            in_race: InRace::Refused,
-            reads_past_proxy: false,
-            leaves_state_outside_etcd: true,
-            names_its_clusters: false,
-            time_limit: USUAL_LIMIT,
-        }
+        Traits::of_set_up()
     }
 
     fn keys(&self) -> Keys {

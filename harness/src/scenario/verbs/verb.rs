@@ -51,6 +51,20 @@ pub(crate) struct Traits {
     pub time_limit: Duration,
 }
 
+impl Traits {
+    /// For a step that sets something up around its cluster, such as a fixture, a fault or a route.
+    pub(super) fn of_set_up() -> Self {
+        Self {
+            needs: Vec::new(),
+            in_race: InRace::Refused,
+            reads_past_proxy: false,
+            leaves_state_outside_etcd: true,
+            names_its_clusters: false,
+            time_limit: super::USUAL_LIMIT,
+        }
+    }
+}
+
 /// What must be at hand before a step runs.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Requirement {

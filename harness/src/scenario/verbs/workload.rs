@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Export, Form, InRace, Keys, Plain, Traits, USUAL_LIMIT, Verb, checks};
+use super::{Export, Form, Keys, Plain, Traits, Verb, checks};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -70,14 +70,7 @@ impl Verb for Workload {
     const CHECKS: &[&str] = checks::NOTHING;
 
     fn traits(&self) -> Traits {
-        Traits {
-            needs: Vec::new(),
-            in_race: InRace::Refused,
-            reads_past_proxy: false,
-            leaves_state_outside_etcd: true,
-            names_its_clusters: false,
-            time_limit: USUAL_LIMIT,
-        }
+        Traits::of_set_up()
     }
 
     fn keys(&self) -> Keys {

@@ -109,7 +109,7 @@ pub(in crate::steps) async fn quiet(
 /// The objects that the program changed and that still exist.
 async fn as_they_are_now(testbed: &Testbed, work: &ProgramWork) -> Result<Vec<Value>, StepError> {
     let mut objects = Vec::new();
-    if !testbed.cluster.health.can_read_objects() || testbed.cluster.health.is_out() {
+    if !testbed.cluster.health.can_read_objects() {
         return Ok(objects);
     }
     for change in &work.changes {

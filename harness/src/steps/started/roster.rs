@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     io,
-    net::{Ipv4Addr, SocketAddr},
+    net::SocketAddr,
     sync::{Arc, Mutex},
 };
 
@@ -230,8 +230,7 @@ impl Roster {
         if let Some(address) = addresses.get(name) {
             return Ok(*address);
         }
-        // Released at once, since the program may bind without `SO_REUSEADDR`.
-        let address = Port::reserve(Ipv4Addr::LOCALHOST.into())?.address;
+        let address = Port::free_for_program()?;
         addresses.insert(name.to_owned(), address);
         Ok(address)
     }
