@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, net::SocketAddr};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
     client::legacy::{Client, connect::HttpConnector},
@@ -14,13 +15,13 @@ use prost::Message;
 use super::connection::tcp_connector;
 use crate::{model::Release, support::causes};
 
-const REGISTRY: &str = "/registry/";
+pub(super) const REGISTRY: &str = "/registry/";
 /// The first key after all that start with [`REGISTRY`], since `0` follows `/`.
 const REGISTRY_END: &str = "/registry0";
 /// Where an API server's compactor tells every server which revision it has compacted.
 const COMPACTED_REVISION: &str = "compact_rev_key";
 /// A gRPC message follows a compression flag of one byte and a length of four.
-const FRAME_HEADER: usize = 5;
+pub(super) const FRAME_HEADER: usize = 5;
 
 /// A key without the `/registry/` in front, and its new value, or `None` to delete it.
 type Write<'a> = (&'a str, Option<Bytes>);
@@ -30,6 +31,15 @@ type Write<'a> = (&'a str, Option<Bytes>);
 pub(crate) struct EtcdError {
     method: &'static str,
     cause: String,
+}
+
+impl EtcdError {
+    pub(super) fn of(method: &'static str, error: &(dyn std::error::Error + 'static)) -> Self {
+        Self {
+            method,
+            cause: causes(error),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -182,6 +192,15 @@ impl Etcd {
         }
     }
 
+    /// Gives the object that has this resourceVersion a new one, as a write by anyone would.
+    pub async fn touch_version(&self, resource_version: i64) -> Result<(), EtcdError> {
+        let revisions = self.revisions().await?;
+        if let Some((key, _)) = revisions.iter().find(|(_, it)| **it == resource_version) {
+            self.touch(&format!("{REGISTRY}{key}")).await?;
+        }
+        Ok(())
+    }
+
     /// Every Kubernetes object, by its key without the `/registry/` in front.
     pub async fn registry(&self) -> Result<BTreeMap<String, Bytes>, EtcdError> {
         let range = Range {
@@ -249,27 +268,31 @@ impl Etcd {
         Ok(status.version.parse().ok())
     }
 
-    async fn call<T: Message + Default>(
+    /// Returns as soon as the answer's headers are in.
+    pub(super) async fn open(
         &self,
         method: &'static str,
         message: impl Message,
-    ) -> Result<T, EtcdError> {
-        let failed = |error: &(dyn std::error::Error + 'static)| EtcdError {
-            method,
-            cause: causes(error),
-        };
+    ) -> Result<http::Response<Incoming>, EtcdError> {
         let url = format!("https://{}/etcdserverpb.{method}", self.address);
         let request = http::Request::post(url)
             .header("content-type", "application/grpc")
             .header("te", "trailers")
             .body(Full::from(framed(&message)))
-            .map_err(|error| failed(&error))?;
-        let response = self
-            .client
+            .map_err(|error| EtcdError::of(method, &error))?;
+        self.client
             .request(request)
             .await
-            .map_err(|error| failed(&error))?;
-        let (head, body) = response.into_parts();
+            .map_err(|error| EtcdError::of(method, &error))
+    }
+
+    async fn call<T: Message + Default>(
+        &self,
+        method: &'static str,
+        message: impl Message,
+    ) -> Result<T, EtcdError> {
+        let failed = |error: &(dyn std::error::Error + 'static)| EtcdError::of(method, error);
+        let (head, body) = self.open(method, message).await?.into_parts();
         let body = body.collect().await.map_err(|error| failed(&error))?;
         let status = body.trailers().unwrap_or(&head.headers);
         if status.get("grpc-status").is_none_or(|code| code != "0") {

@@ -3,6 +3,7 @@
 mod connection;
 mod discovery;
 mod etcd;
+mod etcd_watch;
 mod kubeconfig;
 mod reply;
 mod request;
@@ -11,7 +12,8 @@ pub(crate) use self::{
     connection::{ApiError, Connection, kube_client},
     discovery::find_resource,
     etcd::{Etcd, EtcdError},
+    etcd_watch::{KeyChange, KeyEvent},
     kubeconfig::{Login, kubeconfig},
-    reply::Reply,
+    reply::{Reply, warnings_in},
     request::Request,
 };

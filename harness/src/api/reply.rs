@@ -39,9 +39,16 @@ impl Reply {
 
     /// The texts of the Warning headers.
     pub fn warnings(&self) -> Vec<String> {
-        let headers = self.headers.get_all("warning");
-        headers.iter().map(warning_text).collect()
+        warnings_in(&self.headers)
     }
+}
+
+pub(crate) fn warnings_in(headers: &HeaderMap) -> Vec<String> {
+    headers
+        .get_all("warning")
+        .iter()
+        .map(warning_text)
+        .collect()
 }
 
 /// The text in a header that reads `299 - "text"`.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::args::{BackendName, RunArgs};
 use crate::{
+    scenario::{Step, verbs::Action},
     suite::{Baseline, Failure, Job},
     support::shell,
 };
@@ -33,6 +34,14 @@ pub(super) fn next_command(args: &RunArgs, job: &Job, failure: &Failure) -> Stri
     }
     if matches!(failure.baseline, Some(Baseline::FirstRun { .. })) {
         words.extend(flag("--repeat", args.repeat));
+    }
+    let is_wide_sweep =
+        |step: &Step| matches!(&step.action, Action::Sweep(it) if it.options.only.is_none());
+    if args.emit.is_none() && job.scenario.all_steps().any(is_wide_sweep) {
+        let command = shell::join(words);
+        return format!(
+            "To write each finding as a scenario, which --keep can hold:\n  skewer run {command} --emit findings"
+        );
     }
     format!(
         "To look at the cluster as it ended:\n  skewer run {} --keep",

@@ -5,7 +5,10 @@ use std::{num::NonZero, path::PathBuf};
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
-    cluster::Backend, model::Selection, scenario::Project, suite::Shard, tools::Component,
+    cluster::Backend,
+    model::{Selection, Shard},
+    scenario::Project,
+    tools::Component,
 };
 
 /// Replay Kubernetes upgrade failures on real API servers and snapshot what happened.
@@ -169,7 +172,7 @@ pub(super) struct RunArgs {
     /// Boot new clusters for every scenario, arm and order, instead of resetting warm ones
     #[arg(long)]
     pub fresh: bool,
-    /// Run only part I of N, split by scenario and version
+    /// Run only part I of N, split by scenario and version, and a sweep by its points
     #[arg(long, value_name = "I/N", conflicts_with = "update")]
     pub shard: Option<Shard>,
     /// Run each version's scenarios in the random order that this number stands for
@@ -181,6 +184,9 @@ pub(super) struct RunArgs {
     /// Save the API server's log and the request log of each failed run in this folder
     #[arg(long, value_name = "DIR")]
     pub logs: Option<PathBuf>,
+    /// Write each finding of a `sweep` into this folder as a scenario, and the role that was used
+    #[arg(long, value_name = "DIR", conflicts_with = "watch")]
+    pub emit: Option<PathBuf>,
     /// Fail if there is a snapshot that none of these scenarios owns
     #[arg(long)]
     pub deny_orphans: bool,

@@ -1,8 +1,9 @@
 //! How many jobs this machine has room for.
 
-use std::{fs, num::NonZero};
+use std::num::NonZero;
 
 use super::args::BackendName;
+use crate::support::machine::{cores, free_bytes};
 
 /// What one job may hold: two clusters at work and two kept warm.
 fn bytes_per_job(backend: BackendName) -> u64 {
@@ -14,30 +15,12 @@ fn bytes_per_job(backend: BackendName) -> u64 {
 }
 
 pub(super) fn jobs(asked: Option<NonZero<usize>>, backend: BackendName) -> usize {
-    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    asked.map_or_else(|| fitting(cores, free_bytes(), backend), NonZero::get)
+    asked.map_or_else(|| fitting(cores(), free_bytes(), backend), NonZero::get)
 }
 
 fn fitting(cores: usize, free_bytes: Option<u64>, backend: BackendName) -> usize {
     let room = free_bytes.and_then(|free| usize::try_from(free / bytes_per_job(backend)).ok());
     room.map_or(cores, |room| room.clamp(1, cores))
-}
-
-/// What Linux says is available, or a container's limit if that is less.
-fn free_bytes() -> Option<u64> {
-    let available_kibibytes = number_after("MemAvailable:", "/proc/meminfo");
-    let bounds = [
-        available_kibibytes.map(|kibibytes| kibibytes << 10),
-        number_after("", "/sys/fs/cgroup/memory.max"),
-        number_after("", "/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-    ];
-    bounds.into_iter().flatten().min()
-}
-
-fn number_after(key: &str, file: &str) -> Option<u64> {
-    let text = fs::read_to_string(file).ok()?;
-    let rest = text.lines().find_map(|line| line.strip_prefix(key))?;
-    rest.split_whitespace().next()?.parse().ok()
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ mod check_input;
 mod clean;
 mod dispatch;
 mod doctor;
+mod emit;
 mod export;
 mod fetch;
 mod init;

@@ -10,13 +10,14 @@ use super::{
     advice::next_command,
     args::RunArgs,
     capacity,
+    emit::emit,
     output::{append_to_file, print, write_file},
     setup::{Setup, before_booting},
     stop::{Stop, after_chores},
     watch::Watcher,
 };
 use crate::{
-    explore::Focus,
+    explore::{Focus, Room},
     model::Minor,
     report::{self, Exit, Terminal},
     scenario::{Problem, Scenario, verbs::Action},
@@ -84,6 +85,10 @@ fn suite(args: &RunArgs, setup: &Setup, focus: Focus, terminal: Arc<Terminal>) -
     let mut runner = setup.runner(if args.fresh { 0 } else { warm });
     runner.is_fresh = args.fresh;
     runner.focus = focus;
+    runner.shard = args.shard;
+    if let Some(jobs) = args.jobs {
+        runner.room = Room::of_machine(jobs.get(), &runner.pool.backend);
+    }
     runner.keeps_programs = args.keep;
     Suite {
         runner,
@@ -155,7 +160,9 @@ impl Round<'_> {
         let mut jobs = Job::plan(scenarios, minors);
         let has_work = jobs.iter().any(|job| job.can_run(&suite.runner));
         if let Some(shard) = args.shard {
-            jobs.retain(|job| shard.has(job.scenario.name(), job.minor));
+            jobs.retain(|job| {
+                job.scenario.is_split_by_points() || shard.has(job.scenario.name(), job.minor)
+            });
         }
         let reports = suite.run(jobs).await;
         let mut shut_down = Ok(());
@@ -173,6 +180,9 @@ impl Round<'_> {
         let chores = [
             self.write_summary(&reports, &orphans),
             self.write_junit(&reports),
+            args.emit
+                .as_ref()
+                .map_or(Ok(()), |folder| emit(folder, &reports, terminal)),
             shut_down.map_err(Stop::environment),
         ];
         let exit = after_chores(exit, chores, terminal);

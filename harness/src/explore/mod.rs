@@ -1,4 +1,4 @@
-//! Plays a scenario: its steps in sequence, and each arm and order in a pass of its own.
+//! Plays a scenario: its steps in sequence, and each arm, order and point in a pass of its own.
 //!
 //! It gives a record and emits events, and prints nothing. It renders records only to ask whether
 //! two passes did the same, since only the masks know what is noise.
@@ -13,10 +13,12 @@ mod runner;
 mod scope;
 mod sequence;
 mod surroundings;
+mod sweep;
 mod traffic;
 
 pub(crate) use self::{
     driver::{DriveError, Driver},
     runner::{Focus, Runner},
     sequence::{Listener, StepEvent},
+    sweep::{Room, SweepProgress},
 };

@@ -1,4 +1,4 @@
-//! A scenario with a `branch` or a `race` is played in several passes, each from the same start.
+//! A scenario with a `branch`, a `race` or a `sweep` is played in several passes, each from the same start.
 
 use std::collections::BTreeSet;
 
@@ -10,6 +10,7 @@ use super::{
     race,
     scope::Scope,
     sequence::{Begun, Halt, Sequence},
+    sweep,
 };
 use crate::{
     cluster::ClusterError,
@@ -68,11 +69,11 @@ pub(super) struct Passes<'a> {
     pub unmet: Vec<Problem>,
     pub secrets: BTreeSet<SecretValue>,
     pub programs: Vec<ProgramLog>,
-    lease: &'a mut Lease,
-    listener: Listener<'a>,
-    prefix: Prefix<'a>,
-    reads_log: bool,
-    are_testbeds_used: bool,
+    pub lease: &'a mut Lease,
+    pub listener: Listener<'a>,
+    pub prefix: Prefix<'a>,
+    pub reads_log: bool,
+    pub are_testbeds_used: bool,
 }
 
 impl<'a> Passes<'a> {
@@ -129,6 +130,7 @@ impl<'a> Passes<'a> {
         let (body, result) = match &step.action {
             Action::Branch(branch) => self.branch(&branch.arms, scope).await,
             Action::Race(race) => race::play(self, step, race, scope).await,
+            Action::Sweep(sweep) => Box::pin(sweep::play(self, step, sweep, scope)).await,
             other => unreachable!("`{}` is not a fork", other.verb()),
         };
         let record = begun.finish(body, KnownNoise::default(), &self.unmet[earlier..]);

@@ -8,7 +8,7 @@ use crate::{
     model::KnownNoise,
     record::StepRecord,
     scenario::{Problem, Step},
-    testbed::{Lease, TestbedCheckpoint},
+    testbed::{Lease, Testbed, TestbedCheckpoint},
     transcript::{self, Entry, Masks},
 };
 
@@ -44,7 +44,7 @@ pub(super) enum Reused {
     All,
 }
 
-fn is_all_in_etcd(steps: &[Step]) -> bool {
+pub(super) fn is_all_in_etcd(steps: &[Step]) -> bool {
     let mut all = steps.iter().flat_map(Step::flatten);
     all.all(|step| step.captures.is_empty() && !step.action.traits().leaves_state_outside_etcd)
 }
@@ -65,6 +65,24 @@ impl<'a> Prefix<'a> {
         self.shortcut
             .take_if(|shortcut| shortcut.segments > self.segments.len());
         segment.and_then(|it| it.first).unwrap_or_default()
+    }
+
+    /// Every step that leads here, for whoever plays them without [`Self::replay`].
+    pub fn steps(&self) -> Vec<(&'a Step, Scope<'a>)> {
+        let scoped = |segment: &Segment<'a>| {
+            let scope = segment.scope;
+            segment.steps.iter().map(move |step| (step, scope))
+        };
+        self.segments.iter().flat_map(scoped).collect()
+    }
+
+    /// Takes what [`Self::steps`] did as their first record, where they have none yet.
+    pub fn adopt(&mut self, records: Vec<StepRecord>) {
+        let mut records = records.into_iter();
+        for segment in &mut self.segments {
+            let own = records.by_ref().take(segment.steps.len()).collect();
+            segment.first.get_or_insert(own);
+        }
     }
 
     /// What the testbeds are to be reset to, if not how they booted.
@@ -97,7 +115,8 @@ impl<'a> Prefix<'a> {
             Reused::AllButLast => self.segments.len().saturating_sub(1),
             Reused::All => self.segments.len(),
         };
-        let mut is_in_etcd = true;
+        // Real controllers may be in the middle of their work.
+        let mut is_in_etcd = !lease.testbeds().iter().any(Testbed::has_controller_manager);
         for (index, segment) in self.segments.iter_mut().enumerate().skip(start) {
             segment.replay(sequence, unmet).await?;
             is_in_etcd &= is_all_in_etcd(segment.steps);

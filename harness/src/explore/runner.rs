@@ -3,17 +3,18 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
-    Listener,
+    Listener, Room,
     passes::{Passes, conclude},
     scope::Scope,
     sequence::{Halt, Progress, Sequence},
 };
 use crate::{
     cluster::ClusterError,
-    model::{Minor, SecretValue},
+    model::{Minor, SecretValue, Shard},
     record::{ProgramLog, RunRecord},
     scenario::{ClusterSpec, Problem, Scenario, verbs::Requirement},
     steps::{Pass, client_for},
+    support::machine,
     testbed::{Lease, Pool},
     tools::Need,
     transcript::Masks,
@@ -26,6 +27,10 @@ pub(crate) struct Runner {
     pub focus: Focus,
     /// Leave the programs of the last pass running, until the lease ends.
     pub keeps_programs: bool,
+    /// What all sweeps share.
+    pub room: Room,
+    /// The part of their points that sweeps try, where they can be split.
+    pub shard: Option<Shard>,
 }
 
 /// The part of a scenario to play, if not all of it.
@@ -44,6 +49,8 @@ impl Focus {
 impl Runner {
     pub fn new(pool: Pool) -> Self {
         Self {
+            room: Room::of_machine(machine::cores(), &pool.backend),
+            shard: None,
             pool: Arc::new(pool),
             is_fresh: false,
             focus: Focus::default(),

@@ -6,7 +6,7 @@ use futures::{FutureExt, future::BoxFuture};
 use serde_json::Value;
 use tracing::Instrument;
 
-use super::scope::Scope;
+use super::{SweepProgress, scope::Scope};
 use crate::{
     api::ApiError,
     cluster::ClusterError,
@@ -25,6 +25,8 @@ use crate::{
 /// Each pass has its own for the steps that it replays. A step that stops the run does not finish.
 pub(crate) enum StepEvent<'a> {
     Started(&'a Step),
+    /// One more of a sweep's points is decided.
+    Swept(&'a Step, SweepProgress),
     Finished {
         step: &'a Step,
         record: &'a StepRecord,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use http::request::Parts;
+use http::{Uri, request::Parts};
 use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -31,7 +31,7 @@ impl ApiVerb {
 
     fn of(head: &Parts, names_an_object: bool) -> Option<Self> {
         let is_no = |value: &str| value == "0" || value.eq_ignore_ascii_case("false");
-        let is_watch = || query(head, "watch").is_some_and(|value| !is_no(&value));
+        let is_watch = || query(&head.uri, "watch").is_some_and(|value| !is_no(&value));
         let is_apply = || header(head, "content-type").starts_with("application/apply-patch");
         Some(match head.method.as_str() {
             "GET" | "HEAD" if names_an_object => Self::Get,
@@ -126,8 +126,8 @@ pub(crate) fn object_in(body: &[u8]) -> Option<Value> {
         .or_else(|| protobuf::stub(body))
 }
 
-fn query(head: &Parts, key: &str) -> Option<String> {
-    let mut pairs = form_urlencoded::parse(head.uri.query()?.as_bytes());
+pub(crate) fn query(uri: &Uri, key: &str) -> Option<String> {
+    let mut pairs = form_urlencoded::parse(uri.query()?.as_bytes());
     let (_, value) = pairs.find(|(name, _)| name == key)?;
     Some(value.into_owned())
 }
@@ -138,7 +138,7 @@ fn header<'a>(head: &'a Parts, name: &str) -> &'a str {
 }
 
 fn field_manager(head: &Parts) -> String {
-    match query(head, "fieldManager") {
+    match query(&head.uri, "fieldManager") {
         Some(manager) if !manager.is_empty() => manager,
         _ => {
             let client = header(head, "user-agent").split('/').next();
@@ -152,7 +152,7 @@ fn is_dry_run(verb: ApiVerb, head: &Parts, body: &[u8]) -> bool {
     const IN_PROTOBUF: &[u8] = b"\x2a\x03All";
     // A deletion that has a body takes its options from there alone.
     if verb != ApiVerb::Delete || body.is_empty() {
-        return query(head, "dryRun").is_some();
+        return query(&head.uri, "dryRun").is_some();
     }
     let body_has = |needle: &[u8]| body.windows(needle.len()).any(|window| window == needle);
     body_has(IN_JSON) || body_has(IN_PROTOBUF)
@@ -202,7 +202,8 @@ impl Call {
             if verb == ApiVerb::Create {
                 call.take_name_from(&object_in(body).unwrap_or_default());
             } else if !verb.writes() {
-                call.selected_name = query(head, "fieldSelector").and_then(|it| exact_name(&it));
+                call.selected_name =
+                    query(&head.uri, "fieldSelector").and_then(|it| exact_name(&it));
             }
         }
         Some(call)

@@ -10,6 +10,7 @@ mod etcd;
 mod field_path;
 pub(crate) mod helm;
 mod json;
+mod naming;
 mod net;
 mod noise;
 pub(crate) mod owners;
@@ -19,16 +20,19 @@ mod resource;
 mod secret;
 mod selector;
 pub(crate) mod service;
+mod shard;
+mod usage;
 mod version;
 
 pub use self::version::{Minor, VersionError};
 pub(crate) use self::{
     account::{ADMINISTRATOR, service_account, subject_of_token},
-    call::{ApiVerb, Call, ObjectKey, object_in},
+    call::{ApiVerb, Call, ObjectKey, object_in, query},
     clients::{ClientVersions, HelmMajor, Release},
     etcd::{EtcdPin, OLD_ETCD, OLDEST_FULL_ETCD, USUAL_ETCD},
     field_path::{FieldPath, Segment},
     json::{Json, JsonMap},
+    naming::{NamesInRun, Naming},
     net::{Delta, NetChange},
     noise::{KnownNoise, Noise, NoiseLog, SUFFIX_LENGTH},
     path_pattern::PathPattern,
@@ -37,5 +41,7 @@ pub(crate) use self::{
         split_api_version,
     },
     secret::SecretValue,
+    shard::Shard,
+    usage::Usage,
     version::{Selection, VersionRange},
 };

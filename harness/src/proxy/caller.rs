@@ -75,6 +75,8 @@ struct Signals {
     sent: Vec<Signal>,
     /// It was asked to stop, and has made no request since.
     is_stopping: bool,
+    /// A sweep is about to kill it, and wants it started again.
+    is_to_restart: bool,
 }
 
 fn number_of(signal: Signal) -> rustix::process::Signal {
@@ -194,6 +196,15 @@ impl Caller {
         signals.is_stopping = matches!(signal, Signal::Term | Signal::Int);
         group.signal(number_of(signal));
         true
+    }
+
+    /// Has the program started again once it has died of a KILL.
+    pub fn restart_after_kill(&self) {
+        self.signals.locked().is_to_restart = true;
+    }
+
+    pub fn is_to_restart_after(&self, status: i32) -> bool {
+        self.signals.locked().is_to_restart && status == death_by(Signal::Kill)
     }
 
     pub(super) fn note_request(&self) {

@@ -19,6 +19,7 @@ mod rules;
 mod server;
 mod sightings;
 mod state;
+pub(crate) mod tap;
 mod upstream;
 
 pub(crate) use self::{

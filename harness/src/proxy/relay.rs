@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     sync::{
         Arc, Mutex, Weak,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicUsize, Ordering},
     },
 };
 
@@ -26,11 +26,13 @@ use super::{
     lasting::outlasts_reset,
     observe::{self, ObjectLocks},
     sightings,
+    tap::Tap,
     upstream::{Upstream, authorization},
 };
 use crate::{
     api::Reply,
     model::{ADMINISTRATOR, ApiVerb, Call, Json, subject_of_token},
+    scenario::verbs::Fault,
     support::{
         Locked,
         serve::{Answer, Body, HangUp, whole},
@@ -55,12 +57,13 @@ pub(super) struct Relay {
     pub journal: Journal,
     pub rules: Rules,
     pub sightings: Mutex<Sightings>,
+    pub tap: Mutex<Weak<Tap>>,
     reactor: Arc<dyn Reactor>,
     /// By their tokens.
     callers: Mutex<HashMap<String, Weak<Caller>>>,
     writes_under_way: watch::Sender<usize>,
     object_locks: ObjectLocks,
-    saw_lasting_write: AtomicBool,
+    lasting_writes: AtomicUsize,
 }
 
 /// A request that has been read whole.
@@ -84,7 +87,8 @@ impl Relay {
             callers: Mutex::default(),
             writes_under_way: watch::Sender::default(),
             object_locks: ObjectLocks::default(),
-            saw_lasting_write: AtomicBool::new(false),
+            lasting_writes: AtomicUsize::new(0),
+            tap: Mutex::default(),
         }
     }
 
@@ -111,8 +115,8 @@ impl Relay {
         living.any(|caller| caller.is_started_program())
     }
 
-    pub fn saw_lasting_write(&self) -> bool {
-        self.saw_lasting_write.load(Ordering::Relaxed)
+    pub fn lasting_writes(&self) -> usize {
+        self.lasting_writes.load(Ordering::Relaxed)
     }
 
     pub async fn until_idle(&self) {
@@ -237,7 +241,7 @@ impl Relay {
     /// Waits for the caller's hold, if it has one.
     async fn admit(self: Arc<Self>, arrival: Arrival) -> Answer {
         let Some(hold) = arrival.caller.as_ref().and_then(|it| it.hold()) else {
-            return self.apply_rules(arrival).await;
+            return self.pass_tap(arrival).await;
         };
         let permit = hold.admit(&arrival.entry.exchange()).await.ok_or(HangUp)?;
         let is_watch = arrival
@@ -251,11 +255,29 @@ impl Relay {
         Ok(response)
     }
 
-    async fn apply_rules(self: Arc<Self>, arrival: Arrival) -> Answer {
-        let Some(rule) = self.rule_for(&arrival).await else {
-            return self.pass(arrival).await;
+    async fn pass_tap(self: Arc<Self>, mut arrival: Arrival) -> Answer {
+        let tap = self.tap.locked().upgrade();
+        let (tap, caller) = match (tap, arrival.caller.clone()) {
+            (Some(tap), Some(caller)) if tap.is_on(&caller) => (tap, caller),
+            _ => return self.apply_rules(arrival).await,
         };
-        let fault = &rule.fault;
+        let exchange = arrival.entry.exchange();
+        let passage = Box::pin(tap.on_request(&exchange, &mut arrival.request, &caller)).await;
+        let answer = match &passage.fault {
+            Some(fault) => Box::pin(self.apply_fault(fault, arrival)).await,
+            None => self.apply_rules(arrival).await,
+        };
+        tap.on_answer(passage, answer)
+    }
+
+    async fn apply_rules(self: Arc<Self>, arrival: Arrival) -> Answer {
+        match self.rule_for(&arrival).await {
+            Some(rule) => Box::pin(self.apply_fault(&rule.fault, arrival)).await,
+            None => self.pass(arrival).await,
+        }
+    }
+
+    async fn apply_fault(self: Arc<Self>, fault: &Arc<Fault>, arrival: Arrival) -> Answer {
         let caller = arrival.caller.clone();
         arrival
             .entry
@@ -296,7 +318,7 @@ impl Relay {
             None => {
                 // Such as the log level under /debug, which is not in etcd.
                 if !arrival.request.method().is_safe() {
-                    self.saw_lasting_write.store(true, Ordering::Relaxed);
+                    self.lasting_writes.fetch_add(1, Ordering::Relaxed);
                 }
                 self.upstream.stream(arrival.request).await
             }
@@ -318,7 +340,7 @@ impl Relay {
     /// A write runs to its end even if the client goes away, so that a reset can wait for it.
     async fn write(self: Arc<Self>, call: Call, arrival: Arrival) -> Answer {
         if outlasts_reset(&call) {
-            self.saw_lasting_write.store(true, Ordering::Relaxed);
+            self.lasting_writes.fetch_add(1, Ordering::Relaxed);
         }
         self.writes_under_way.send_modify(|count| *count += 1);
         let write = tokio::spawn(async move {

@@ -1,15 +1,16 @@
 //! The proxy as its owner sees it: an address, and callers to hand out.
 
-use std::{io, net::SocketAddr, sync::Arc};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use super::{
     Caller, Hold, Identity, Journal, Reactor, Rules, Sightings,
     door::Door,
     relay::{CALLER_HEADER, Relay},
+    tap::{Tap, TapMode},
     upstream::Upstream,
 };
 use crate::{
-    api::{self, Connection},
+    api::{self, Connection, Etcd},
     cluster::{Cluster, ClusterError},
     support::{
         Locked,
@@ -117,9 +118,28 @@ impl Proxy {
         &self.relay.rules
     }
 
-    /// Whether something was written that a reset cannot be trusted to undo.
-    pub fn saw_lasting_write(&self) -> bool {
-        self.relay.saw_lasting_write()
+    /// How many writes there have been that a reset cannot be trusted to undo.
+    pub fn lasting_writes(&self) -> usize {
+        self.relay.lasting_writes()
+    }
+
+    /// Puts a tap on a started program, or on the steps' clients, until it is dropped.
+    pub fn tap(
+        &self,
+        program: Option<String>,
+        mode: TapMode,
+        hold: Duration,
+        etcd: &Etcd,
+    ) -> Arc<Tap> {
+        let tap = Arc::new(Tap::new(
+            program,
+            mode,
+            hold,
+            self.relay.upstream.clone(),
+            etcd.clone(),
+        ));
+        *self.relay.tap.locked() = Arc::downgrade(&tap);
+        tap
     }
 
     /// Returns once no write is under way.

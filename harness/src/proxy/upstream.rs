@@ -14,6 +14,7 @@ use crate::{
     support::serve::{Answer, HangUp},
 };
 
+#[derive(Clone)]
 pub(super) struct Upstream {
     pub credentials: Arc<Credentials>,
     pub direct: Connection,

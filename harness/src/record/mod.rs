@@ -9,6 +9,7 @@ pub(crate) mod judge;
 mod outcome;
 mod race;
 mod run;
+mod sweep;
 
 pub(crate) use self::{
     change::{Effect, ObjectChange},
@@ -19,4 +20,5 @@ pub(crate) use self::{
     outcome::{AsShown, Cause, Failure, Injection, Interference, Outcome},
     race::{Bystander, Coverage, FinalObject, OrderRecord, OutcomeGroup, RaceRecord},
     run::{Draw, Judged, NamedRecords, ProgramLog, RunRecord, StepBody, StepRecord, outcomes_of},
+    sweep::{Extent, Finding, PointRecord, PointResult, SweepRecord},
 };

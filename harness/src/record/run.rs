@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::Value;
 
-use super::{Outcome, RaceRecord};
+use super::{Outcome, RaceRecord, SweepRecord};
 use crate::{
     model::{KnownNoise, SecretValue},
     scenario::{Problem, Recording},
@@ -70,6 +70,7 @@ pub(crate) enum StepBody {
     },
     Branch(Vec<NamedRecords>),
     Race(RaceRecord),
+    Sweep(Box<SweepRecord>),
 }
 
 #[derive(Debug)]
@@ -93,11 +94,21 @@ pub(crate) struct NamedRecords {
     pub steps: Vec<StepRecord>,
 }
 
+impl RunRecord {
+    pub fn sweeps(&self) -> impl Iterator<Item = &SweepRecord> {
+        let steps = self.steps.iter().flat_map(StepRecord::flatten);
+        steps.filter_map(|step| match &step.body {
+            StepBody::Sweep(sweep) => Some(&**sweep),
+            _ => None,
+        })
+    }
+}
+
 impl StepRecord {
-    /// This step and those in its rounds and arms. The orders of a race are left out.
+    /// This step and those in its rounds and arms. The runs of a race or a sweep are left out.
     pub fn flatten(&self) -> Vec<&Self> {
         let nested: Vec<&Self> = match &self.body {
-            StepBody::Outcomes(_) | StepBody::Race(_) => Vec::new(),
+            StepBody::Outcomes(_) | StepBody::Race(_) | StepBody::Sweep(_) => Vec::new(),
             StepBody::Repeat { rounds, .. } => rounds.iter().flatten().collect(),
             StepBody::Branch(arms) => arms.iter().flat_map(|arm| &arm.steps).collect(),
         };

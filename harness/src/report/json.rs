@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{Exit, counts::counts};
+use super::{Exit, counts::counts, sweep};
 use crate::{
     scenario::{FORMAT, Problem},
     suite::{Baseline, Failure, JobReport, Status},
@@ -54,6 +54,7 @@ fn result(report: &JobReport) -> Value {
         "diff": failure.and_then(Failure::diff),
         "proposal": proposal.map(|path| path.to_string_lossy()),
         "tallies": report.tallies,
+        "sweeps": report.sweeps().map(|it| sweep::json(&report.job, it)).collect::<Value>(),
     })
 }
 

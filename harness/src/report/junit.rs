@@ -1,9 +1,11 @@
-//! The `--junit` report: a suite for each version, a case for each scenario.
+//! The `--junit` report: a suite for each version, a case for each scenario, and a suite for each
+//! sweep.
 
 use std::collections::BTreeMap;
 
 use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
+use super::sweep;
 use crate::suite::{JobReport, Status};
 
 pub(crate) fn junit(reports: &[JobReport]) -> Result<String, SerializeError> {
@@ -21,7 +23,10 @@ pub(crate) fn junit(reports: &[JobReport]) -> Result<String, SerializeError> {
             .or_insert_with(|| TestSuite::new(suite_name))
             .add_test_case(case);
     }
-    xml("skewer", suites.into_values())
+    let sweeps = reports
+        .iter()
+        .flat_map(|report| report.sweeps().map(|it| sweep::junit(report, it)));
+    xml("skewer", suites.into_values().chain(sweeps))
 }
 
 /// Jenkins splits a class name at its last dot, into a package and a class.

@@ -7,6 +7,7 @@ mod failure;
 mod json;
 mod junit;
 mod summary;
+mod sweep;
 mod table;
 mod terminal;
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::counts::counts_in_words;
+use super::{counts::counts_in_words, sweep};
 use crate::{
     export::markdown::{block, plain},
     suite::{JobReport, Status},
@@ -18,6 +18,14 @@ pub(crate) fn summary(reports: &[JobReport], orphans: &[PathBuf]) -> String {
         let name = plain(&report.job.to_string());
         let seconds = report.duration.as_secs_f64();
         text += &format!("| {name} | {} | {seconds:.1} |\n", report.status.word());
+    }
+    for report in reports {
+        for record in report.sweeps() {
+            text += &format!(
+                "\nSweep of {}.\n",
+                plain(&sweep::headline(&report.job, record))
+            );
+        }
     }
     for report in reports {
         let mut details = match &report.status {

@@ -5,15 +5,15 @@ use std::{
     fmt::Display,
     io::{IsTerminal, Write},
     sync::Mutex,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use console::{StyledObject, style};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::{counts::counts_in_words, table::table};
+use super::{counts::counts_in_words, sweep, table::table};
 use crate::{
-    explore::StepEvent,
+    explore::{StepEvent, SweepProgress},
     scenario::{Problem, Step},
     suite::{Event, Failure, Job, JobReport, Status},
     support::Locked,
@@ -26,7 +26,12 @@ pub(crate) struct Terminal {
     active: Mutex<HashMap<String, ProgressBar>>,
     /// Whether each step gets a line.
     is_verbose: bool,
+    /// When a line last said how far a sweep has got.
+    last_sweep_line: Mutex<Instant>,
 }
+
+/// Where there is no live display, a sweep says this often how far it has got.
+const SWEEP_LINE_INTERVAL: Duration = Duration::from_secs(30);
 
 fn label(word: &str) -> StyledObject<String> {
     style(format!("{word:>8}")).for_stderr().bold()
@@ -43,6 +48,7 @@ impl Terminal {
         Self {
             bars: MultiProgress::with_draw_target(target),
             active: Mutex::default(),
+            last_sweep_line: Mutex::new(Instant::now()),
             is_verbose,
         }
     }
@@ -149,6 +155,29 @@ impl Terminal {
                 self.timed(word, record.duration, describe(job, step));
             }
             StepEvent::Finished { .. } => {}
+            StepEvent::Swept(step, progress) => self.on_sweep(job, step, progress),
+        }
+    }
+
+    fn on_sweep(&self, job: &Job, step: &Step, progress: SweepProgress) {
+        let SweepProgress {
+            decided,
+            total,
+            suspects,
+            left,
+        } = progress;
+        let left = humantime::format_duration(Duration::from_secs(left.as_secs()));
+        let text = format!(
+            "{}: {decided} of {total} points, {suspects} suspect, about {left} left",
+            describe(job, step)
+        );
+        if !self.bars.is_hidden() {
+            if let Some(bar) = self.active.locked().get(&job.to_string()) {
+                bar.set_message(text);
+            }
+        } else if self.last_sweep_line.locked().elapsed() >= SWEEP_LINE_INTERVAL {
+            *self.last_sweep_line.locked() = Instant::now();
+            self.line(format!("{} {text}", label("SWEEP").cyan()));
         }
     }
 
@@ -168,6 +197,20 @@ impl Terminal {
         self.timed(word, report.duration, text);
         for (outcome, times) in &report.tallies {
             self.line(format!("{times:>17} × {outcome}"));
+        }
+        let is_met = report.record.as_ref().is_some_and(|it| it.unmet.is_empty());
+        for record in report
+            .sweeps()
+            .filter(|it| it.extent.is_some() || !it.findings.is_empty())
+        {
+            self.line(format!(
+                "{} {}",
+                label("SWEPT").cyan(),
+                sweep::headline(&report.job, record)
+            ));
+            for line in sweep::details(&report.job, record, is_met) {
+                self.line(format!("{:9}{}", "", console::strip_ansi_codes(&line)));
+            }
         }
     }
 

@@ -112,11 +112,12 @@ impl Scenario {
             "settle",
             "record",
             "mask",
+            "folder",
             "clusters",
             "steps",
         ])?;
         let clusters = clusters::parse(root.get("clusters"))?;
-        let files = Files::new(source.path.parent().map(PathBuf::from).unwrap_or_default());
+        let files = Files::new(folder_of(root, &source)?);
         let names = clusters
             .iter()
             .map(|cluster| cluster.name.as_str())
@@ -272,6 +273,21 @@ impl Scenario {
     pub(crate) fn all_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().flat_map(Step::flatten)
     }
+}
+
+/// Where the scenario's paths and programs start.
+fn folder_of(root: &Node, source: &Source) -> Result<PathBuf, Problem> {
+    let own = source.path.parent().map(PathBuf::from).unwrap_or_default();
+    let Some(written) = root.optional::<String>("folder")? else {
+        return Ok(own);
+    };
+    let folder = own.join(&written);
+    if !folder.is_dir() {
+        return Err(root
+            .at("folder")
+            .problem(format!("there is no folder `{written}`")));
+    }
+    Ok(folder)
 }
 
 /// The parts of an argument that may be paths, as in `--from-file=key=a.txt` or `--values=a,b`.

@@ -12,6 +12,7 @@ pub(crate) mod expect;
 mod include;
 mod manifest;
 mod mask;
+mod narrow;
 mod passed_over;
 mod programs;
 mod project;

@@ -4,7 +4,7 @@ use super::{
     Scenario,
     context::PROGRAM,
     source::Problem,
-    verbs::{Action, Wait},
+    verbs::{Action, Sweep, Wait},
 };
 
 impl Scenario {
@@ -27,6 +27,21 @@ impl Scenario {
             }
         }
         Ok(())
+    }
+
+    /// Whether each shard can take some of its sweeps' points. No shard could tell alone that an
+    /// expected finding is gone.
+    pub(crate) fn is_split_by_points(&self) -> bool {
+        let mut has_sweep = false;
+        for step in self.all_steps() {
+            if let Action::Sweep(sweep) = &step.action {
+                if sweep.options.only.is_some() || Sweep::wanted_findings(&step.expect) != Some(0) {
+                    return false;
+                }
+                has_sweep = true;
+            }
+        }
+        has_sweep
     }
 
     pub(crate) fn waits_for_exit_of(&self, program: &str) -> bool {

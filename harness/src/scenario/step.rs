@@ -15,7 +15,7 @@ use super::{
     source::{Problem, Span},
     template::Variables,
     user::UserName,
-    verbs::{Action, Form, Keys},
+    verbs::{Action, Form, Keys, Sweep},
     yaml::Node,
 };
 use crate::model::FieldPath;
@@ -107,7 +107,7 @@ impl Step {
             let verb = fork.action.verb();
             let message = format!("no step can follow a `{verb}`, which ends in several states");
             let help = match fork.action {
-                Action::Race(_) => "put it under `then`",
+                Action::Race(_) | Action::Sweep(_) => "put it under `then`",
                 _ => "put it in an arm",
             };
             return Err(Problem::at(next.span, message).help(help));
@@ -239,8 +239,10 @@ fn parse_expect(
         return Err(problem.help("put `expect` on its steps"));
     }
     let expect = Expect::parse(node, action.checks())?;
-    if let Action::Race(race) = action {
-        race.check_claims(&expect)?;
+    match action {
+        Action::Race(race) => race.check_claims(&expect)?,
+        Action::Sweep(_) => Sweep::check_expectation(&expect)?,
+        _ => {}
     }
     let asks_about_change =
         |it: &Condition| matches!(it, Condition::Changed(_) | Condition::Writes(_));

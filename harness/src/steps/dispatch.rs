@@ -155,7 +155,7 @@ async fn dispatch(
         Action::Heal(heal) => fault::heal(&pass.faults, client.testbed, cluster, heal).await,
         Action::Controller(controller) => controller::controller(client, controller).await,
         Action::Move(it) => moving::run(&client_on(it.source)?, &client_on(it.target)?, it).await,
-        Action::Repeat(_) | Action::Race(_) | Action::Branch(_) => {
+        Action::Repeat(_) | Action::Race(_) | Action::Branch(_) | Action::Sweep(_) => {
             unreachable!("a block is unfolded into its steps")
         }
     }

@@ -9,6 +9,8 @@ use std::{
 
 use futures::{FutureExt, future::select_all};
 
+use tokio::time::Instant;
+
 use super::{
     Arrangement,
     background::{Background, Unjudged},
@@ -124,6 +126,16 @@ impl<'a> Pass<'a> {
     /// The cluster and the caller of a started program, if it runs.
     pub fn running_program(&self, name: &str) -> Option<(usize, Arc<Caller>)> {
         self.roster.running(name)
+    }
+
+    /// See [`Roster::unasked_exits`].
+    pub fn unasked_exits(&self) -> Vec<(String, i32)> {
+        self.roster.unasked_exits()
+    }
+
+    /// See [`Roster::last_stir`]. It also starts programs again.
+    pub async fn last_stir(&self) -> Option<Instant> {
+        self.roster.last_stir().await
     }
 
     /// It is also what starts programs again.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 use super::Job;
 use crate::{
     explore::StepEvent,
-    record::{ProgramLog, RunRecord},
+    record::{ProgramLog, RunRecord, SweepRecord},
     scenario::Problem,
 };
 
@@ -28,6 +28,9 @@ pub(crate) struct JobReport {
 }
 
 impl JobReport {
+    pub fn sweeps(&self) -> impl Iterator<Item = &SweepRecord> {
+        self.record.iter().flat_map(RunRecord::sweeps)
+    }
     pub fn new(job: Job, status: Status) -> Self {
         Self {
             job,

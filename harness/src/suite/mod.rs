@@ -5,7 +5,7 @@ mod events;
 mod held;
 mod job;
 mod logs;
-mod shard;
+
 mod verdict;
 
 use std::{
@@ -23,7 +23,6 @@ pub(crate) use self::{
     events::{Baseline, Event, Failure, JobReport, Status},
     held::Held,
     job::Job,
-    shard::Shard,
 };
 use crate::{
     cluster::ClusterError, explore::Runner, model::Minor, support::blocking, transcript::Snapshots,

@@ -57,15 +57,35 @@ impl Lease {
         Ok(())
     }
 
-    /// `None` if an etcd does not answer, or if real controllers may be in the middle of their work.
+    /// Moves the testbeds into a lease of their own, and leaves this one with none.
+    pub fn take(&mut self) -> Self {
+        Self {
+            survivors: self.survivors.take(),
+            pool: self.pool.clone(),
+            wanted: self.wanted.clone(),
+            testbeds: std::mem::take(&mut self.testbeds),
+        }
+    }
+
+    /// Starts each controller manager anew, so that it knows of every CRD at once.
+    pub async fn restart_controllers(&self) -> Result<(), ClusterError> {
+        for testbed in self
+            .testbeds
+            .iter()
+            .filter(|it| !it.spec.controllers.is_empty())
+        {
+            testbed.cluster.stop_controller_manager().await?;
+            testbed.cluster.start_controller_manager().await?;
+        }
+        Ok(())
+    }
+
+    /// `None` if an etcd does not answer.
     pub async fn checkpoints(&self) -> Option<Vec<TestbedCheckpoint>> {
         let mut checkpoints = Vec::new();
         for testbed in &self.testbeds {
-            if testbed.has_controller_manager() {
-                return None;
-            }
             let resources = testbed.resources.locked().clone();
-            let taken = TestbedCheckpoint::take(&testbed.cluster, resources).await;
+            let taken = TestbedCheckpoint::take(&testbed.cluster, &testbed.proxy, resources).await;
             checkpoints.push(taken.ok()?);
         }
         Some(checkpoints)

@@ -9,7 +9,7 @@ mod reset;
 mod resources;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
@@ -42,6 +42,8 @@ pub(crate) struct Testbed {
     /// How much of the server's log is from before the scenario began.
     log_start: Mutex<usize>,
     as_booted: TestbedCheckpoint,
+    /// What resets have changed, and the server's caches may not know of yet.
+    restored_keys: Mutex<BTreeSet<String>>,
     /// Without its version, which is the cluster's to tell, and its workloads, which need no boot.
     spec: ClusterSpec,
     is_spoilt: AtomicBool,
@@ -66,7 +68,7 @@ impl Testbed {
             controllers: controllers.clone(),
         };
         let proxy = Proxy::start(&cluster, Arc::new(reactions)).await?;
-        let checkpoint = TestbedCheckpoint::take(&cluster, Resources::default()).await;
+        let checkpoint = TestbedCheckpoint::take(&cluster, &proxy, Resources::default()).await;
         Ok(Self {
             _egress: Egress::start(&cluster, routes.clone())?,
             routes,
@@ -78,6 +80,7 @@ impl Testbed {
             fixtures: Default::default(),
             resources: Mutex::default(),
             log_start: Mutex::default(),
+            restored_keys: Mutex::default(),
             as_booted: checkpoint.map_err(ClusterError::Reach)?,
             spec: as_booted(spec),
             is_spoilt: AtomicBool::new(false),
@@ -112,11 +115,11 @@ impl Testbed {
         self.is_spoilt.store(true, Ordering::Relaxed);
     }
 
-    fn can_be_reset(&self) -> bool {
+    fn can_be_reset_to(&self, checkpoint: &TestbedCheckpoint) -> bool {
         // Real pods keep state of their own, which a reset cannot reach.
         !self.spec.node
             && !self.is_spoilt.load(Ordering::Relaxed)
             && !self.cluster.health.is_out()
-            && !self.proxy.saw_lasting_write()
+            && self.proxy.lasting_writes() == checkpoint.lasting_writes
     }
 }

@@ -97,8 +97,9 @@ impl Pool {
 
     /// Keeps what can be used again, as far as there is room, and shuts down the rest.
     pub(super) async fn put_back(&self, testbeds: Vec<Testbed>) -> Result<(), ClusterError> {
-        let (reusable, mut surplus): (Vec<_>, Vec<_>) =
-            testbeds.into_iter().partition(Testbed::can_be_reset);
+        let (reusable, mut surplus): (Vec<_>, Vec<_>) = testbeds
+            .into_iter()
+            .partition(|it| it.can_be_reset_to(&it.as_booted));
         {
             let mut idle = self.idle.locked();
             idle.extend(reusable);

@@ -10,6 +10,7 @@ use crate::{
     api::{ApiError, Request},
     barriers::{PROBE_LABEL, Written, fresh_caches},
     cluster::{Checkpoint, Cluster, ClusterError},
+    proxy::Proxy,
     scenario::ClusterSpec,
     support::{Locked, Poll},
 };
@@ -22,12 +23,22 @@ pub(crate) struct TestbedCheckpoint {
     etcd: Checkpoint,
     /// The steps that found these out do not run again.
     resources: Resources,
+    /// Those that came before it need no undoing.
+    pub(super) lasting_writes: usize,
 }
 
 impl TestbedCheckpoint {
-    pub(super) async fn take(cluster: &Cluster, resources: Resources) -> Result<Self, ApiError> {
+    pub(super) async fn take(
+        cluster: &Cluster,
+        proxy: &Proxy,
+        resources: Resources,
+    ) -> Result<Self, ApiError> {
         let etcd = Checkpoint::take(&cluster.etcd).await?;
-        Ok(Self { etcd, resources })
+        Ok(Self {
+            etcd,
+            resources,
+            lasting_writes: proxy.lasting_writes(),
+        })
     }
 }
 
@@ -59,12 +70,13 @@ impl Testbed {
         checkpoint: Option<&TestbedCheckpoint>,
         spec: &ClusterSpec,
     ) -> bool {
-        if !self.can_be_reset() {
+        let checkpoint = checkpoint.unwrap_or(&self.as_booted);
+        if !self.can_be_reset_to(checkpoint) {
             tracing::info!("the cluster has state that a reset cannot undo");
             return false;
         }
         let started = Instant::now();
-        let restore = self.restore_with_controllers(checkpoint.unwrap_or(&self.as_booted));
+        let restore = self.restore_with_controllers(checkpoint);
         match timeout(RESET_LIMIT, restore).await {
             Ok(Ok(())) => {
                 tracing::info!(took = ?started.elapsed(), "reset a cluster");
@@ -84,11 +96,12 @@ impl Testbed {
     ) -> Result<(), ClusterError> {
         let cluster = &self.cluster;
         if !self.has_controller_manager() {
-            return self
+            let changed = self
                 .restore(checkpoint)
                 .await
-                .map(drop)
-                .map_err(ClusterError::Reach);
+                .map_err(ClusterError::Reach)?;
+            self.restored_keys.locked().extend(changed);
+            return Ok(());
         }
         cluster.stop_controller_manager().await?;
         let changed = self
@@ -100,6 +113,16 @@ impl Testbed {
             .await
             .map_err(ClusterError::Reach)?;
         cluster.start_controller_manager().await
+    }
+
+    /// Waits until the server's caches have nothing that a reset has undone, since a program may
+    /// list from those.
+    pub async fn until_caches_forget(&self) -> Result<(), ApiError> {
+        let keys = Vec::from_iter(std::mem::take(&mut *self.restored_keys.locked()));
+        if keys.is_empty() {
+            return Ok(());
+        }
+        fresh_caches(&self.cluster.direct, &keys).await
     }
 
     /// Gives the keys that it has changed.

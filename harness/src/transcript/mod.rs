@@ -17,6 +17,7 @@ mod properties;
 mod race;
 mod render;
 mod store;
+mod sweep;
 mod work;
 
 pub use self::store::{SnapshotError, Snapshots};

@@ -5,6 +5,7 @@ use similar::TextDiff;
 
 use super::{
     Entry, Masks, brief, digest::cover, entry::Show, mask::Kept, outcome, race, store::sealed,
+    sweep,
 };
 use crate::{
     model::Json,
@@ -76,7 +77,9 @@ fn of_step(step: &StepRecord, masks: &Masks) -> Vec<Entry> {
     };
     let mut entry = heading(step);
     match &step.body {
-        StepBody::Outcomes(_) | StepBody::Race(_) if is_left_out => return Vec::new(),
+        StepBody::Outcomes(_) | StepBody::Race(_) | StepBody::Sweep(_) if is_left_out => {
+            return Vec::new();
+        }
         // A step inside may ask for more than its block does.
         _ if is_left_out
             && step
@@ -96,6 +99,7 @@ fn of_step(step: &StepRecord, masks: &Masks) -> Vec<Entry> {
             entry.show("do", "try each of these from the state so far");
             entry.show("arms", arms.iter().map(of_arm).collect::<Value>());
         }
+        StepBody::Sweep(record) => entry.extend(sweep::entry(record, masks)),
         StepBody::Race(record) => {
             entry.extend(race::entry(record, masks));
             if step.recording == Some(Recording::Summary)

@@ -75,8 +75,11 @@ impl Judge<'_> {
                     .map(|(span, claim)| (span, claim.negated()))
                     .collect();
             }
-            // These are about all the orders of a race, and are judged there.
-            Condition::Outcomes(_) | Condition::Always(_) | Condition::Sometimes(_) => Vec::new(),
+            // These are about all the runs of a race or a sweep, and are judged there.
+            Condition::Outcomes(_)
+            | Condition::Always(_)
+            | Condition::Sometimes(_)
+            | Condition::Findings(_) => Vec::new(),
             Condition::OneOf(alternatives) => {
                 let holds = self.first_holding(alternatives).is_some();
                 vec![self.ending(Some(holds), "one of these outcomes".to_owned())]

@@ -88,6 +88,8 @@ conditions! {
     "count" => Count(usize),
     /// How many different outcomes a race has.
     "outcomes" => Outcomes(usize),
+    /// How many findings a sweep has. The default is none.
+    "findings" => Findings(usize),
     /// What holds in every order of a race.
     "always" => Always(OrderClaims),
     /// What holds in at least one order of a race.

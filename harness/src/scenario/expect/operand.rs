@@ -197,7 +197,7 @@ pub(crate) struct OrderClaims(pub Vec<OrderClaim>);
 impl Operand for OrderClaims {
     fn parse(node: &Node, race_keys: &[&str]) -> Result<Self, Problem> {
         let mut allowed = Condition::KEYS.to_vec();
-        allowed.retain(|key| !race_keys.contains(key));
+        allowed.retain(|key| !race_keys.contains(key) && *key != "findings");
         let mut claims = Vec::new();
         for claim in node.items().unwrap_or(std::slice::from_ref(node)) {
             claims.push(OrderClaim {

@@ -36,3 +36,4 @@ pub(super) const ENDED_PROGRAM: &[&str] =
     &["exit", "message", "output", "object", "assert", "absent"];
 pub(super) const QUIET: &[&str] = &["writes", "message", "output", "object", "assert"];
 pub(super) const STARTED_PROGRAM: &[&str] = &["exit", "message", "output"];
+pub(super) const FINDINGS: &[&str] = &["findings"];

@@ -150,6 +150,20 @@ steps:
   - branch:
       arms:
         calm: [restart: {}]
+        swept:
+          - sweep:
+              program: one
+              patience: 10s
+              faults: [crash, timeTravel]
+              hold: 2s
+              maxPoints: 5
+              seed: 7
+              parallel: 1
+              only: a point
+              ignore: [{fault: crash, point: pods, difference: [is missing], reason: known}]
+              steps: [delete: {file: object.yaml}]
+              then: [get: {file: object.yaml}]
+            expect: {findings: 1}
         racing:
           - race:
               actors: {one: [get: {file: object.yaml}], two: [delete: {file: object.yaml}], three: {program: one, for: 2s}}

@@ -20,6 +20,7 @@ mod moving;
 mod race;
 mod read;
 mod route;
+mod sweep;
 mod table;
 mod target;
 #[cfg(test)]
@@ -33,6 +34,6 @@ use self::arguments::{Arguments, Plain, at_most_one_of, check_error_status, exac
 pub(crate) use self::{
     admission::*, aggregated::*, blocks::*, clients::*, control_plane::*, controller::*,
     conversion::*, edit::*, export::*, faults::*, fixture::*, inspect::*, keys::Keys, lifecycle::*,
-    moving::*, race::*, read::*, route::*, table::Action, target::*, verb::*, wait::*, workload::*,
-    write::*,
+    moving::*, race::*, read::*, route::*, sweep::*, table::Action, target::*, verb::*, wait::*,
+    workload::*, write::*,
 };

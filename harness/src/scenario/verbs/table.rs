@@ -152,6 +152,8 @@ verbs! {
     "move" => Move(Move);
     /// Run several actors in every order that can make a difference.
     "race" => Race(Race);
+    /// Try every fault at every request, and report where a program does not recover.
+    "sweep" => Sweep(Sweep);
     /// Try several continuations from one state.
     "branch" => Branch(Branch);
     /// Run a block of steps several times.

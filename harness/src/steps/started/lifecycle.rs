@@ -30,6 +30,12 @@ pub(in crate::steps) async fn start(
         return Err(StepError::StillRunning(name.clone()));
     }
     client.before_openapi().await?;
+    if client.settles() {
+        let fresh = client.testbed.until_caches_forget();
+        client
+            .barrier("the watch caches to follow a reset", fresh)
+            .await?;
+    }
     let program = launch(pass, programs, cluster, start).await?;
 
     let command = shell::join(start.command.iter().map(|word| &word.0));

@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use tokio::net::TcpStream;
+use tokio::{net::TcpStream, time::Instant};
 
 use super::token::Token;
 use crate::{
@@ -61,11 +61,15 @@ struct Life {
     /// Where the output of its current run begins.
     output_start: [u64; 2],
     exits: Vec<Exit>,
+    /// How often it has been started again.
+    restarts: usize,
 }
 
 struct Exit {
     status: i32,
     is_crash: bool,
+    /// No step asked for it, and none waits for it.
+    is_unasked: bool,
     /// A step has had it as its outcome.
     is_judged: bool,
     is_in_transcript: bool,
@@ -94,6 +98,7 @@ impl Started {
                 is_asked_to_stop: false,
                 output_start: [0, 0],
                 exits: Vec::new(),
+                restarts: 0,
             }),
         }
     }
@@ -106,7 +111,12 @@ impl Started {
         {
             life.program.process.kill_rest();
             life.is_running = false;
-            if self.terms.restarts && !life.is_asked_to_stop {
+            let is_swept = self.caller.is_to_restart_after(status);
+            let is_unasked = !self.terms.is_awaited
+                && !life.is_asked_to_stop
+                && !self.caller.exit_was_injected(status);
+            if (self.terms.restarts || is_swept) && !life.is_asked_to_stop {
+                life.restarts += 1;
                 life.is_ready = false;
                 life.output_start = self.output.lengths();
                 self.activity.note_restart();
@@ -115,6 +125,7 @@ impl Started {
             life.exits.push(Exit {
                 status,
                 is_crash: !life.is_running && life.program.failure().is_some(),
+                is_unasked,
                 is_judged: false,
                 is_in_transcript: false,
             });
@@ -126,7 +137,7 @@ impl Started {
     pub async fn is_ready(&self) -> bool {
         let (was_ready, output_start, run) = {
             let life = self.life.locked();
-            (life.is_ready, life.output_start, life.exits.len())
+            (life.is_ready, life.output_start, life.restarts)
         };
         if was_ready {
             return true;
@@ -140,7 +151,7 @@ impl Started {
             Readiness::Listening(addresses) => are_listening(addresses).await,
         };
         let mut life = self.life.locked();
-        life.is_ready |= is_ready && life.exits.len() == run;
+        life.is_ready |= is_ready && life.restarts == run;
         life.is_ready
     }
 
@@ -243,6 +254,31 @@ impl Roster {
             has_crash |= program.crash().is_some() && !program.is_exit_expected();
         }
         has_crash
+    }
+
+    /// The name and status of each exit that no step or fault asked for, restarted or not.
+    pub fn unasked_exits(&self) -> Vec<(String, i32)> {
+        let mut exits = Vec::new();
+        for program in self.all() {
+            program.tend();
+            let life = program.life.locked();
+            let unasked = life.exits.iter().filter(|it| it.is_unasked);
+            exits.extend(unasked.map(|it| (program.name.clone(), it.status)));
+        }
+        exits
+    }
+
+    /// When a program last did something, which is now for one that starts or waits for an answer.
+    pub async fn last_stir(&self) -> Option<Instant> {
+        let mut last = None;
+        for program in self.all() {
+            let is_starting = program.tend() && !program.is_ready().await;
+            if is_starting || program.activity.has_requests_in_flight() {
+                return Some(Instant::now());
+            }
+            last = last.max(program.activity.last_progress());
+        }
+        last
     }
 
     pub fn crashes(&self) -> Vec<Problem> {

@@ -85,10 +85,7 @@ impl Masks {
         }
     }
 
-    pub(in crate::transcript) fn with_fields_masked<'a>(
-        &self,
-        object: &'a Value,
-    ) -> Cow<'a, Value> {
+    pub fn with_fields_masked<'a>(&self, object: &'a Value) -> Cow<'a, Value> {
         let mut masked = Cow::Borrowed(object);
         for path in self.masked_paths(object) {
             let value = path.get(object).map(text_of).unwrap_or_default();

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use ring::digest::{SHA256, digest};
 
-use crate::model::Minor;
+use super::Minor;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Shard {
@@ -17,7 +17,12 @@ impl Shard {
     /// It goes by the name and the version alone, so adding a scenario moves no other.
     pub fn has(self, scenario: &str, minor: Option<Minor>) -> bool {
         let version = minor.map(|minor| minor.to_string()).unwrap_or_default();
-        let hash = digest(&SHA256, format!("{scenario}@{version}").as_bytes());
+        self.has_key(&format!("{scenario}@{version}"))
+    }
+
+    /// Each key is in exactly one of the shards.
+    pub fn has_key(self, key: &str) -> bool {
+        let hash = digest(&SHA256, key.as_bytes());
         let start = hash.as_ref().first_chunk().copied().unwrap_or_default();
         u32::from_be_bytes(start) % self.count + 1 == self.index
     }

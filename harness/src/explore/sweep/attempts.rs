@@ -1,0 +1,263 @@
+//! Tries each point, several at once, and again until its result is plain.
+
+use std::{collections::VecDeque, time::Duration};
+
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use tokio::time::Instant;
+
+use super::{
+    baseline::Reference,
+    bench::{Played, Stop},
+    course::Course,
+    points::{Aim, Point},
+    room::{Benches, Seat},
+    trial::{Attempt, Failure, Trial},
+};
+use crate::{cluster::ClusterError, model::Usage, steps::PassEnd};
+
+/// A failure must show twice in so many runs.
+const MAX_ATTEMPTS: usize = 3;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SweepProgress {
+    pub decided: usize,
+    pub total: usize,
+    /// How many points have failed at least once.
+    pub suspects: usize,
+    pub left: Duration,
+}
+
+/// A point, and its runs so far.
+pub(super) struct Case {
+    pub point: Point,
+    pub attempts: Vec<Attempt>,
+    pub duration: Duration,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Verdict {
+    Recovered,
+    NotReached,
+    Confirmed(Failure),
+    Unconfirmed(Failure),
+}
+
+#[derive(Default)]
+pub(super) struct Tried {
+    pub cases: Vec<Case>,
+    pub usage: Usage,
+    /// The end of the first run that failed, for its programs' logs.
+    pub first_suspect: Option<PassEnd>,
+}
+
+impl Case {
+    pub fn new(point: Point) -> Self {
+        Self {
+            point,
+            attempts: Vec::new(),
+            duration: Duration::ZERO,
+        }
+    }
+
+    fn failures(&self) -> Vec<&Failure> {
+        let attempts = self.attempts.iter();
+        attempts
+            .filter_map(|attempt| match attempt {
+                Attempt::Failed(failure) => Some(failure),
+                Attempt::Recovered | Attempt::NotReached => None,
+            })
+            .collect()
+    }
+
+    /// `None` if it needs another run.
+    pub fn verdict(&self) -> Option<Verdict> {
+        let runs = self.attempts.len();
+        match self.failures()[..] {
+            [first, second, ..] => Some(Verdict::Confirmed(in_common(first, second))),
+            [only] => (runs >= MAX_ATTEMPTS).then(|| Verdict::Unconfirmed(only.clone())),
+            [] if self.attempts.contains(&Attempt::Recovered) => Some(Verdict::Recovered),
+            // A request that some runs did without is likely to be missing again.
+            [] => (runs > usize::from(self.point.is_steady)).then_some(Verdict::NotReached),
+        }
+    }
+}
+
+/// What both show, which leaves out what is chance. If that is nothing, the replay's.
+fn in_common(first: &Failure, second: &Failure) -> Failure {
+    let mut common = second.clone();
+    common
+        .difference
+        .retain(|line| first.difference.contains(line));
+    common
+        .aftermath
+        .retain(|line| first.aftermath.contains(line));
+    if common.difference.is_empty() {
+        second.clone()
+    } else {
+        common
+    }
+}
+
+type Finished = (usize, Duration, Result<Played<Attempt>, ClusterError>);
+
+fn attempt<'a>(
+    seat: Seat<'a>,
+    course: &'a Course<'a>,
+    reference: &'a Reference,
+    index: usize,
+    point: Point,
+) -> BoxFuture<'a, Finished> {
+    async move {
+        let began = Instant::now();
+        let played = seat
+            .play(
+                course,
+                &Trial {
+                    reference,
+                    point: &point,
+                },
+                &|_| (),
+            )
+            .await;
+        (index, began.elapsed(), played)
+    }
+    .boxed()
+}
+
+pub(super) async fn try_all<'a>(
+    course: &'a Course<'a>,
+    benches: &'a Benches<'a>,
+    reference: &'a Reference,
+    points: Vec<Point>,
+    report: &(dyn Fn(SweepProgress) + Sync),
+) -> Result<Tried, Stop> {
+    let began = Instant::now();
+    let mut tried = Tried {
+        cases: points.into_iter().map(Case::new).collect(),
+        ..Tried::default()
+    };
+    let mut due: VecDeque<usize> = (0..tried.cases.len()).collect();
+    let mut running = FuturesUnordered::new();
+    let mut next_seat = benches.take().boxed();
+    let mut stop = None;
+    loop {
+        let (index, duration, played) = tokio::select! {
+            seat = &mut next_seat, if !due.is_empty() => {
+                next_seat = benches.take().boxed();
+                let index = due.pop_front().unwrap_or_default();
+                running.push(attempt(seat, course, reference, index, tried.cases[index].point.clone()));
+                continue;
+            }
+            Some(finished) = running.next() => finished,
+            else => break,
+        };
+        let added = played
+            .map_err(Stop::from)
+            .and_then(|played| tried.add(index, duration, played));
+        match added {
+            Ok(more) if stop.is_none() => {
+                // Replays go first, since they are likely to take all the patience.
+                more.into_iter().for_each(|index| due.push_front(index));
+                report(tried.progress(began.elapsed(), course));
+            }
+            Ok(_) => {}
+            // The other runs go on to their end, which alone shuts their clusters down in order.
+            Err(error) => {
+                stop.get_or_insert(error);
+                due.clear();
+                next_seat = std::future::pending().boxed();
+            }
+        }
+    }
+    stop.map_or(Ok(tried), Err)
+}
+
+impl Tried {
+    /// Gives the cases that now need a run.
+    fn add(
+        &mut self,
+        index: usize,
+        duration: Duration,
+        played: Played<Attempt>,
+    ) -> Result<Vec<usize>, Stop> {
+        let attempt = played.output.map_err(Stop::in_later_run)?;
+        tracing::info!(took = ?duration, ?attempt, "tried {}", self.cases[index].point.name);
+        self.usage.merge(played.usage);
+        let mut due = Vec::new();
+        if let Attempt::Failed(failure) = &attempt
+            && self.first_suspect.is_none()
+        {
+            self.first_suspect = Some(played.end);
+            due.push(self.cases.len());
+            self.cases
+                .push(Case::new(Point::new(failure.step, Aim::Linger)));
+        }
+        let case = &mut self.cases[index];
+        case.attempts.push(attempt);
+        case.duration += duration;
+        due.extend(case.verdict().is_none().then_some(index));
+        Ok(due)
+    }
+
+    fn progress(&self, elapsed: Duration, course: &Course<'_>) -> SweepProgress {
+        let count =
+            |is_meant: fn(&Case) -> bool| self.cases.iter().filter(|it| is_meant(it)).count();
+        let total = self.cases.len();
+        let decided = count(|case| case.verdict().is_some());
+        let suspects = count(|case| !case.failures().is_empty());
+        let mut left = elapsed.mul_f64((total - decided) as f64 / decided.max(1) as f64);
+        if suspects > 0 && decided < total && course.has_programs() {
+            left = left.max(course.sweep.options.patience());
+        }
+        SweepProgress {
+            decided,
+            total,
+            suspects,
+            left,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::{Attempt::*, *};
+
+    fn failure(lines: &[&str]) -> Failure {
+        Failure {
+            difference: lines.iter().map(|it| (*it).to_owned()).collect(),
+            ..Failure::default()
+        }
+    }
+
+    #[rstest]
+    #[case::untried(vec![], None)]
+    #[case::recovered(vec![Recovered], Some(Verdict::Recovered))]
+    #[case::missed_once(vec![NotReached], None)]
+    #[case::missed_twice(vec![NotReached, NotReached], Some(Verdict::NotReached))]
+    #[case::a_suspect(vec![Failed(failure(&["a"]))], None)]
+    #[case::a_replay_that_passes_clears_nothing(vec![Failed(failure(&["a"])), Recovered], None)]
+    #[case::never_again(
+        vec![Failed(failure(&["a"])), Recovered, NotReached],
+        Some(Verdict::Unconfirmed(failure(&["a"])))
+    )]
+    #[case::what_both_show(
+        vec![Failed(failure(&["a", "b"])), Recovered, Failed(failure(&["b", "c"]))],
+        Some(Verdict::Confirmed(failure(&["b"])))
+    )]
+    #[case::another_way_each_time(
+        vec![Failed(failure(&["a"])), Failed(failure(&["b"]))],
+        Some(Verdict::Confirmed(failure(&["b"])))
+    )]
+    fn a_failure_counts_once_it_shows_twice(
+        #[case] attempts: Vec<Attempt>,
+        #[case] verdict: Option<Verdict>,
+    ) {
+        let case = Case {
+            attempts,
+            ..Case::new(Point::new(0, Aim::Linger))
+        };
+        assert_eq!(case.verdict(), verdict);
+    }
+}

@@ -1,0 +1,231 @@
+//! `sweep`: learns from runs without a fault, tries each point, and groups what did not recover.
+
+mod attempts;
+mod baseline;
+mod bench;
+mod course;
+mod expected;
+mod findings;
+mod history;
+mod points;
+mod room;
+mod run;
+mod state;
+mod trial;
+
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+
+pub(crate) use self::{attempts::SweepProgress, room::Room};
+use self::{
+    baseline::{Baseline, BaselineRun, Reference},
+    bench::{Played, Stop},
+    course::Course,
+    points::Point,
+    room::Benches,
+};
+use super::{
+    StepEvent,
+    passes::{Passes, conclude},
+    scope::Scope,
+    sequence::Halt,
+};
+use crate::{
+    record::{Extent, Finding, PointResult, StepBody, SweepRecord},
+    scenario::{Problem, Step, verbs::Sweep},
+};
+
+const REFERENCE_RUNS: usize = 3;
+
+struct Sweeping<'s, 'a> {
+    passes: &'s mut Passes<'a>,
+    course: &'s Course<'a>,
+    benches: &'s Benches<'a>,
+    record: SweepRecord,
+}
+
+pub(super) async fn play<'a>(
+    passes: &mut Passes<'a>,
+    step: &'a Step,
+    sweep: &'a Sweep,
+    scope: Scope<'a>,
+) -> (StepBody, Result<(), Halt>) {
+    let course = Course::new(passes, step, sweep, scope);
+    passes.prefix.forget_checkpoints();
+    let is_used = std::mem::replace(&mut passes.are_testbeds_used, true);
+    let benches = Benches::new(passes.runner, sweep, passes.lease.take(), is_used);
+    let record = SweepRecord {
+        step: step.span,
+        arms: passes.arms.clone(),
+        program: sweep.options.program.clone(),
+        faults: sweep.options.faults(),
+        is_one_shard: course.shard.is_some(),
+        ..SweepRecord::default()
+    };
+    let mut sweeping = Sweeping {
+        passes,
+        course: &course,
+        benches: &benches,
+        record,
+    };
+    let swept = sweeping.sweep().await;
+    let record = sweeping.record;
+    let returned = benches.give_back(passes.lease).await;
+
+    let result = match swept.and(returned.map_err(Stop::from)) {
+        Ok(()) => {
+            passes.unmet.extend(findings::judge(step, &record));
+            Ok(())
+        }
+        Err(Stop::Unmet(problems)) => {
+            passes.unmet.extend(problems);
+            Err(Halt::Failed)
+        }
+        Err(Stop::Environment(error)) => Err(Halt::Environment(error)),
+    };
+    (StepBody::Sweep(Box::new(record)), result)
+}
+
+impl Sweeping<'_, '_> {
+    async fn sweep(&mut self) -> Result<(), Stop> {
+        let runs = self.run_without_faults().await?;
+        let reference = match runs.and_then(|runs| Reference::learn(self.course, runs)) {
+            Ok(reference) => Arc::new(reference),
+            Err(difference) => {
+                // No point can be judged, so this cannot be ignored.
+                let finding = Finding {
+                    difference,
+                    points: Vec::new(),
+                    needs_no_fault: true,
+                    ignored_because: None,
+                };
+                self.record.findings.push(finding);
+                return Ok(());
+            }
+        };
+        self.record.compared = reference.compared();
+        self.record.noise = reference.noise();
+        let (chosen, left_out) = self.choose(points::of(&reference, &self.record.faults))?;
+
+        let Self {
+            course, benches, ..
+        } = *self;
+        let listener = self.passes.listener;
+        let report = |progress| listener(StepEvent::Swept(course.step, progress));
+        let tried = attempts::try_all(course, benches, &reference, chosen, &report).await?;
+        self.record.usage.merge(tried.usage);
+        if let Some(end) = tried.first_suspect
+            && self.passes.unmet.is_empty()
+        {
+            self.passes.secrets.extend(end.noise.secrets());
+            self.passes.programs = end.logs;
+        }
+        findings::enter(&mut self.record, tried.cases, &course.sweep.options.ignore);
+        if self.record.is_one_shard || self.record.extent != Some(Extent::Complete) {
+            self.record.idle_ignores.clear();
+        }
+        self.record.points.extend(
+            left_out
+                .iter()
+                .map(|point| point.record(PointResult::NotSampled)),
+        );
+        Ok(())
+    }
+
+    /// The inner error is what is wrong even without a fault.
+    async fn run_without_faults(&mut self) -> Result<Result<Vec<BaselineRun>, Vec<String>>, Stop> {
+        let Self {
+            course, benches, ..
+        } = *self;
+        // Alone, so that what is wrong with the scenario is said once and plainly.
+        let seat = benches.take().await;
+        let Played {
+            output,
+            prefix,
+            mut end,
+            usage,
+        } = seat.play(course, &Baseline, self.passes.listener).await?;
+        self.passes.prefix.adopt(prefix);
+        self.passes.secrets.extend(end.noise.secrets());
+        if self.passes.unmet.is_empty() {
+            self.passes.programs = std::mem::take(&mut end.logs);
+        }
+        self.record.usage.merge(usage);
+        let first = match output? {
+            Ok(first) => first,
+            Err(difference) => return Ok(Err(difference)),
+        };
+        let mut unmet = Vec::new();
+        conclude(&mut unmet, end, &course.masks);
+        if !unmet.is_empty() {
+            return Err(Stop::Unmet(unmet));
+        }
+
+        let mut runs = vec![Ok(first)];
+        for played in
+            try_join_all((2..=REFERENCE_RUNS).map(|number| run_again(course, benches, number)))
+                .await?
+        {
+            self.record.usage.merge(played.usage);
+            runs.push(played.output.map_err(Stop::in_later_run)?);
+        }
+        Ok(runs.into_iter().collect())
+    }
+
+    /// The points to try, and those that the sample leaves out.
+    fn choose(&mut self, mut points: Vec<Point>) -> Result<(Vec<Point>, Vec<Point>), Problem> {
+        let Course {
+            step, sweep, shard, ..
+        } = self.course;
+        let options = &sweep.options;
+        if let Some(name) = &options.only {
+            let Some(index) = points.iter().position(|point| point.name == *name) else {
+                let problem = Problem::at(
+                    step.span,
+                    format!("the runs without a fault gave no point `{name}`"),
+                );
+                return Err(
+                    problem.help("if the program no longer makes that request, remove `only`")
+                );
+            };
+            self.record.extent = Some(Extent::One(name.clone()));
+            return Ok((vec![points.swap_remove(index)], Vec::new()));
+        }
+        if points.is_empty() {
+            let problem = Problem::at(step.span, "this sweep has no point to try");
+            return Err(problem.help(
+                "during these steps, and on this cluster, no request gave these faults an occasion",
+            ));
+        }
+        let mut unused = self.record.faults.clone();
+        unused.retain(|fault| points.iter().all(|point| point.fault != Some(*fault)));
+        self.record.without_points = unused;
+
+        let (budget, seed) = (options.max_points(), options.seed());
+        let (mut chosen, mut left_out) = points::sample(points, budget, seed);
+        self.record.extent = Some(if left_out.is_empty() {
+            Extent::Complete
+        } else {
+            Extent::Sampled { budget, seed }
+        });
+        if let Some(shard) = shard {
+            chosen.retain(|point| shard.has_key(&point.name));
+            left_out.retain(|point| shard.has_key(&point.name));
+        }
+        Ok((chosen, left_out))
+    }
+}
+
+async fn run_again(
+    course: &Course<'_>,
+    benches: &Benches<'_>,
+    number: usize,
+) -> Result<Played<Result<BaselineRun, Vec<String>>>, Stop> {
+    let mut seat = benches.take().await;
+    // Or what the steps before the sweep make up at random would look the same in every run.
+    if number == REFERENCE_RUNS {
+        seat.forget_checkpoint();
+    }
+    Ok(seat.play(course, &Baseline, &|_| ()).await?)
+}

@@ -1,0 +1,220 @@
+//! One run of a sweep while it goes on: its steps, its silences and its state.
+
+use std::{collections::BTreeSet, convert::Infallible, sync::Mutex, time::Duration};
+
+use tokio::time::{Instant, sleep};
+
+use super::{
+    bench::Stop,
+    course::Course,
+    history::{History, LookError, Stored},
+    room::Turn,
+    state::State,
+};
+use crate::{
+    explore::sequence::Sequence,
+    proxy::tap::{Sabotage, Tap},
+    scenario::{Problem, verbs::USUAL_SILENCE},
+    support::Locked,
+    transcript::Masks,
+};
+
+pub(super) const TICK: Duration = Duration::from_millis(25);
+/// A little more than a usual `quiet` takes, so that only a longer wait gives the core away.
+const IDLE_AFTER: Duration = Duration::from_millis(1300);
+/// How long a program that is at work when the patience ends has to finish that.
+const GRACE: Duration = Duration::from_secs(20);
+
+pub(super) struct Run<'a> {
+    pub course: &'a Course<'a>,
+    pub sequence: Sequence<'a>,
+    pub tap: &'a Tap,
+    history: History<'a>,
+    turn: &'a Turn,
+    /// Whether anything acts by itself. If not, there is nothing to wait for.
+    pub is_lively: bool,
+    /// When a step last began to act.
+    last_act: Mutex<Instant>,
+    /// How many exits there were before the sweep's steps.
+    earlier_exits: usize,
+}
+
+/// The end of some wait.
+#[derive(Clone, Copy)]
+pub(super) struct Patience {
+    since: Instant,
+    length: Duration,
+}
+
+impl<'a> Run<'a> {
+    /// It waits for what the steps before the sweep have set going, which is no part of the run.
+    pub async fn begin(
+        course: &'a Course<'a>,
+        sequence: Sequence<'a>,
+        tap: &'a Tap,
+        turn: &'a Turn,
+    ) -> Result<Self, Stop> {
+        let testbed = &sequence.pass.testbeds[course.scope.cluster];
+        let mut run = Self {
+            course,
+            sequence,
+            tap,
+            history: History::begin(&testbed.cluster).await?,
+            turn,
+            is_lively: course.has_programs() || testbed.has_controller_manager(),
+            last_act: Mutex::new(Instant::now()),
+            earlier_exits: 0,
+        };
+        // One that is never quiet shows as that at the first check.
+        run.until_silent(USUAL_SILENCE).await;
+        run.history.begin_anew().await?;
+        run.earlier_exits = sequence.pass.unasked_exits().len();
+        Ok(run)
+    }
+
+    pub async fn begin_stretch(&self, step: usize, sabotage: Option<&Sabotage>) {
+        self.turn.take().await;
+        self.note_act();
+        self.tap.begin_step(step, sabotage);
+    }
+
+    pub fn note_act(&self) {
+        *self.last_act.locked() = Instant::now();
+    }
+
+    /// How long nothing has happened.
+    async fn silence(&self) -> Duration {
+        let now = Instant::now();
+        let of_programs = self.sequence.pass.last_stir().await;
+        let stirs = [
+            of_programs,
+            self.history.last_change(),
+            Some(*self.last_act.locked()),
+        ];
+        now.saturating_duration_since(stirs.into_iter().flatten().max().unwrap_or(now))
+    }
+
+    /// Whether nothing has happened for so long, and the harm is as long over.
+    pub async fn is_silent_for(&self, length: Duration) -> bool {
+        let is_harm_over = self
+            .tap
+            .harm_ends()
+            .is_none_or(|end| end.elapsed() >= length);
+        !self.is_lively || (self.silence().await >= length && is_harm_over)
+    }
+
+    /// Says whether it got there before the patience ended.
+    pub async fn until_silent(&self, length: Duration) -> bool {
+        let patience = self.patience_after(length);
+        while !self.is_silent_for(length).await {
+            if self.is_over(patience).await {
+                return false;
+            }
+            sleep(TICK).await;
+        }
+        true
+    }
+
+    /// It begins after `needed`, which is what the wait takes without a fault.
+    pub fn patience_after(&self, needed: Duration) -> Patience {
+        Patience {
+            since: Instant::now() + needed,
+            length: self.course.sweep.options.patience(),
+        }
+    }
+
+    /// It counts from the end of the harm, and does not end in the middle of a program's work.
+    pub async fn is_over(&self, patience: Patience) -> bool {
+        let since = patience
+            .since
+            .max(self.tap.harm_ends().unwrap_or(patience.since));
+        let end = since + patience.length;
+        let now = Instant::now();
+        !self.is_lively
+            || now >= end + GRACE
+            || (now >= end && self.silence().await >= USUAL_SILENCE)
+    }
+
+    /// What goes on beside the steps: it starts a killed program again, ends the dropping of events
+    /// once there are no more, and gives the core away during a wait.
+    pub async fn attend(&self) -> Infallible {
+        loop {
+            sleep(TICK).await;
+            let silence = self.silence().await;
+            if silence >= USUAL_SILENCE && self.tap.is_dropping() {
+                self.tap.stop_dropping();
+            }
+            let is_held_up = self
+                .tap
+                .harm_ends()
+                .is_some_and(|end| end > Instant::now() + IDLE_AFTER);
+            if is_held_up || (self.is_lively && silence >= IDLE_AFTER) {
+                self.turn.give_up();
+            }
+        }
+    }
+
+    pub fn last_change(&self) -> Option<Instant> {
+        self.history.last_change()
+    }
+
+    /// The inner error is the server's refusal, which may be the program's doing.
+    pub async fn look(&self, kinds: &BTreeSet<Stored>) -> Result<Result<State, String>, Stop> {
+        match self.history.look(kinds).await {
+            Ok(state) => {
+                for life in &state.lives {
+                    self.sequence.pass.noise.learn_from(&life.object);
+                }
+                Ok(Ok(state))
+            }
+            Err(LookError::Api(error)) => Err(error.into()),
+            Err(error @ LookError::Refused { .. }) => {
+                Ok(Err(self.masks().output(&error.to_string())))
+            }
+            Err(error @ LookError::Undecodable(_)) => {
+                Err(Problem::at(self.course.step.span, error.to_string()).into())
+            }
+        }
+    }
+
+    pub fn masks(&self) -> Masks {
+        self.course.masks.knowing(&self.sequence.pass.known_noise())
+    }
+
+    /// A line for each way in which a program has exited by itself.
+    pub fn exits(&self) -> Vec<String> {
+        let exits = self
+            .sequence
+            .pass
+            .unasked_exits()
+            .into_iter()
+            .skip(self.earlier_exits);
+        let lines =
+            exits.map(|(name, status)| format!("`{name}` exits by itself, with status {status}"));
+        Vec::from_iter(BTreeSet::from_iter(lines))
+    }
+
+    /// What keeps it from going quiet.
+    pub async fn unrest(&self) -> Result<Vec<String>, Stop> {
+        let before = self.look(&BTreeSet::new()).await?.unwrap_or_default();
+        sleep(self.course.sweep.options.hold()).await;
+        let after = self.look(&BTreeSet::new()).await?.unwrap_or_default();
+        // By kind, since the names may be new ones each time.
+        let written = after
+            .lives
+            .iter()
+            .filter(|life| life.was_written_after(before.revision));
+        let kinds = BTreeSet::from_iter(written.map(|life| crate::proxy::tap::kind_of(&life.key)));
+        let mut lines = Vec::from_iter(
+            kinds
+                .iter()
+                .map(|kind| format!("it does not go quiet: {kind} keep changing")),
+        );
+        if lines.is_empty() {
+            lines.push(
+                "it does not go quiet: a program keeps asking, or does not get ready".to_owned(),
+            );
+        }
+        Ok(lines)
+    }
+}

@@ -1,0 +1,305 @@
+//! One run with a fault: it must come back to the reference wherever that was taken.
+
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use super::{
+    baseline::Reference,
+    bench::{Play, Stop},
+    expected::Shortfall,
+    points::{Aim, Point},
+    run::{Run, TICK},
+    state::State,
+};
+use crate::{
+    explore::sequence::{Halt, Progress},
+    model::ObjectKey,
+    proxy::tap::TapMode,
+    record::outcomes_of,
+    scenario::{
+        Step, TimeSpan,
+        verbs::{Action, Signal, USUAL_SILENCE, Wait},
+    },
+    support::shortened,
+};
+
+const MAX_MESSAGE_BYTES: usize = 400;
+/// A `wait` is cut into pieces, so that it is the patience that ends it.
+const WAIT_PIECE: Duration = Duration::from_secs(1);
+const PAUSE_BETWEEN_TRIES: Duration = Duration::from_millis(500);
+
+pub(super) struct Trial<'a> {
+    pub reference: &'a Reference,
+    pub point: &'a Point,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Attempt {
+    Recovered,
+    NotReached,
+    Failed(Failure),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Failure {
+    /// The index of the step at or after which it showed.
+    pub step: usize,
+    pub difference: Vec<String>,
+    /// For a step that failed, the state in which that leaves things. It sets no finding apart.
+    pub aftermath: Vec<String>,
+}
+
+impl Failure {
+    fn at(step: usize, difference: Vec<String>) -> Self {
+        Self {
+            step,
+            difference,
+            aftermath: Vec::new(),
+        }
+    }
+}
+
+impl Play for Trial<'_> {
+    type Output = Attempt;
+
+    fn tap_mode(&self) -> TapMode {
+        TapMode::Sabotage(self.reference.naming.clone())
+    }
+
+    async fn play(&self, run: &Run<'_>) -> Result<Attempt, Stop> {
+        let result = self.go_through(run).await?;
+        Ok(match result {
+            _ if !self.is_reached(run) => Attempt::NotReached,
+            Ok(()) => Attempt::Recovered,
+            Err(failure) => Attempt::Failed(failure),
+        })
+    }
+}
+
+impl Trial<'_> {
+    fn is_reached(&self, run: &Run<'_>) -> bool {
+        self.point.aim == Aim::Linger || run.tap.is_reached()
+    }
+
+    async fn go_through(&self, run: &Run<'_>) -> Result<Result<(), Failure>, Stop> {
+        let legs = &run.course.legs;
+        let mut since = 0;
+        for (index, leg) in legs.iter().enumerate() {
+            if leg.begins_stretch {
+                if index > self.point.step && !self.is_reached(run) {
+                    return Ok(Ok(()));
+                }
+                let sabotage = match &self.point.aim {
+                    Aim::Sabotage(sabotage) if index == self.point.step => Some(sabotage),
+                    _ => None,
+                };
+                run.begin_stretch(index, sabotage).await;
+            }
+            let title = format!("step {} ({})", index + 1, leg.step.action.verb());
+            let needed = self.reference.duration_of(index);
+            if let Err(difference) = perform(run, leg.step, &title, needed).await? {
+                let aftermath = self.aftermath(run, index, since).await?;
+                return Ok(Err(Failure {
+                    step: index,
+                    difference,
+                    aftermath,
+                }));
+            }
+            if let Some(silence) = leg.check {
+                match self.check(run, index, silence, since).await? {
+                    Ok(state) => since = state.revision,
+                    Err(difference) => return Ok(Err(Failure::at(index, difference))),
+                }
+            }
+        }
+        run.tap.end_steps();
+        for (index, step) in run.course.sweep.then.iter().enumerate() {
+            let title = format!("step {} of `then` ({})", index + 1, step.action.verb());
+            if let Err(difference) = perform(run, step, &title, Duration::ZERO).await? {
+                return Ok(Err(Failure::at(legs.len() - 1, difference)));
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    /// Waits for the reference's state. The faults that come after a step come here.
+    async fn check(
+        &self,
+        run: &Run<'_>,
+        step: usize,
+        silence: Duration,
+        since: i64,
+    ) -> Result<Result<State, Vec<String>>, Stop> {
+        let state = match self.until_recovered(run, step, silence, since).await? {
+            Ok(state) if step == self.point.step => state,
+            other => return Ok(other),
+        };
+        match &self.point.aim {
+            Aim::Sabotage(_) => return Ok(Ok(state)),
+            Aim::TimeTravel(object, earlier) => self.travel(run, &state, object, *earlier),
+            Aim::Linger => sleep(run.course.sweep.options.patience()).await,
+        }
+        self.until_recovered(run, step, silence, since).await
+    }
+
+    fn travel(&self, run: &Run<'_>, state: &State, object: &ObjectKey, earlier: usize) {
+        let deletions = state.undone_deletions(object, &self.reference.naming);
+        let name = run
+            .course
+            .sweep
+            .options
+            .program
+            .as_deref()
+            .unwrap_or_default();
+        if let Some(deletion) = deletions.get(earlier)
+            && let Some((_, program)) = run.sequence.pass.running_program(name)
+        {
+            program.restart_after_kill();
+            program.signal(Signal::Kill);
+            run.tap.rewind_to(deletion - 1);
+        }
+    }
+
+    async fn until_recovered(
+        &self,
+        run: &Run<'_>,
+        step: usize,
+        silence: Duration,
+        since: i64,
+    ) -> Result<Result<State, Vec<String>>, Stop> {
+        let patience = run.patience_after(silence);
+        let mut compared = None;
+        loop {
+            let exits = run.exits();
+            if !exits.is_empty() {
+                return Ok(Err(exits));
+            }
+            let is_over = run.is_over(patience).await;
+            let last_change = Some(run.last_change());
+            if run.is_silent_for(silence).await && (is_over || compared != last_change) {
+                let (
+                    state,
+                    Shortfall {
+                        mut differences,
+                        losses,
+                    },
+                ) = self.compare(run, step, since).await?;
+                // A refusal may end without any change.
+                compared = last_change.filter(|_| state.is_some());
+                match state {
+                    Some(state) if differences.is_empty() && losses.is_empty() => {
+                        return Ok(Ok(state));
+                    }
+                    _ if is_over || differences.is_empty() => {
+                        differences.extend(losses);
+                        return Ok(Err(differences));
+                    }
+                    _ => {}
+                }
+            } else if is_over && !run.is_silent_for(USUAL_SILENCE.min(silence)).await {
+                return Ok(Err(run.unrest().await?));
+            }
+            sleep(TICK).await;
+        }
+    }
+
+    /// There is no state if the server refuses to give it.
+    async fn compare(
+        &self,
+        run: &Run<'_>,
+        step: usize,
+        since: i64,
+    ) -> Result<(Option<State>, Shortfall), Stop> {
+        let state = match run.look(&self.reference.kinds).await? {
+            Ok(state) => state,
+            Err(refusal) => {
+                return Ok((
+                    None,
+                    Shortfall {
+                        differences: vec![refusal],
+                        ..Shortfall::default()
+                    },
+                ));
+            }
+        };
+        let masks = run.masks();
+        let matching = self.reference.matching(&run.course.masks);
+        let shortfall =
+            self.reference.expected[&step]
+                .compare((&state, since), &matching, &|text| masks.text(text));
+        Ok((Some(state), shortfall))
+    }
+
+    /// How the state differs from the next reference, if no other step acts before that.
+    async fn aftermath(
+        &self,
+        run: &Run<'_>,
+        failed: usize,
+        since: i64,
+    ) -> Result<Vec<String>, Stop> {
+        for (index, leg) in run.course.legs.iter().enumerate().skip(failed) {
+            if index > failed && leg.begins_stretch {
+                break;
+            }
+            if leg.check.is_some() {
+                return Ok(self.compare(run, index, since).await?.1.differences);
+            }
+        }
+        Ok(Vec::new())
+    }
+}
+
+/// A step that fails is run again, as a pipeline would: once, and for as long as something may yet
+/// change and there is patience.
+async fn perform(
+    run: &Run<'_>,
+    step: &Step,
+    title: &str,
+    needed: Duration,
+) -> Result<Result<(), Vec<String>>, Stop> {
+    let mut scope = run.course.scope;
+    if matches!(&step.action, Action::Wait(wait) if matches!(**wait, Wait::Until(_) | Wait::Selected(_)))
+        && run.is_lively
+    {
+        scope.timeout = Some(TimeSpan(WAIT_PIECE));
+    }
+    let patience = run.patience_after(needed);
+    let mut is_first = true;
+    loop {
+        let mut progress = Progress::default();
+        let result = run
+            .sequence
+            .run(std::slice::from_ref(step), scope, &mut progress)
+            .await;
+        let has_succeeded =
+            result.is_ok() && outcomes_of(&progress.steps).iter().all(|it| it.succeeded());
+        // What these expect, such as a number of writes, is about a run that nothing disturbs.
+        let is_excused = match step.action {
+            Action::Quiet(_) => result.is_ok(),
+            _ => has_succeeded && step.action.is_client() && !is_first,
+        };
+        let exits = run.exits();
+        match result {
+            Err(Halt::Environment(error)) => return Err(error.into()),
+            _ if !exits.is_empty() => return Ok(Err(exits)),
+            Ok(()) if is_excused || progress.unmet.is_empty() => return Ok(Ok(())),
+            _ if is_first => is_first = false,
+            _ if run.is_over(patience).await => {
+                let problem = progress
+                    .unmet
+                    .first()
+                    .map_or("a background program has failed", |it| it.message());
+                let lines = problem
+                    .lines()
+                    .filter(|line| *line != "expected the step to succeed");
+                let message = run.masks().output(&Vec::from_iter(lines).join("; "));
+                return Ok(Err(vec![format!(
+                    "{title} keeps failing: {}",
+                    shortened(message.trim(), MAX_MESSAGE_BYTES)
+                )]));
+            }
+            _ => sleep(PAUSE_BETWEEN_TRIES).await,
+        }
+    }
+}

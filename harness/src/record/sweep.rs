@@ -1,0 +1,112 @@
+//! A sweep: its points, and what it found at them.
+
+use std::{fmt, time::Duration};
+
+use crate::{
+    model::Usage,
+    scenario::{Span, verbs::FaultKind},
+};
+
+#[derive(Debug, Default)]
+pub(crate) struct SweepRecord {
+    pub step: Span,
+    /// The arms that lead to it.
+    pub arms: Vec<String>,
+    pub program: Option<String>,
+    pub faults: Vec<FaultKind>,
+    /// `None` if it was stopped before it got to its points.
+    pub extent: Option<Extent>,
+    /// Whether it has only one shard's part of those.
+    pub is_one_shard: bool,
+    /// The objects that the runs without a fault changed and kept.
+    pub compared: Vec<String>,
+    /// The fields in which those runs differ, and which are therefore not compared.
+    pub noise: Vec<String>,
+    /// The faults for which the runs gave no occasion.
+    pub without_points: Vec<FaultKind>,
+    pub points: Vec<PointRecord>,
+    pub findings: Vec<Finding>,
+    /// The entries under `ignore` that covered nothing.
+    pub idle_ignores: Vec<Span>,
+    /// Of all its runs.
+    pub usage: Usage,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Extent {
+    Complete,
+    Sampled {
+        budget: usize,
+        seed: u64,
+    },
+    /// The point under `only`.
+    One(String),
+}
+
+#[derive(Debug)]
+pub(crate) struct PointRecord {
+    pub name: String,
+    /// `None` for a run without one.
+    pub fault: Option<FaultKind>,
+    pub result: PointResult,
+    /// Of all its runs together.
+    pub duration: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum PointResult {
+    Recovered,
+    /// With its index among the findings.
+    Finding(usize),
+    /// It did not recover once, with this difference, and no replay showed that again.
+    Unconfirmed(Vec<String>),
+    NotReached,
+    NotSampled,
+}
+
+/// The points that ended with the same difference from the runs without a fault.
+#[derive(Debug)]
+pub(crate) struct Finding {
+    /// Its lines are masked already, since only their own run knew its noise.
+    pub difference: Vec<String>,
+    /// By name, in the order in which the requests came.
+    pub points: Vec<String>,
+    /// Whether a run without any fault shows it too.
+    pub needs_no_fault: bool,
+    pub ignored_because: Option<String>,
+}
+
+impl SweepRecord {
+    /// It is named after the program, or else after the scenario.
+    pub fn role(&self, scenario: &str) -> serde_json::Value {
+        self.usage.role(self.program.as_deref().unwrap_or(scenario))
+    }
+
+    /// Those that are not ignored.
+    pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings
+            .iter()
+            .filter(|it| it.ignored_because.is_none())
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MAX_LINES: usize = 6;
+        let mut list = |heading: &str, lines: &[String]| {
+            write!(f, "{heading}")?;
+            for line in lines.iter().take(MAX_LINES) {
+                write!(f, "\n  {line}")?;
+            }
+            match lines.len().saturating_sub(MAX_LINES) {
+                0 => Ok(()),
+                more => write!(f, "\n  and {more} more"),
+            }
+        };
+        if self.points.is_empty() {
+            return list("without any fault:", &self.difference);
+        }
+        list("after any one of:", &self.points)?;
+        list("\nit ends like this:", &self.difference)
+    }
+}
