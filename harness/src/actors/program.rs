@@ -142,8 +142,12 @@ impl Launch {
             fs::create_dir_all(&folder)?;
             fs::write(folder.join("tls.crt"), certificate.pem())?;
             write_private(&folder.join("tls.key"), &certificate.key_pem())?;
+            let paths = [
+                ("SKEWER_CERT_DIR", folder),
+                ("KUBECONFIG", own.join("kubeconfig")),
+            ];
             self.provided
-                .push(("SKEWER_CERT_DIR", folder.to_string_lossy().into()));
+                .extend(paths.map(|(name, path)| (name, path.to_string_lossy().into())));
         }
         let expand = |text: &String| {
             let replace = |text: String, (name, value): &(&str, String)| {

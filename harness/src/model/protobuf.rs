@@ -6,6 +6,10 @@ use bytes::Bytes;
 use prost::Message;
 use serde_json::{Value, json};
 
+use super::Json;
+
+const MAGIC: &[u8] = b"k8s\0";
+
 #[derive(Message)]
 struct Envelope {
     #[prost(message, optional, tag = "1")]
@@ -39,10 +43,28 @@ struct ObjectMeta {
 
 #[derive(Message)]
 struct Status {
+    #[prost(string, tag = "2")]
+    status: String,
     #[prost(string, tag = "3")]
     message: String,
     #[prost(string, tag = "4")]
     reason: String,
+    #[prost(int32, tag = "6")]
+    code: i32,
+}
+
+#[derive(Message)]
+struct WatchEvent {
+    #[prost(string, tag = "1")]
+    r#type: String,
+    #[prost(message, optional, tag = "2")]
+    object: Option<RawExtension>,
+}
+
+#[derive(Message)]
+struct RawExtension {
+    #[prost(bytes = "vec", tag = "1")]
+    raw: Vec<u8>,
 }
 
 #[derive(Message)]
@@ -83,7 +105,7 @@ fn open_as<T: Message + Default>(kind: &str, bytes: &[u8]) -> Option<T> {
 }
 
 fn open(bytes: &[u8]) -> Option<(TypeMeta, Bytes)> {
-    let envelope = Envelope::decode(bytes.strip_prefix(b"k8s\0")?).ok()?;
+    let envelope = Envelope::decode(bytes.strip_prefix(MAGIC)?).ok()?;
     Some((envelope.type_meta?, envelope.raw))
 }
 
@@ -99,8 +121,34 @@ pub(crate) fn stub(bytes: &[u8]) -> Option<Value> {
 }
 
 pub(crate) fn status(bytes: &[u8]) -> Option<Value> {
-    let Status { message, reason } = open_as("Status", bytes)?;
+    let Status {
+        message, reason, ..
+    } = open_as("Status", bytes)?;
     Some(json!({"kind": "Status", "message": message, "reason": reason}))
+}
+
+/// The watch event that carries this Status.
+pub(crate) fn error_event(status: &Value) -> Vec<u8> {
+    let text = |key: &str| status[key].text().to_owned();
+    let fields = Status {
+        status: text("status"),
+        message: text("message"),
+        reason: text("reason"),
+        code: status["code"].as_i64().unwrap_or_default() as i32,
+    };
+    let envelope = Envelope {
+        type_meta: Some(TypeMeta {
+            api_version: text("apiVersion"),
+            kind: text("kind"),
+        }),
+        raw: fields.encode_to_vec().into(),
+    };
+    let raw = [MAGIC, &envelope.encode_to_vec()].concat();
+    let event = WatchEvent {
+        r#type: "ERROR".to_owned(),
+        object: Some(RawExtension { raw }),
+    };
+    event.encode_to_vec()
 }
 
 pub(super) fn secret_values(bytes: &[u8]) -> Option<Vec<Vec<u8>>> {

@@ -1,6 +1,11 @@
-//! Where the events of a watch end, however the stream is cut into chunks.
+//! How a watch's events are laid out: where each ends, however the stream is cut into chunks.
 
-use minicbor::Decoder;
+use std::convert::Infallible;
+
+use minicbor::{Decoder, Encoder, encode};
+use serde_json::{Value, json};
+
+use crate::model::{Json, protobuf};
 
 const LENGTH_BYTES: usize = 4;
 
@@ -40,6 +45,41 @@ impl Framing {
             Self::Lengths { length, bytes_left } => by_lengths(length, bytes_left, chunk),
             Self::Items(unfinished) => by_items(unfinished, chunk),
         }
+    }
+
+    /// The last event of a watch that fails with this Status.
+    pub fn error_event(&self, status: &Value) -> Vec<u8> {
+        let event = json!({"type": "ERROR", "object": status});
+        match self {
+            Self::Lines => format!("{event}\n").into_bytes(),
+            Self::Lengths { .. } => {
+                let event = protobuf::error_event(status);
+                [&(event.len() as u32).to_be_bytes(), &event[..]].concat()
+            }
+            Self::Items(_) => {
+                let mut encoder = Encoder::new(Vec::new());
+                // Writing to memory cannot fail.
+                write_cbor(&mut encoder, &event).ok();
+                encoder.into_writer()
+            }
+        }
+    }
+}
+
+/// Only maps, texts and whole numbers.
+fn write_cbor(
+    encoder: &mut Encoder<Vec<u8>>,
+    value: &Value,
+) -> Result<(), encode::Error<Infallible>> {
+    if let Some(entries) = value.as_object() {
+        encoder.map(entries.len() as u64)?;
+        return entries
+            .iter()
+            .try_for_each(|(key, value)| write_cbor(encoder.str(key)?, value));
+    }
+    match value.as_u64() {
+        Some(number) => encoder.u64(number)?.ok(),
+        None => encoder.str(value.text())?.ok(),
     }
 }
 

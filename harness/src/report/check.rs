@@ -14,6 +14,7 @@ use super::{
 use crate::{
     check::{Finding, NotChecked, Report, Severity},
     scenario::{FORMAT, Problem},
+    support::counted,
     support::shortened,
 };
 
@@ -117,13 +118,6 @@ fn listed(items: &BTreeSet<impl ToString>) -> String {
     match items.len() - shown.len() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
-    }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    match count {
-        1 => format!("1 {noun}"),
-        _ => format!("{count} {noun}s"),
     }
 }
 

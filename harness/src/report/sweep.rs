@@ -8,6 +8,7 @@ use crate::{
     model::Json,
     record::{Extent, Finding, PointRecord, PointResult, SweepRecord},
     suite::{Job, JobReport, Status},
+    support::counted,
 };
 
 const MAX_LISTED: usize = 8;
@@ -44,9 +45,9 @@ fn is_partial(sweep: &SweepRecord) -> bool {
 pub(super) fn headline(job: &Job, sweep: &SweepRecord) -> String {
     let partial = if is_partial(sweep) { "PARTIAL, " } else { "" };
     let mut text = format!(
-        "{}: {partial}{} points",
+        "{}: {partial}{}",
         title(job, sweep),
-        sweep.points.len()
+        counted(sweep.points.len(), "point")
     );
     for (key, words) in WORDS {
         let count = sweep

@@ -17,6 +17,7 @@ use crate::{
     scenario::{Problem, Step},
     suite::{Event, Failure, Job, JobReport, Status},
     support::Locked,
+    support::counted,
     tools::FetchEvent,
 };
 
@@ -168,8 +169,9 @@ impl Terminal {
         } = progress;
         let left = humantime::format_duration(Duration::from_secs(left.as_secs()));
         let text = format!(
-            "{}: {decided} of {total} points, {suspects} suspect, about {left} left",
-            describe(job, step)
+            "{job}, {}: {decided} of {total} points, {}, about {left} left",
+            job.scenario.position_of(step.span),
+            counted(suspects, "suspect")
         );
         if !self.bars.is_hidden() {
             if let Some(bar) = self.active.locked().get(&job.to_string()) {

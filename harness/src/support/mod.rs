@@ -20,5 +20,5 @@ pub(crate) use self::{
     scratch::Scratch,
     supervised::{Group, Supervised},
     sync::{Flag, Locked, Poll},
-    text::{pattern, shortened},
+    text::{counted, pattern, shortened},
 };

@@ -17,3 +17,11 @@ pub(crate) fn shortened(text: &str, max_bytes: usize) -> String {
     }
     format!("{}…", &text[..text.floor_char_boundary(max_bytes)])
 }
+
+/// Such as `1 point` or `2 points`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    match count {
+        1 => format!("1 {noun}"),
+        _ => format!("{count} {noun}s"),
+    }
+}

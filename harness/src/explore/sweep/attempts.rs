@@ -138,12 +138,12 @@ pub(super) async fn try_all<'a>(
     };
     let mut due: VecDeque<usize> = (0..tried.cases.len()).collect();
     let mut running = FuturesUnordered::new();
-    let mut next_seat = benches.take().boxed();
+    let mut next_seat = benches.take(due.len()).boxed();
     let mut stop = None;
     loop {
         let (index, duration, played) = tokio::select! {
             seat = &mut next_seat, if !due.is_empty() => {
-                next_seat = benches.take().boxed();
+                next_seat = benches.take(due.len()).boxed();
                 let index = due.pop_front().unwrap_or_default();
                 running.push(attempt(seat, course, reference, index, tried.cases[index].point.clone()));
                 continue;
@@ -153,7 +153,7 @@ pub(super) async fn try_all<'a>(
         };
         let added = played
             .map_err(Stop::from)
-            .and_then(|played| tried.add(index, duration, played));
+            .and_then(|played| tried.add(course, index, duration, played));
         match added {
             Ok(more) if stop.is_none() => {
                 // Replays go first, since they are likely to take all the patience.
@@ -176,6 +176,7 @@ impl Tried {
     /// Gives the cases that now need a run.
     fn add(
         &mut self,
+        course: &Course<'_>,
         index: usize,
         duration: Duration,
         played: Played<Attempt>,
@@ -188,9 +189,11 @@ impl Tried {
             && self.first_suspect.is_none()
         {
             self.first_suspect = Some(played.end);
-            due.push(self.cases.len());
-            self.cases
-                .push(Case::new(Point::new(failure.step, Aim::Linger)));
+            if course.is_lively {
+                due.push(self.cases.len());
+                self.cases
+                    .push(Case::new(Point::new(failure.step, Aim::Linger)));
+            }
         }
         let case = &mut self.cases[index];
         case.attempts.push(attempt);
@@ -206,7 +209,7 @@ impl Tried {
         let decided = count(|case| case.verdict().is_some());
         let suspects = count(|case| !case.failures().is_empty());
         let mut left = elapsed.mul_f64((total - decided) as f64 / decided.max(1) as f64);
-        if suspects > 0 && decided < total && course.has_programs() {
+        if suspects > 0 && decided < total && course.is_lively {
             left = left.max(course.sweep.options.patience());
         }
         SweepProgress {

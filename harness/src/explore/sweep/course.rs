@@ -24,6 +24,8 @@ pub(super) struct Course<'a> {
     /// How many of those a checkpoint can stand for.
     pub in_etcd: usize,
     pub reads_log: bool,
+    /// Whether anything acts by itself. If not, there is nothing to wait for.
+    pub is_lively: bool,
     pub shard: Option<Shard>,
     /// One for each of the sweep's own steps.
     pub legs: Vec<Leg<'a>>,
@@ -51,6 +53,10 @@ fn only_looks(step: &Step) -> bool {
             | Action::Stored(_)
             | Action::Logs(_)
     )
+}
+
+fn leaves_a_program(step: &Step) -> bool {
+    matches!(step.action, Action::Start(_)) || step.action.runs_in_background()
 }
 
 fn legs(sweep: &Sweep) -> Vec<Leg<'_>> {
@@ -87,7 +93,11 @@ impl<'a> Course<'a> {
         let is_saved = |(step, _): &&(&Step, _)| {
             !reads_log && !runner.is_fresh && is_all_in_etcd(std::slice::from_ref(step))
         };
+        let all = prefix.iter().map(|(step, _)| *step).chain([step]);
+        let has_programs = all.flat_map(Step::flatten).any(leaves_a_program);
         Self {
+            is_lively: has_programs
+                || passes.lease.testbeds()[scope.cluster].has_controller_manager(),
             runner,
             scenario,
             masks: passes.masks.clone(),
@@ -100,14 +110,6 @@ impl<'a> Course<'a> {
             shard: runner.shard.filter(|_| scenario.is_split_by_points()),
             legs: legs(sweep),
         }
-    }
-
-    /// Whether some step leaves a program running.
-    pub fn has_programs(&self) -> bool {
-        let steps = self.prefix.iter().map(|(step, _)| *step).chain([self.step]);
-        let mut steps = steps.flat_map(Step::flatten);
-        steps
-            .any(|step| matches!(step.action, Action::Start(_)) || step.action.runs_in_background())
     }
 }
 

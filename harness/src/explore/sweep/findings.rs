@@ -15,6 +15,7 @@ use crate::{
         Problem, Step,
         verbs::{Accepted, Sweep},
     },
+    support::counted,
 };
 
 fn covers(entry: &Accepted, point: &Point, failure: &Failure) -> bool {
@@ -89,7 +90,11 @@ pub(super) fn judge(step: &Step, record: &SweepRecord) -> Vec<Problem> {
     let Some(wanted) = Sweep::wanted_findings(&step.expect).filter(|it| *it != found.len()) else {
         return Vec::new();
     };
-    let mut message = format!("expected {wanted} findings, got {}", found.len());
+    let mut message = format!(
+        "expected {}, got {}",
+        counted(wanted, "finding"),
+        found.len()
+    );
     for (index, finding) in found.iter().enumerate() {
         message += &format!("\n\n{}. {finding}", index + 1);
     }

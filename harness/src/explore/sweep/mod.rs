@@ -139,7 +139,7 @@ impl Sweeping<'_, '_> {
             course, benches, ..
         } = *self;
         // Alone, so that what is wrong with the scenario is said once and plainly.
-        let seat = benches.take().await;
+        let seat = benches.take(1).await;
         let Played {
             output,
             prefix,
@@ -222,7 +222,7 @@ async fn run_again(
     benches: &Benches<'_>,
     number: usize,
 ) -> Result<Played<Result<BaselineRun, Vec<String>>>, Stop> {
-    let mut seat = benches.take().await;
+    let mut seat = benches.take(1).await;
     // Or what the steps before the sweep make up at random would look the same in every run.
     if number == REFERENCE_RUNS {
         seat.forget_checkpoint();

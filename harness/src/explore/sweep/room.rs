@@ -28,6 +28,9 @@ const MAX_RUNS_PER_CORE: usize = 12;
 /// A boot costs more than waiting this long for a bench to come free.
 const WAIT_FOR_SPARE: Duration = Duration::from_secs(2);
 
+/// Unless there are this many runs to come for each bench.
+const RUNS_WORTH_A_BOOT: usize = 8;
+
 /// What all the sweeps of a runner share.
 pub(crate) struct Room {
     cores: usize,
@@ -110,14 +113,15 @@ impl<'a> Benches<'a> {
         }
     }
 
-    pub async fn take(&self) -> Seat<'_> {
+    /// `due` is how many runs wait for a seat.
+    pub async fn take(&self, due: usize) -> Seat<'_> {
         let turn = Turn {
             turns: self.room.turns.clone(),
             permit: Mutex::default(),
         };
         loop {
             turn.take().await;
-            if self.count() >= self.room.cores {
+            if self.count() >= self.room.cores && due < RUNS_WORTH_A_BOOT * self.count() {
                 timeout(WAIT_FOR_SPARE, self.until_one_is_spare())
                     .await
                     .ok();

@@ -20,8 +20,8 @@ use crate::{
 };
 
 pub(super) const TICK: Duration = Duration::from_millis(25);
-/// A little more than a usual `quiet` takes, so that only a longer wait gives the core away.
-const IDLE_AFTER: Duration = Duration::from_millis(1300);
+/// A run that has been silent for this long gives its core away.
+const IDLE_AFTER: Duration = Duration::from_millis(400);
 /// How long a program that is at work when the patience ends has to finish that.
 const GRACE: Duration = Duration::from_secs(20);
 
@@ -31,8 +31,7 @@ pub(super) struct Run<'a> {
     pub tap: &'a Tap,
     history: History<'a>,
     turn: &'a Turn,
-    /// Whether anything acts by itself. If not, there is nothing to wait for.
-    pub is_lively: bool,
+
     /// When a step last began to act.
     last_act: Mutex<Instant>,
     /// How many exits there were before the sweep's steps.
@@ -61,7 +60,7 @@ impl<'a> Run<'a> {
             tap,
             history: History::begin(&testbed.cluster).await?,
             turn,
-            is_lively: course.has_programs() || testbed.has_controller_manager(),
+
             last_act: Mutex::new(Instant::now()),
             earlier_exits: 0,
         };
@@ -74,12 +73,8 @@ impl<'a> Run<'a> {
 
     pub async fn begin_stretch(&self, step: usize, sabotage: Option<&Sabotage>) {
         self.turn.take().await;
-        self.note_act();
-        self.tap.begin_step(step, sabotage);
-    }
-
-    pub fn note_act(&self) {
         *self.last_act.locked() = Instant::now();
+        self.tap.begin_step(step, sabotage);
     }
 
     /// How long nothing has happened.
@@ -100,7 +95,7 @@ impl<'a> Run<'a> {
             .tap
             .harm_ends()
             .is_none_or(|end| end.elapsed() >= length);
-        !self.is_lively || (self.silence().await >= length && is_harm_over)
+        !self.course.is_lively || (self.silence().await >= length && is_harm_over)
     }
 
     /// Says whether it got there before the patience ended.
@@ -130,7 +125,7 @@ impl<'a> Run<'a> {
             .max(self.tap.harm_ends().unwrap_or(patience.since));
         let end = since + patience.length;
         let now = Instant::now();
-        !self.is_lively
+        !self.course.is_lively
             || now >= end + GRACE
             || (now >= end && self.silence().await >= USUAL_SILENCE)
     }
@@ -148,7 +143,7 @@ impl<'a> Run<'a> {
                 .tap
                 .harm_ends()
                 .is_some_and(|end| end > Instant::now() + IDLE_AFTER);
-            if is_held_up || (self.is_lively && silence >= IDLE_AFTER) {
+            if is_held_up || (self.course.is_lively && silence >= IDLE_AFTER) {
                 self.turn.give_up();
             }
         }

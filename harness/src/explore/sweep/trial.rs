@@ -260,7 +260,7 @@ async fn perform(
 ) -> Result<Result<(), Vec<String>>, Stop> {
     let mut scope = run.course.scope;
     if matches!(&step.action, Action::Wait(wait) if matches!(**wait, Wait::Until(_) | Wait::Selected(_)))
-        && run.is_lively
+        && run.course.is_lively
     {
         scope.timeout = Some(TimeSpan(WAIT_PIECE));
     }

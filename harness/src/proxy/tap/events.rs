@@ -4,15 +4,15 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use bytes::Bytes;
 use futures::stream;
-use http::{Request, Response, header};
+use http::{Response, StatusCode, header};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Sight, Tap, preview::set_query};
+use super::{Sight, Tap};
 use crate::{
     proxy::framing::Framing,
-    support::serve::{Body, HangUp},
+    support::serve::{Body, HangUp, status_object, whole},
 };
 
 #[derive(Clone)]
@@ -28,7 +28,6 @@ pub(super) enum Flow {
 pub(super) struct TappedWatch {
     tap: Arc<Tap>,
     kind: String,
-    request: Request<Bytes>,
     events: Body,
     framing: Framing,
     /// An event that has begun to pass is let through.
@@ -36,19 +35,13 @@ pub(super) struct TappedWatch {
 }
 
 impl TappedWatch {
-    pub fn wrap(
-        tap: Arc<Tap>,
-        kind: String,
-        request: Request<Bytes>,
-        response: Response<Body>,
-    ) -> Response<Body> {
+    pub fn wrap(tap: Arc<Tap>, kind: String, response: Response<Body>) -> Response<Body> {
         let content_type = response.headers().get(header::CONTENT_TYPE);
         let framing = Framing::of(content_type.map_or(b"", |it| it.as_bytes()));
         response.map(|events| {
             let watch = Self {
                 tap,
                 kind,
-                request,
                 events,
                 framing,
                 is_inside_event: false,
@@ -71,7 +64,7 @@ impl TappedWatch {
             }
             if !self.is_inside_event {
                 if !self.may_pass().await {
-                    self.expire().await?;
+                    self.events = self.expiry();
                     continue;
                 }
                 self.tap.note(Sight::Event(self.kind.clone()));
@@ -103,17 +96,9 @@ impl TappedWatch {
         }
     }
 
-    /// Goes on with a watch from long ago, so that the 410 is the server's own, in the client's
-    /// encoding.
-    async fn expire(&mut self) -> Result<(), HangUp> {
-        let mut request = self.request.clone();
-        let long_ago = [
-            ("resourceVersion", Some("1")),
-            ("resourceVersionMatch", None),
-            ("sendInitialEvents", None),
-        ];
-        set_query(&mut request, &long_ago);
-        self.events = self.tap.upstream.stream(request).await?.into_body();
-        Ok(())
+    /// The server cannot be made to say this: its cache may reach back to its first revision.
+    fn expiry(&self) -> Body {
+        let status = status_object(StatusCode::GONE, None, "too old resource version");
+        whole(self.framing.error_event(&status))
     }
 }

@@ -99,8 +99,7 @@ pub(super) struct Passage {
     /// Where it is among the sights.
     sight: Option<usize>,
     awaits_conflict: bool,
-    /// The request, if it is for a watch.
-    watch: Option<Request<Bytes>>,
+    is_tapped_watch: bool,
 }
 
 impl Asked {
@@ -229,7 +228,6 @@ impl Tap {
         let mut state = self.state.locked();
         Tapped {
             sights: std::mem::take(&mut state.sights),
-
             takes_stale_lists: state.takes_stale_lists,
         }
     }
@@ -268,13 +266,13 @@ impl Tap {
             call: call.clone(),
             sight: None,
             awaits_conflict: false,
-            watch: None,
+            is_tapped_watch: false,
         };
         if let Some(call) = &call {
             self.state.locked().usage.add_call(call);
             match call.verb {
                 _ if call.object.is_chatter() => return passage,
-                ApiVerb::Watch => passage.watch = Some(request.clone()),
+                ApiVerb::Watch => passage.is_tapped_watch = true,
                 ApiVerb::List => self.on_list(call, request),
                 _ => {}
             }
@@ -350,9 +348,9 @@ impl Tap {
                 state.usage.add_warning(warning);
             }
         }
-        Ok(match (passage.watch, passage.call) {
-            (Some(request), Some(call)) if code == StatusCode::OK => {
-                TappedWatch::wrap(self, kind_of(&call.object), request, response)
+        Ok(match passage.call {
+            Some(call) if passage.is_tapped_watch && code == StatusCode::OK => {
+                TappedWatch::wrap(self, kind_of(&call.object), response)
             }
             _ => response,
         })
