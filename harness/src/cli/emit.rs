@@ -38,11 +38,13 @@ impl Emitter<'_> {
     fn write_sweep(&mut self, job: &Job, sweep: &SweepRecord) -> Result<(), Stop> {
         let scenario = &job.scenario;
         let name = scenario.name();
-        self.write(
-            &format!("{name}-role"),
-            ".yaml",
-            &yaml::write(&sweep.role(name)),
-        )?;
+        let caveat = if sweep.is_whole() {
+            ""
+        } else {
+            "# Not every point was tried, so this may lack what an error path needs.\n"
+        };
+        let role = yaml::write(&sweep.role(name));
+        self.write(&format!("{name}-role"), ".yaml", &format!("{caveat}{role}"))?;
 
         let [home, own] = [&scenario.files.folder.join("."), self.folder].map(fs::canonicalize);
         let (home, own) = (
@@ -50,8 +52,10 @@ impl Emitter<'_> {
             own.map_err(Stop::environment)?,
         );
         let way_home = pathdiff::diff_paths(&home, own).unwrap_or(home).join(".");
-        for finding in sweep.open_findings().filter(|it| !it.needs_no_fault) {
-            let point = finding.points.first().map_or("", String::as_str);
+        for finding in sweep.open_findings() {
+            let Some(point) = sweep.cause_of(finding) else {
+                continue;
+            };
             let Some(text) = scenario.narrowed(&sweep.arms, point, way_home.components().as_path())
             else {
                 self.terminal.note(format!(

@@ -29,7 +29,7 @@ impl Usage {
     }
 
     pub fn add_warning(&mut self, warning: String) {
-        if warning.contains("deprecated") {
+        if warning.to_lowercase().contains("deprecat") {
             self.deprecated.insert(warning);
         }
     }

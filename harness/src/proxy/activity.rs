@@ -28,6 +28,7 @@ pub(crate) struct Activity(Arc<Mutex<Account>>);
 struct Account {
     in_flight: usize,
     is_watching: bool,
+    leadership: Leadership,
     last_progress: Option<Instant>,
     /// The requests since the last report, with their answers.
     seen: BTreeSet<(String, Option<StatusCode>)>,
@@ -37,6 +38,16 @@ struct Account {
     met: Vec<Once<(Arc<Fault>, String)>>,
     /// The requests whose last answer was a refusal.
     refusals: BTreeMap<String, Once<Refusal>>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub(crate) enum Leadership {
+    #[default]
+    NeverHad,
+    /// It renews this Lease.
+    Held(ObjectKey),
+    /// It was started again, and does nothing until its old Lease runs out.
+    Lost(ObjectKey),
 }
 
 /// A program retries at its own pace, so only the first report has this.
@@ -144,6 +155,15 @@ impl Activity {
             .as_ref()
             .is_some_and(|it| it.verb == ApiVerb::Watch);
         account.is_watching |= is_watch && code == Some(StatusCode::OK);
+        if let (Some(call), Some(StatusCode::OK)) = (&exchange.call, code)
+            && call.object.resource == "leases"
+            && call.is_write()
+        {
+            if !matches!(account.leadership, Leadership::Held(_)) {
+                account.last_progress = Some(Instant::now());
+            }
+            account.leadership = Leadership::Held(call.object.clone());
+        }
         // A program that asks something new is at work, though it has yet to change anything.
         if !is_chatter(exchange) && account.seen.insert((request.clone(), code)) {
             account.last_progress = Some(Instant::now());
@@ -221,12 +241,19 @@ impl Activity {
     pub fn note_restart(&self) {
         let mut account = self.0.locked();
         account.is_watching = false;
+        if let Leadership::Held(lease) = &account.leadership {
+            account.leadership = Leadership::Lost(lease.clone());
+        }
         account.seen.clear();
         account.last_progress = Some(Instant::now());
     }
 
     pub fn is_watching(&self) -> bool {
         self.0.locked().is_watching
+    }
+
+    pub fn leadership(&self) -> Leadership {
+        self.0.locked().leadership.clone()
     }
 
     pub fn has_requests_in_flight(&self) -> bool {

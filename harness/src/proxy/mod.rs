@@ -23,7 +23,7 @@ pub(crate) mod tap;
 mod upstream;
 
 pub(crate) use self::{
-    activity::{Activity, Changed, Refusal},
+    activity::{Activity, Changed, Leadership, Refusal},
     caller::{Caller, Hold, Identity, Origin, Permit, death_by},
     exchange::{Exchange, Write},
     journal::{Follower, Journal},

@@ -48,6 +48,8 @@ pub(crate) struct PointRecord {
     pub name: String,
     /// `None` for a run without one.
     pub fault: Option<FaultKind>,
+    /// Whether every run without a fault had it.
+    pub is_steady: bool,
     pub result: PointResult,
     /// Of all its runs together.
     pub duration: Duration,
@@ -71,7 +73,7 @@ pub(crate) struct Finding {
     pub difference: Vec<String>,
     /// By name, in the order in which the requests came.
     pub points: Vec<String>,
-    /// Whether a run without any fault shows it too.
+    /// Whether it comes of the steps alone, given time.
     pub needs_no_fault: bool,
     pub ignored_because: Option<String>,
 }
@@ -80,6 +82,25 @@ impl SweepRecord {
     /// It is named after the program, or else after the scenario.
     pub fn role(&self, scenario: &str) -> serde_json::Value {
         self.usage.role(self.program.as_deref().unwrap_or(scenario))
+    }
+
+    /// The first point of the finding at which a replay can aim.
+    pub fn cause_of<'a>(&self, finding: &'a Finding) -> Option<&'a String> {
+        let has_fault = |name: &&String| {
+            self.points
+                .iter()
+                .any(|it| it.name == **name && it.fault.is_some())
+        };
+        finding
+            .points
+            .iter()
+            .find(has_fault)
+            .filter(|_| !finding.needs_no_fault)
+    }
+
+    /// Whether it has tried every point, so that no path of the program is known to be left out.
+    pub fn is_whole(&self) -> bool {
+        self.extent == Some(Extent::Complete) && !self.is_one_shard
     }
 
     /// Those that are not ignored.

@@ -1,11 +1,19 @@
 //! What the steps of a scenario say about a program, wherever they stand.
 
+use std::collections::BTreeSet;
+
 use super::{
-    Scenario,
+    Scenario, Step,
     context::PROGRAM,
     source::Problem,
     verbs::{Action, Sweep, Wait},
 };
+
+impl Step {
+    pub(crate) fn waits_for_exit_of(&self, program: &str) -> bool {
+        matches!(&self.action, Action::Wait(wait) if matches!(&**wait, Wait::Exit(name) if name == program))
+    }
+}
 
 impl Scenario {
     /// A fault or a route may name a program before it starts, so these names are checked last.
@@ -45,10 +53,18 @@ impl Scenario {
     }
 
     pub(crate) fn waits_for_exit_of(&self, program: &str) -> bool {
-        self.all_steps().any(|step| match &step.action {
-            Action::Wait(wait) => matches!(&**wait, Wait::Exit(name) if name == program),
-            _ => false,
-        })
+        self.all_steps().any(|step| step.waits_for_exit_of(program))
+    }
+
+    /// Two passes whose programs listen on the same one cannot run at once.
+    pub(crate) fn fixed_ports(&self) -> BTreeSet<u16> {
+        let ports = self.all_steps().filter_map(|step| match &step.action {
+            Action::Route(route) => route.port,
+            Action::AdmissionWebhook(webhook) => webhook.port,
+            Action::ConversionWebhook(webhook) => webhook.port,
+            _ => None,
+        });
+        ports.map(u16::from).collect()
     }
 
     pub(crate) fn rotates_token_of(&self, program: &str) -> bool {

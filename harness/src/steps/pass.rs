@@ -15,7 +15,6 @@ use super::{
     Arrangement,
     background::{Background, Unjudged},
     fault::Faults,
-    route,
     started::Roster,
 };
 use crate::{
@@ -103,7 +102,7 @@ impl<'a> Pass<'a> {
             background: Background::default(),
             roster: Roster::default(),
             arranged: Mutex::default(),
-            _fixed_ports: PortTurns::wait_for(route::fixed_ports(scenario)).await,
+            _fixed_ports: PortTurns::wait_for(scenario.fixed_ports()).await,
             noise,
             tools,
             faults: Faults::default(),
@@ -131,6 +130,11 @@ impl<'a> Pass<'a> {
     /// See [`Roster::unasked_exits`].
     pub fn unasked_exits(&self) -> Vec<(String, i32)> {
         self.roster.unasked_exits()
+    }
+
+    /// See [`Roster::is_any_in_election`].
+    pub fn is_any_in_election(&self) -> bool {
+        self.roster.is_any_in_election()
     }
 
     /// See [`Roster::last_stir`]. It also starts programs again.

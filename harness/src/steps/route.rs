@@ -16,7 +16,7 @@ use crate::{
     model::ObjectKey,
     record::{Detail, Outcome},
     scenario::{
-        Scenario, Span,
+        Span,
         verbs::{self, Action},
     },
     support::{Locked, Poll},
@@ -132,15 +132,4 @@ pub(super) fn addresses_of(pass: &Pass<'_>, program: &str) -> io::Result<Vec<Soc
         .into_iter()
         .map(|port| address_of(pass, program, port))
         .collect()
-}
-
-/// Two scenarios whose programs listen on the same one cannot run at once.
-pub(super) fn fixed_ports(scenario: &Scenario) -> BTreeSet<u16> {
-    let ports = scenario.all_steps().filter_map(|step| match &step.action {
-        Action::Route(route) => route.port,
-        Action::AdmissionWebhook(webhook) => webhook.port,
-        Action::ConversionWebhook(webhook) => webhook.port,
-        _ => None,
-    });
-    ports.map(u16::from).collect()
 }

@@ -31,6 +31,7 @@ impl JobReport {
     pub fn sweeps(&self) -> impl Iterator<Item = &SweepRecord> {
         self.record.iter().flat_map(RunRecord::sweeps)
     }
+
     pub fn new(job: Job, status: Status) -> Self {
         Self {
             job,

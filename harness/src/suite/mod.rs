@@ -5,7 +5,6 @@ mod events;
 mod held;
 mod job;
 mod logs;
-
 mod verdict;
 
 use std::{

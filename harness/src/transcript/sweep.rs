@@ -10,13 +10,10 @@ use crate::{
 };
 
 pub(super) fn entry(sweep: &SweepRecord, masks: &Masks) -> Entry {
-    let names = |faults: &[FaultKind]| Vec::from_iter(faults.iter().map(FaultKind::to_string));
+    let faults = Vec::from_iter(sweep.faults.iter().map(FaultKind::to_string));
     let subject = sweep.program.as_deref().unwrap_or("the clients");
     let mut entry = Entry::new();
-    entry.show(
-        "do",
-        format!("sweep {subject} with {}", names(&sweep.faults).join(", ")),
-    );
+    entry.show("do", format!("sweep {subject} with {}", faults.join(", ")));
     match &sweep.extent {
         Some(Extent::Complete) => entry.show("points", "all"),
         Some(Extent::Sampled { budget, seed }) => {
@@ -28,7 +25,7 @@ pub(super) fn entry(sweep: &SweepRecord, masks: &Masks) -> Entry {
         Some(Extent::One(point)) => entry.show("points", format!("only {point}")),
         None => entry.show("points", "none were tried"),
     }
-    entry.show_any("noPointsFor", names(&sweep.without_points));
+
     entry.show_any(
         "compared",
         Vec::from_iter(sweep.compared.iter().map(|it| masks.text(it))),

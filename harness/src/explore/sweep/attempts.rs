@@ -1,22 +1,28 @@
 //! Tries each point, several at once, and again until its result is plain.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
 
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use tokio::time::Instant;
 
 use super::{
-    baseline::Reference,
     bench::{Played, Stop},
     course::Course,
     points::{Aim, Point},
+    reference::Reference,
     room::{Benches, Seat},
     trial::{Attempt, Failure, Trial},
 };
 use crate::{cluster::ClusterError, model::Usage, steps::PassEnd};
 
-/// A failure must show twice in so many runs.
-const MAX_ATTEMPTS: usize = 3;
+/// A failure must show twice in so many runs that reach its point.
+const MAX_REACHED: usize = 3;
+/// For a point that is seldom reached.
+const MAX_RUNS: usize = 8;
+const SEEN_ONCE: &str = "(this was seen once, and no replay reached the point)";
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SweepProgress {
@@ -64,7 +70,7 @@ impl Case {
         attempts
             .filter_map(|attempt| match attempt {
                 Attempt::Failed(failure) => Some(failure),
-                Attempt::Recovered | Attempt::NotReached => None,
+                Attempt::Recovered | Attempt::NotReached | Attempt::Astray(_) => None,
             })
             .collect()
     }
@@ -72,14 +78,46 @@ impl Case {
     /// `None` if it needs another run.
     pub fn verdict(&self) -> Option<Verdict> {
         let runs = self.attempts.len();
+        let count = |wanted: Attempt| self.attempts.iter().filter(|it| **it == wanted).count();
+        let reached = self.failures().len() + count(Attempt::Recovered);
         match self.failures()[..] {
             [first, second, ..] => Some(Verdict::Confirmed(in_common(first, second))),
-            [only] => (runs >= MAX_ATTEMPTS).then(|| Verdict::Unconfirmed(only.clone())),
+            [only] if self.point.aim == Aim::Chance => Some(Verdict::Unconfirmed(only.clone())),
+            [_] if reached < MAX_REACHED && runs < MAX_RUNS => None,
+            // Nothing speaks against it.
+            [only] if reached == 1 => {
+                let mut failure = only.clone();
+                failure.aftermath.push(SEEN_ONCE.to_owned());
+                Some(Verdict::Confirmed(failure))
+            }
+            [only] => Some(Verdict::Unconfirmed(only.clone())),
             [] if self.attempts.contains(&Attempt::Recovered) => Some(Verdict::Recovered),
             // A request that some runs did without is likely to be missing again.
-            [] => (runs > usize::from(self.point.is_steady)).then_some(Verdict::NotReached),
+            [] if count(Attempt::NotReached) > usize::from(self.point.is_steady) => {
+                Some(Verdict::NotReached)
+            }
+            [] => (runs > MAX_REACHED).then_some(Verdict::NotReached),
         }
     }
+}
+
+/// A case for each way in which runs have failed without a fault. `odd_runs` were meant for the
+/// reference, and need no second sighting.
+pub(super) fn by_chance(odd_runs: &[Failure], cases: &[Case]) -> Vec<Case> {
+    let strays = cases
+        .iter()
+        .flat_map(|case| &case.attempts)
+        .filter_map(|attempt| match attempt {
+            Attempt::Astray(failure) => Some(failure),
+            _ => None,
+        });
+    let mut ways = BTreeMap::new();
+    for failure in odd_runs.iter().chain(odd_runs).chain(strays) {
+        let new = || Case::new(Point::new(failure.step, Aim::Chance));
+        let case = ways.entry(&failure.difference).or_insert_with(new);
+        case.attempts.push(Attempt::Failed(failure.clone()));
+    }
+    ways.into_values().collect()
 }
 
 /// What both show, which leaves out what is chance. If that is nothing, the replay's.
@@ -181,7 +219,16 @@ impl Tried {
         duration: Duration,
         played: Played<Attempt>,
     ) -> Result<Vec<usize>, Stop> {
-        let attempt = played.output.map_err(Stop::in_later_run)?;
+        let mut attempt = played.output.map_err(Stop::in_later_run)?;
+        if attempt == Attempt::Recovered && !played.end.crashes.is_empty() {
+            let masks = course.masks.knowing(&played.end.noise.so_far());
+            let crashes = played
+                .end
+                .crashes
+                .iter()
+                .map(|it| masks.output(it.message()));
+            attempt = Attempt::Failed(Failure::at(course.legs.len() - 1, crashes.collect()));
+        }
         tracing::info!(took = ?duration, ?attempt, "tried {}", self.cases[index].point.name);
         self.usage.merge(played.usage);
         let mut due = Vec::new();
@@ -241,8 +288,13 @@ mod tests {
     #[case::missed_twice(vec![NotReached, NotReached], Some(Verdict::NotReached))]
     #[case::a_suspect(vec![Failed(failure(&["a"]))], None)]
     #[case::a_replay_that_passes_clears_nothing(vec![Failed(failure(&["a"])), Recovered], None)]
+    #[case::a_miss_is_no_replay(vec![Failed(failure(&["a"])), Recovered, NotReached], None)]
+    #[case::no_replay_reaches_it(
+        [vec![Failed(failure(&["a"]))], vec![NotReached; 7]].concat(),
+        Some(Verdict::Confirmed(Failure { aftermath: vec![SEEN_ONCE.into()], ..failure(&["a"]) }))
+    )]
     #[case::never_again(
-        vec![Failed(failure(&["a"])), Recovered, NotReached],
+        vec![Failed(failure(&["a"])), Recovered, NotReached, Recovered],
         Some(Verdict::Unconfirmed(failure(&["a"])))
     )]
     #[case::what_both_show(
@@ -262,5 +314,25 @@ mod tests {
             ..Case::new(Point::new(0, Aim::Linger))
         };
         assert_eq!(case.verdict(), verdict);
+    }
+
+    #[test]
+    fn a_failure_before_the_fault_is_put_down_to_chance() {
+        let case = Case {
+            attempts: ["twice", "once", "twice"]
+                .map(|it| Astray(failure(&[it])))
+                .to_vec(),
+            ..Case::new(Point::new(0, Aim::Linger))
+        };
+        assert_eq!(case.verdict(), None);
+        let cases = by_chance(&[failure(&["in the reference"])], &[case]);
+        assert_eq!(
+            Vec::from_iter(cases.iter().filter_map(Case::verdict)),
+            [
+                Verdict::Confirmed(failure(&["in the reference"])),
+                Verdict::Unconfirmed(failure(&["once"])),
+                Verdict::Confirmed(failure(&["twice"])),
+            ]
+        );
     }
 }

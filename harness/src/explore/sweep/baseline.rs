@@ -1,8 +1,7 @@
-//! The runs without a fault, and the reference that they give.
+//! One run without a fault.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
     time::Duration,
 };
 
@@ -10,17 +9,13 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     bench::{Play, Stop, insist},
-    course::Course,
-    expected::Expected,
-    history::Stored,
     run::{Run, TICK},
-    state::{Life, Matching, State},
+    state::{Life, State},
 };
 use crate::{
-    model::{NamesInRun, Naming},
+    model::{NamesInRun, SecretValue},
     proxy::tap::{Asked, Sight, TapMode, Tapped},
     scenario::verbs::Action,
-    transcript::Masks,
 };
 
 /// A reference that is taken too early would make every run look wrong.
@@ -32,18 +27,9 @@ pub(super) struct BaselineRun {
     /// By the index of the step after which each was taken.
     pub states: BTreeMap<usize, State>,
     /// One for each step.
-    durations: Vec<Duration>,
+    pub durations: Vec<Duration>,
     pub tapped: Tapped,
-}
-
-pub(super) struct Reference {
-    pub runs: Vec<BaselineRun>,
-    pub naming: Arc<Naming>,
-    /// The kinds that any of the runs changed.
-    pub kinds: BTreeSet<Stored>,
-    /// By the index of the step after which it is checked.
-    pub expected: BTreeMap<usize, Expected>,
-    labels: BTreeSet<String>,
+    pub secrets: Vec<SecretValue>,
 }
 
 impl Play for Baseline {
@@ -79,7 +65,8 @@ impl Play for Baseline {
             }
             result?;
             if let Some(silence) = leg.check {
-                match settled_state(run, silence + EXTRA_SILENCE).await? {
+                let is_last = index + 1 == course.legs.len();
+                match settled_state(run, silence + EXTRA_SILENCE, is_last).await? {
                     Ok(state) => states.insert(index, state),
                     Err(difference) => return Ok(Err(difference)),
                 };
@@ -92,14 +79,16 @@ impl Play for Baseline {
             states,
             durations,
             tapped: run.tap.take_notes(),
+            secrets: run.sequence.pass.noise.secrets(),
         }))
     }
 }
 
-/// The state once all is quiet, and no deletion waits for a finalizer.
+/// The state once all is quiet. Before the last check, a finalizer may wait for a later step.
 async fn settled_state(
     run: &Run<'_>,
     silence: Duration,
+    is_last: bool,
 ) -> Result<Result<State, Vec<String>>, Stop> {
     let patience = run.patience_after(silence);
     loop {
@@ -115,7 +104,7 @@ async fn settled_state(
         for life in state
             .lives
             .iter()
-            .filter(|life| life.was_written_after(state.start))
+            .filter(|life| is_last && life.was_written_after(state.start))
         {
             let stuck = |finalizer| format!("{} is stuck on the finalizer {finalizer}", life.key);
             wrong.extend(
@@ -140,11 +129,11 @@ async fn settled_state(
 }
 
 impl BaselineRun {
-    fn lives(&self) -> impl Iterator<Item = &Life> {
+    pub fn lives(&self) -> impl Iterator<Item = &Life> {
         self.states.values().flat_map(|state| &state.lives)
     }
 
-    fn names(&self) -> NamesInRun {
+    pub fn names(&self) -> NamesInRun {
         let mut names = NamesInRun::default();
         for life in self.lives() {
             names.add(&life.key);
@@ -159,72 +148,12 @@ impl BaselineRun {
         names
     }
 
-    /// The revision of the check before the one after this step.
-    pub fn revision_before(&self, step: usize) -> i64 {
-        self.states
-            .range(..step)
-            .next_back()
-            .map_or(0, |(_, state)| state.revision)
-    }
-}
-
-impl Reference {
-    /// The error is how the runs differ in more than noise.
-    pub fn learn(course: &Course<'_>, runs: Vec<BaselineRun>) -> Result<Self, Vec<String>> {
-        let labels = runs
-            .iter()
-            .map(|run| BTreeSet::from_iter(run.lives().flat_map(Life::labels)));
-        let states = runs.iter().flat_map(|run| run.states.values());
-        let mut reference = Self {
-            naming: Arc::new(Naming::learn(&Vec::from_iter(
-                runs.iter().map(BaselineRun::names),
-            ))),
-            labels: labels.reduce(|a, b| &a & &b).unwrap_or_default(),
-            kinds: states.flat_map(|state| state.kinds.clone()).collect(),
-            expected: BTreeMap::new(),
-            runs,
-        };
-        for (step, _) in course
-            .legs
-            .iter()
-            .enumerate()
-            .filter(|(_, leg)| leg.check.is_some())
-        {
-            let runs = reference.runs.iter();
-            let checked =
-                Vec::from_iter(runs.map(|run| (&run.states[&step], run.revision_before(step))));
-            let expected = Expected::learn(&checked, &reference.matching(&course.masks))?;
-            reference.expected.insert(step, expected);
-        }
-        Ok(reference)
-    }
-
-    pub fn matching<'a>(&'a self, masks: &'a Masks) -> Matching<'a> {
-        Matching {
-            naming: &self.naming,
-            labels: &self.labels,
-            masks,
-        }
-    }
-
-    /// The longest that a step took.
-    pub fn duration_of(&self, step: usize) -> Duration {
-        self.runs
-            .iter()
-            .map(|run| run.durations[step])
-            .max()
-            .unwrap_or_default()
-    }
-
-    pub fn compared(&self) -> Vec<String> {
-        Vec::from_iter(BTreeSet::from_iter(
-            self.expected.values().flat_map(Expected::objects),
-        ))
-    }
-
-    pub fn noise(&self) -> Vec<String> {
-        Vec::from_iter(BTreeSet::from_iter(
-            self.expected.values().flat_map(Expected::noise),
-        ))
+    /// The state after this step, and the revision of the check before that.
+    pub fn checked_after(&self, step: usize) -> (&State, i64) {
+        let before = self.states.range(..step).next_back();
+        (
+            &self.states[&step],
+            before.map_or(0, |(_, state)| state.revision),
+        )
     }
 }

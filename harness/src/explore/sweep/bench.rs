@@ -156,7 +156,12 @@ impl Seat<'_> {
         self.bench.renew(course).await?;
         let Bench { lease, saved, .. } = &mut self.bench;
         let pool = &course.runner.pool;
+        // Another sweep may have the port, and need a turn to be done with it.
+        if !course.scenario.fixed_ports().is_empty() {
+            self.turn.give_up();
+        }
         let pass = Pass::new(course.scenario, lease.testbeds(), &pool.tools).await?;
+        self.turn.take().await;
         let sequence = Sequence {
             pass: &pass,
             masks: &course.masks,
@@ -195,10 +200,7 @@ impl Seat<'_> {
         let work = pass.unless_a_server_dies(Box::pin(work));
         let mut output = pool.unless_interrupted(work).await;
 
-        // Only the run of a single point is worth a look under `--keep`.
-        let mut end = pass
-            .end(course.runner.keeps_programs && options.only.is_some())
-            .await;
+        let mut end = pass.end(course.keeps_programs()).await;
         lease.survivors = end.survivors.take();
         if let Err(Stop::Unmet(problems)) = &mut output {
             problems.splice(..0, end.crashes.clone());

@@ -6,7 +6,7 @@ use crate::{
     explore::{Runner, passes::Passes, prefix::is_all_in_etcd, scope::Scope},
     model::Shard,
     scenario::{
-        Scenario, Step,
+        Problem, Scenario, Step,
         verbs::{Action, Sweep, USUAL_SILENCE},
     },
     transcript::Masks,
@@ -109,6 +109,47 @@ impl<'a> Course<'a> {
             reads_log,
             shard: runner.shard.filter(|_| scenario.is_split_by_points()),
             legs: legs(sweep),
+        }
+    }
+
+    /// Only the run of a single point is worth a look under `--keep`.
+    pub fn keeps_programs(&self) -> bool {
+        self.runner.keeps_programs && self.sweep.options.only.is_some()
+    }
+
+    /// How many runs may overlap, if the machine has the room.
+    pub fn most_at_once(&self) -> usize {
+        if self.keeps_programs() || !self.scenario.fixed_ports().is_empty() {
+            return 1;
+        }
+        self.sweep
+            .options
+            .parallel
+            .map_or(usize::MAX, |it| it.get() as usize)
+    }
+
+    /// What a step did to another cluster would be neither harmed nor compared.
+    pub fn check_clusters(&self) -> Result<(), Problem> {
+        let is_elsewhere = |step: &&Step| {
+            let is_other = step
+                .cluster
+                .as_ref()
+                .is_some_and(|it| it.index != self.scope.cluster);
+            matches!(step.action, Action::Move(_)) || (is_other && !only_looks(step))
+        };
+        match self
+            .sweep
+            .steps
+            .iter()
+            .flat_map(Step::flatten)
+            .find(is_elsewhere)
+        {
+            Some(step) => {
+                let message = "a sweep covers one cluster, and this step acts on another";
+                Err(Problem::at(step.span, message)
+                    .help("put it before the sweep, or give the sweep that `cluster`"))
+            }
+            None => Ok(()),
         }
     }
 }

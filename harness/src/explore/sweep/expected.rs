@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::state::{Group, Groups, Identity, Matching, State};
 use crate::{model::FieldPath, record::AsShown, support::shortened, transcript::Masks};
 
+const OUTCOME_KEYS: [&str; 4] = [".phase", ".state", ".status", ".ready"];
 const MAX_VALUE_BYTES: usize = 100;
 /// How much of two long values is shown before the place where they part.
 const CONTEXT_BYTES: usize = 20;
@@ -54,6 +55,23 @@ fn are_alike(one: &[String], other: &[String], masks: &Masks) -> bool {
 fn is_below(path: &str, outer: &str) -> bool {
     path.strip_prefix(outer)
         .is_some_and(|rest| rest.starts_with(['.', '[']))
+}
+
+/// Whether the field says in a word how things have turned out, which is never noise.
+fn is_outcome(path: &str, values: &[String]) -> bool {
+    let is_word = |value: &String| value.trim_matches('"').chars().all(char::is_alphabetic);
+    path.starts_with(".status")
+        && OUTCOME_KEYS.iter().any(|key| path.ends_with(key))
+        && values.iter().all(is_word)
+}
+
+/// The paths of the outcomes on which the runs disagree.
+fn disputed_outcomes<'a>(groups: &[&'a Group]) -> BTreeSet<&'a String> {
+    let fields = groups.iter().flat_map(|group| &group.fields);
+    let disputed = fields.filter(|(path, values)| {
+        is_outcome(path, values) && groups.iter().any(|it| it.fields.get(*path) != Some(values))
+    });
+    disputed.map(|(path, _)| path).collect()
 }
 
 /// The innermost places in which each run has a path that no other has.
@@ -180,7 +198,7 @@ fn differing_count(identity: &Identity, found: &Group, wanted: usize) -> String 
 }
 
 impl Expected {
-    /// The error names the objects on whose number the runs disagree.
+    /// The error names the objects on whose number or outcome the runs disagree.
     pub fn learn(runs: &[Checked<'_>], matching: &Matching<'_>) -> Result<Self, Vec<String>> {
         let all: Vec<Groups> = runs
             .iter()
@@ -200,6 +218,10 @@ impl Expected {
                 disagreements.push(format!(
                     "the runs differ in how many there are of {identity}"
                 ));
+            } else {
+                let paths = disputed_outcomes(&groups).into_iter();
+                disagreements
+                    .extend(paths.map(|path| format!("the runs differ in {identity}: {path}")));
             }
             let losses = groups
                 .iter()

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::{
     attempts::{Case, Verdict},
-    points::Point,
+    points::{Aim, Point},
     trial::Failure,
 };
 use crate::{
@@ -64,7 +64,7 @@ pub(super) fn enter(record: &mut SweepRecord, cases: Vec<Case>, accepted: &[Acce
         points.sort_by_key(|point| point.fault.is_some());
         record.findings.push(Finding {
             difference: [difference, aftermath].concat(),
-            needs_no_fault: points.iter().any(|point| point.fault.is_none()),
+            needs_no_fault: points.iter().any(|point| point.aim == Aim::Linger),
             points: points.iter().map(|point| point.name.clone()).collect(),
             ignored_because: reason.map(str::to_owned),
         });
@@ -73,28 +73,34 @@ pub(super) fn enter(record: &mut SweepRecord, cases: Vec<Case>, accepted: &[Acce
 }
 
 pub(super) fn judge(step: &Step, record: &SweepRecord) -> Vec<Problem> {
-    let tried = || {
-        record
-            .points
-            .iter()
-            .filter(|it| it.result != PointResult::NotSampled)
+    // A shard may have only such points as come by chance.
+    let is_due = |point: &PointRecord| {
+        point.result != PointResult::NotSampled && (point.is_steady || !record.is_one_shard)
     };
-    if tried().count() > 0
-        && tried().all(|it| it.result == PointResult::NotReached)
-        && !record.is_one_shard
-    {
+    let is_tried = |point: &PointRecord| {
+        point.fault.is_some()
+            && !matches!(
+                point.result,
+                PointResult::NotSampled | PointResult::NotReached
+            )
+    };
+    if record.points.iter().any(is_due) && !record.points.iter().any(is_tried) {
         let problem = Problem::at(step.span, "the sweep reached none of its points");
         return vec![problem.help("the program's requests differ too much from run to run")];
     }
     let found: Vec<&Finding> = record.open_findings().collect();
-    let Some(wanted) = Sweep::wanted_findings(&step.expect).filter(|it| *it != found.len()) else {
-        return Vec::new();
+    let mut message = match Sweep::wanted_findings(&step.expect) {
+        // Whatever was expected, it was not this.
+        _ if record.extent.is_none() => "the sweep could try no point".to_owned(),
+        Some(wanted) if wanted != found.len() => {
+            format!(
+                "expected {}, got {}",
+                counted(wanted, "finding"),
+                found.len()
+            )
+        }
+        _ => return Vec::new(),
     };
-    let mut message = format!(
-        "expected {}, got {}",
-        counted(wanted, "finding"),
-        found.len()
-    );
     for (index, finding) in found.iter().enumerate() {
         message += &format!("\n\n{}. {finding}", index + 1);
     }

@@ -8,21 +8,21 @@ mod expected;
 mod findings;
 mod history;
 mod points;
+mod reference;
 mod room;
 mod run;
 mod state;
 mod trial;
 
-use std::sync::Arc;
-
-use futures::future::try_join_all;
+use futures::future::join_all;
 
 pub(crate) use self::{attempts::SweepProgress, room::Room};
 use self::{
-    baseline::{Baseline, BaselineRun, Reference},
+    baseline::{Baseline, BaselineRun},
     bench::{Played, Stop},
     course::Course,
     points::Point,
+    reference::{MAX_RUNS, MIN_RUNS, Reference},
     room::Benches,
 };
 use super::{
@@ -35,8 +35,6 @@ use crate::{
     record::{Extent, Finding, PointResult, StepBody, SweepRecord},
     scenario::{Problem, Step, verbs::Sweep},
 };
-
-const REFERENCE_RUNS: usize = 3;
 
 struct Sweeping<'s, 'a> {
     passes: &'s mut Passes<'a>,
@@ -54,7 +52,7 @@ pub(super) async fn play<'a>(
     let course = Course::new(passes, step, sweep, scope);
     passes.prefix.forget_checkpoints();
     let is_used = std::mem::replace(&mut passes.are_testbeds_used, true);
-    let benches = Benches::new(passes.runner, sweep, passes.lease.take(), is_used);
+    let benches = Benches::new(&course, passes.lease.take(), is_used);
     let record = SweepRecord {
         step: step.span,
         arms: passes.arms.clone(),
@@ -89,9 +87,10 @@ pub(super) async fn play<'a>(
 
 impl Sweeping<'_, '_> {
     async fn sweep(&mut self) -> Result<(), Stop> {
+        self.course.check_clusters()?;
         let runs = self.run_without_faults().await?;
-        let reference = match runs.and_then(|runs| Reference::learn(self.course, runs)) {
-            Ok(reference) => Arc::new(reference),
+        let (reference, odd_runs) = match runs.and_then(|runs| runs.learn(&self.course.masks)) {
+            Ok(learnt) => learnt,
             Err(difference) => {
                 // No point can be judged, so this cannot be ignored.
                 let finding = Finding {
@@ -113,7 +112,7 @@ impl Sweeping<'_, '_> {
         } = *self;
         let listener = self.passes.listener;
         let report = |progress| listener(StepEvent::Swept(course.step, progress));
-        let tried = attempts::try_all(course, benches, &reference, chosen, &report).await?;
+        let mut tried = attempts::try_all(course, benches, &reference, chosen, &report).await?;
         self.record.usage.merge(tried.usage);
         if let Some(end) = tried.first_suspect
             && self.passes.unmet.is_empty()
@@ -121,8 +120,13 @@ impl Sweeping<'_, '_> {
             self.passes.secrets.extend(end.noise.secrets());
             self.passes.programs = end.logs;
         }
+        // A scenario that replays one point is about that point alone.
+        if course.sweep.options.only.is_none() {
+            let chances = attempts::by_chance(&odd_runs, &tried.cases);
+            tried.cases.extend(chances);
+        }
         findings::enter(&mut self.record, tried.cases, &course.sweep.options.ignore);
-        if self.record.is_one_shard || self.record.extent != Some(Extent::Complete) {
+        if !self.record.is_whole() {
             self.record.idle_ignores.clear();
         }
         self.record.points.extend(
@@ -134,7 +138,7 @@ impl Sweeping<'_, '_> {
     }
 
     /// The inner error is what is wrong even without a fault.
-    async fn run_without_faults(&mut self) -> Result<Result<Vec<BaselineRun>, Vec<String>>, Stop> {
+    async fn run_without_faults(&mut self) -> Result<Result<Reference, Vec<String>>, Stop> {
         let Self {
             course, benches, ..
         } = *self;
@@ -162,15 +166,22 @@ impl Sweeping<'_, '_> {
             return Err(Stop::Unmet(unmet));
         }
 
-        let mut runs = vec![Ok(first)];
-        for played in
-            try_join_all((2..=REFERENCE_RUNS).map(|number| run_again(course, benches, number)))
-                .await?
-        {
-            self.record.usage.merge(played.usage);
-            runs.push(played.output.map_err(Stop::in_later_run)?);
+        let mut reference = Reference::of(vec![first]);
+        while reference.runs.len() < MAX_RUNS && reference.usual_runs(&course.masks).is_none() {
+            let mut runs = reference.runs;
+            let next = runs.len() + 1;
+            let numbers = next..=next.max(MIN_RUNS);
+            for played in join_all(numbers.map(|number| run_again(course, benches, number))).await {
+                let played = played?;
+                self.record.usage.merge(played.usage);
+                match played.output.map_err(Stop::in_later_run)? {
+                    Ok(run) => runs.push(run),
+                    Err(difference) => return Ok(Err(difference)),
+                }
+            }
+            reference = Reference::of(runs);
         }
-        Ok(runs.into_iter().collect())
+        Ok(Ok(reference))
     }
 
     /// The points to try, and those that the sample leaves out.
@@ -210,7 +221,8 @@ impl Sweeping<'_, '_> {
             Extent::Sampled { budget, seed }
         });
         if let Some(shard) = shard {
-            chosen.retain(|point| shard.has_key(&point.name));
+            // The shard that a chance point belongs to may not have seen it.
+            chosen.retain(|point| shard.has_key(&point.name) || !point.is_steady);
             left_out.retain(|point| shard.has_key(&point.name));
         }
         Ok((chosen, left_out))
@@ -224,7 +236,7 @@ async fn run_again(
 ) -> Result<Played<Result<BaselineRun, Vec<String>>>, Stop> {
     let mut seat = benches.take(1).await;
     // Or what the steps before the sweep make up at random would look the same in every run.
-    if number == REFERENCE_RUNS {
+    if number >= MIN_RUNS {
         seat.forget_checkpoint();
     }
     Ok(seat.play(course, &Baseline, &|_| ()).await?)

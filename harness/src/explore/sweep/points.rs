@@ -9,7 +9,7 @@ use http::StatusCode;
 use indexmap::IndexMap;
 use ring::digest::{SHA256, digest};
 
-use super::{baseline::Reference, state::State};
+use super::{reference::Reference, state::State};
 use crate::{
     model::{ApiVerb, Naming, ObjectKey},
     proxy::tap::{Asked, Harm, Sabotage, Seen, Sight, Target, kind_of},
@@ -36,6 +36,8 @@ pub(super) enum Aim {
     TimeTravel(ObjectKey, usize),
     /// After the step: do nothing until the patience ends, to see that the reference was final.
     Linger,
+    /// Nothing, and yet a run went another way.
+    Chance,
 }
 
 impl Point {
@@ -72,6 +74,10 @@ impl Point {
                 );
                 (Some(FaultKind::TimeTravel), name)
             }
+            Aim::Chance => (
+                None,
+                format!("no fault, but chance, by the end of step {number}"),
+            ),
             Aim::Linger => (
                 None,
                 format!("no fault, but a long wait after step {number}"),
@@ -90,6 +96,7 @@ impl Point {
         PointRecord {
             name: self.name.clone(),
             fault: self.fault,
+            is_steady: self.is_steady,
             result,
             duration: Duration::ZERO,
         }
@@ -139,11 +146,13 @@ fn is_conflict(seen: &Seen) -> bool {
 
 /// Those of one step. It leaves out what cannot end differently from another: a request that
 /// changes nothing and is repeated with no change in between, and holding back the same events.
+/// Discovery and a 429 are the business of the client's library, so a repeated read needs neither.
 fn sabotages(sights: &[&Sight], naming: &Naming) -> Vec<Sabotage> {
     let mut all = Vec::new();
     let mut counts = BTreeMap::new();
     let mut since_last_change = BTreeSet::new();
     let mut watched = BTreeSet::new();
+    let idle_discovery = idle_discovery(sights);
     for (index, sight) in sights.iter().enumerate() {
         let seen = match sight {
             Sight::Request(seen) => seen,
@@ -153,10 +162,17 @@ fn sabotages(sights: &[&Sight], naming: &Naming) -> Vec<Sabotage> {
             }
         };
         let request = seen.asked.in_words(naming);
+        if idle_discovery.contains(&request) {
+            continue;
+        }
         let fields = seen.preview.fields.clone();
         let nth = counts.entry((request.clone(), fields.clone())).or_insert(0);
         *nth += 1;
-        let mut harms = vec![Harm::Fail, Harm::Throttle];
+        let is_repeated = *nth > 1;
+        let mut harms = vec![Harm::Fail];
+        if has_changed(seen) || !is_repeated {
+            harms.push(Harm::Throttle);
+        }
         if has_changed(seen) {
             since_last_change.clear();
             harms.extend([Harm::Crash, Harm::LoseAnswer, Harm::Delay]);
@@ -166,7 +182,10 @@ fn sabotages(sights: &[&Sight], naming: &Naming) -> Vec<Sabotage> {
                     .into_iter()
                     .map(Harm::HoldEvents),
             );
-        } else if is_conflict(seen) || !since_last_change.insert(request.clone()) {
+        } else if is_conflict(seen)
+            || (is_repeated && matches!(seen.asked, Asked::Document(_)))
+            || !since_last_change.insert(request.clone())
+        {
             continue;
         }
         let target = Target {
@@ -182,6 +201,28 @@ fn sabotages(sights: &[&Sight], naming: &Naming) -> Vec<Sabotage> {
     }
     all.extend(watched.into_iter().map(Sabotage::DropEvents));
     all
+}
+
+/// The discovery of the groups that the step does not use, but for one that stands for them all.
+fn idle_discovery(sights: &[&Sight]) -> BTreeSet<String> {
+    let asked = sights.iter().filter_map(|sight| match sight {
+        Sight::Request(seen) => Some(&seen.asked),
+        Sight::Event(_) => None,
+    });
+    let is_used = |group: &str| {
+        asked
+            .clone()
+            .any(|it| matches!(it, Asked::Call(call) if call.object.group == group))
+    };
+    let mut idle = BTreeSet::from_iter(asked.clone().filter_map(|it| {
+        let Asked::Document(words) = it else {
+            return None;
+        };
+        let (group, _) = words.strip_prefix("GET /apis/")?.split_once('/')?;
+        (!is_used(group)).then(|| words.clone())
+    }));
+    idle.pop_first();
+    idle
 }
 
 /// The kinds that have an event before the next change, and the write's own, whose event may be late.

@@ -11,11 +11,9 @@ use tokio::{
     time::timeout,
 };
 
-use super::bench::Bench;
+use super::{bench::Bench, course::Course};
 use crate::{
     cluster::{Backend, ClusterError},
-    explore::Runner,
-    scenario::verbs::Sweep,
     support::{Locked, machine},
     testbed::Lease,
 };
@@ -99,17 +97,14 @@ pub(super) struct Seat<'a> {
 }
 
 impl<'a> Benches<'a> {
-    pub fn new(runner: &'a Runner, sweep: &Sweep, mut lease: Lease, is_used: bool) -> Self {
+    pub fn new(course: &Course<'a>, mut lease: Lease, is_used: bool) -> Self {
         Self {
-            room: &runner.room,
+            room: &course.runner.room,
             spare: Mutex::new(vec![Bench::new(lease.take(), is_used)]),
             blank: Mutex::new(lease),
             is_returned: Notify::new(),
             memory: Mutex::default(),
-            most: sweep
-                .options
-                .parallel
-                .map_or(usize::MAX, |it| it.get() as usize),
+            most: course.most_at_once(),
         }
     }
 

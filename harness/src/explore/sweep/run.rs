@@ -25,6 +25,9 @@ const IDLE_AFTER: Duration = Duration::from_millis(400);
 /// How long a program that is at work when the patience ends has to finish that.
 const GRACE: Duration = Duration::from_secs(20);
 
+/// A program that misses its events may never fall silent.
+const MAX_DROPPING: Duration = Duration::from_secs(20);
+
 pub(super) struct Run<'a> {
     pub course: &'a Course<'a>,
     pub sequence: Sequence<'a>,
@@ -133,11 +136,20 @@ impl<'a> Run<'a> {
     /// What goes on beside the steps: it starts a killed program again, ends the dropping of events
     /// once there are no more, and gives the core away during a wait.
     pub async fn attend(&self) -> Infallible {
+        let mut dropping_since = None;
         loop {
             sleep(TICK).await;
             let silence = self.silence().await;
-            if silence >= USUAL_SILENCE && self.tap.is_dropping() {
-                self.tap.stop_dropping();
+            if self.tap.is_dropping() {
+                let since = dropping_since.get_or_insert_with(Instant::now);
+                if silence >= USUAL_SILENCE || since.elapsed() >= MAX_DROPPING {
+                    self.tap.stop_dropping();
+                }
+            }
+            // Its caches may fill long before it acts on them.
+            if self.sequence.pass.is_any_in_election() {
+                self.tap.stay_in_the_past();
+                self.turn.give_up();
             }
             let is_held_up = self
                 .tap
@@ -183,7 +195,15 @@ impl<'a> Run<'a> {
             .pass
             .unasked_exits()
             .into_iter()
-            .skip(self.earlier_exits);
+            .skip(self.earlier_exits)
+            .filter(|(name, _)| {
+                !self
+                    .course
+                    .step
+                    .flatten()
+                    .into_iter()
+                    .any(|step| step.waits_for_exit_of(name))
+            });
         let lines =
             exits.map(|(name, status)| format!("`{name}` exits by itself, with status {status}"));
         Vec::from_iter(BTreeSet::from_iter(lines))

@@ -5,10 +5,10 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::{
-    baseline::Reference,
     bench::{Play, Stop},
     expected::Shortfall,
     points::{Aim, Point},
+    reference::Reference,
     run::{Run, TICK},
     state::State,
 };
@@ -39,6 +39,8 @@ pub(super) enum Attempt {
     Recovered,
     NotReached,
     Failed(Failure),
+    /// It failed, though it never met the fault.
+    Astray(Failure),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,7 +53,7 @@ pub(super) struct Failure {
 }
 
 impl Failure {
-    fn at(step: usize, difference: Vec<String>) -> Self {
+    pub fn at(step: usize, difference: Vec<String>) -> Self {
         Self {
             step,
             difference,
@@ -70,7 +72,8 @@ impl Play for Trial<'_> {
     async fn play(&self, run: &Run<'_>) -> Result<Attempt, Stop> {
         let result = self.go_through(run).await?;
         Ok(match result {
-            _ if !self.is_reached(run) => Attempt::NotReached,
+            Ok(()) if !self.is_reached(run) => Attempt::NotReached,
+            Err(failure) if !self.is_reached(run) => Attempt::Astray(failure),
             Ok(()) => Attempt::Recovered,
             Err(failure) => Attempt::Failed(failure),
         })
@@ -98,7 +101,7 @@ impl Trial<'_> {
             }
             let title = format!("step {} ({})", index + 1, leg.step.action.verb());
             let needed = self.reference.duration_of(index);
-            if let Err(difference) = perform(run, leg.step, &title, needed).await? {
+            if let Err(difference) = perform(run, leg.step, &title, Role::Step { needed }).await? {
                 let aftermath = self.aftermath(run, index, since).await?;
                 return Ok(Err(Failure {
                     step: index,
@@ -116,7 +119,7 @@ impl Trial<'_> {
         run.tap.end_steps();
         for (index, step) in run.course.sweep.then.iter().enumerate() {
             let title = format!("step {} of `then` ({})", index + 1, step.action.verb());
-            if let Err(difference) = perform(run, step, &title, Duration::ZERO).await? {
+            if let Err(difference) = perform(run, step, &title, Role::Invariant).await? {
                 return Ok(Err(Failure::at(legs.len() - 1, difference)));
             }
         }
@@ -136,7 +139,7 @@ impl Trial<'_> {
             other => return Ok(other),
         };
         match &self.point.aim {
-            Aim::Sabotage(_) => return Ok(Ok(state)),
+            Aim::Sabotage(_) | Aim::Chance => return Ok(Ok(state)),
             Aim::TimeTravel(object, earlier) => self.travel(run, &state, object, *earlier),
             Aim::Linger => sleep(run.course.sweep.options.patience()).await,
         }
@@ -223,7 +226,9 @@ impl Trial<'_> {
                 ));
             }
         };
-        let masks = run.masks();
+        let mut secrets = self.reference.secrets.clone();
+        secrets.extend(run.sequence.pass.noise.secrets());
+        let masks = run.masks().hiding(&secrets);
         let matching = self.reference.matching(&run.course.masks);
         let shortfall =
             self.reference.expected[&step]
@@ -250,13 +255,21 @@ impl Trial<'_> {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Role {
+    /// One of `steps`, with how long it takes without a fault.
+    Step { needed: Duration },
+    /// One of `then`, which must hold as it is written.
+    Invariant,
+}
+
 /// A step that fails is run again, as a pipeline would: once, and for as long as something may yet
 /// change and there is patience.
 async fn perform(
     run: &Run<'_>,
     step: &Step,
     title: &str,
-    needed: Duration,
+    role: Role,
 ) -> Result<Result<(), Vec<String>>, Stop> {
     let mut scope = run.course.scope;
     if matches!(&step.action, Action::Wait(wait) if matches!(**wait, Wait::Until(_) | Wait::Selected(_)))
@@ -264,8 +277,13 @@ async fn perform(
     {
         scope.timeout = Some(TimeSpan(WAIT_PIECE));
     }
-    let patience = run.patience_after(needed);
+    let patience = run.patience_after(match role {
+        Role::Step { needed } => needed,
+        Role::Invariant => Duration::ZERO,
+    });
+    let is_swept = run.course.sweep.options.program.is_none() && step.action.is_client();
     let mut is_first = true;
+    let mut has_failed = false;
     loop {
         let mut progress = Progress::default();
         let result = run
@@ -275,10 +293,12 @@ async fn perform(
         let has_succeeded =
             result.is_ok() && outcomes_of(&progress.steps).iter().all(|it| it.succeeded());
         // What these expect, such as a number of writes, is about a run that nothing disturbs.
-        let is_excused = match step.action {
-            Action::Quiet(_) => result.is_ok(),
-            _ => has_succeeded && step.action.is_client() && !is_first,
+        let is_excused = match (role, &step.action) {
+            (Role::Invariant, _) => false,
+            (_, Action::Quiet(_)) => result.is_ok(),
+            _ => is_swept && has_failed && has_succeeded,
         };
+        has_failed |= !has_succeeded;
         let exits = run.exits();
         match result {
             Err(Halt::Environment(error)) => return Err(error.into()),

@@ -207,6 +207,18 @@ impl Tap {
         self.harm_for(self.hold);
     }
 
+    /// Keeps the lists that were rewound stale for another while.
+    pub fn stay_in_the_past(&self) {
+        if self.state.locked().past.is_some() {
+            let end = self.harm_for(self.hold);
+            self.flow.send_modify(|flow| {
+                if let Flow::Held { until, .. } = flow {
+                    *until = end;
+                }
+            });
+        }
+    }
+
     /// Whether the harm has been done.
     pub fn is_reached(&self) -> bool {
         self.state.locked().is_reached

@@ -12,7 +12,7 @@ use tokio::{net::TcpStream, time::Instant};
 use super::token::Token;
 use crate::{
     actors::{OutputFiles, Program},
-    proxy::{Activity, Caller},
+    proxy::{Activity, Caller, Leadership},
     record::ProgramLog,
     scenario::{Problem, Span, expect::Text},
     steps::background::log_of,
@@ -68,7 +68,7 @@ struct Life {
 struct Exit {
     status: i32,
     is_crash: bool,
-    /// No step asked for it, and none waits for it.
+    /// No step or fault asked for it.
     is_unasked: bool,
     /// A step has had it as its outcome.
     is_judged: bool,
@@ -112,9 +112,7 @@ impl Started {
             life.program.process.kill_rest();
             life.is_running = false;
             let is_swept = self.caller.is_to_restart_after(status);
-            let is_unasked = !self.terms.is_awaited
-                && !life.is_asked_to_stop
-                && !self.caller.exit_was_injected(status);
+            let is_unasked = !life.is_asked_to_stop && !self.caller.exit_was_injected(status);
             if (self.terms.restarts || is_swept) && !life.is_asked_to_stop {
                 life.restarts += 1;
                 life.is_ready = false;
@@ -270,6 +268,9 @@ impl Roster {
 
     /// When a program last did something, which is now for one that starts or waits for an answer.
     pub async fn last_stir(&self) -> Option<Instant> {
+        if self.is_any_in_election() {
+            return Some(Instant::now());
+        }
         let mut last = None;
         for program in self.all() {
             let is_starting = program.tend() && !program.is_ready().await;
@@ -279,6 +280,13 @@ impl Roster {
             last = last.max(program.activity.last_progress());
         }
         last
+    }
+
+    /// Whether one was started again, and neither it nor a standby has taken over its Lease.
+    pub fn is_any_in_election(&self) -> bool {
+        let running = self.all().into_iter().filter(|it| it.tend());
+        let all = Vec::from_iter(running.map(|it| it.activity.leadership()));
+        all.iter().any(|it| matches!(it, Leadership::Lost(lease) if !all.contains(&Leadership::Held(lease.clone()))))
     }
 
     pub fn crashes(&self) -> Vec<Problem> {

@@ -176,3 +176,23 @@ proptest! {
         prop_assert!(!lines[0].contains(found[0].object.name()));
     }
 }
+
+#[rstest]
+#[case::an_outcome("phase", ["Running", "Pending"], &["the runs differ in configmaps a: .status.phase"])]
+#[case::a_sentence("state", ["try 1", "try 2"], &[])]
+#[case::a_choice("zone", ["east", "west"], &[])]
+fn an_outcome_that_varies_is_no_noise(
+    #[case] key: &str,
+    #[case] values: [&str; 2],
+    #[case] lines: &[&str],
+) {
+    let with = |value: &str| {
+        let mut life = plain("a");
+        life.object["status"] = json!({key: value});
+        vec![life]
+    };
+    assert_eq!(
+        judged(values.map(with).to_vec(), state(with(values[0]))),
+        lines
+    );
+}

@@ -65,6 +65,33 @@ fn what_changes_nothing_can_only_fail_and_counts_again_after_a_change() {
         ]
     );
     assert_eq!(named(&sights, "lostAnswer"), [" at patch pods n/q [.spec]"]);
+    assert!(!named(&sights, "error 429").contains(&" at get pods n/p #3".to_owned()));
+}
+
+#[test]
+fn discovery_fails_once_and_one_unused_group_stands_for_all() {
+    let document = |path: &str| {
+        Sight::Request(Box::new(Seen {
+            asked: Asked::Document(format!("GET {path}")),
+            preview: Preview::default(),
+            code: Some(StatusCode::OK),
+        }))
+    };
+    let sights = [
+        document("/api/v1"),
+        document("/apis/batch/v1"),
+        document("/apis/apps/v1"),
+        request("PATCH", "p", 200, &[".spec"]),
+        document("/api/v1"),
+    ];
+    assert_eq!(
+        named(&sights, "error 500"),
+        [
+            " at GET /api/v1",
+            " at GET /apis/apps/v1",
+            " at patch pods n/p [.spec]"
+        ]
+    );
 }
 
 #[test]
