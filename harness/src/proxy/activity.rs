@@ -46,8 +46,8 @@ pub(crate) enum Leadership {
     NeverHad,
     /// It renews this Lease.
     Held(ObjectKey),
-    /// It was started again, and does nothing until its old Lease runs out.
-    Lost(ObjectKey),
+    /// It was started again at this time, and does nothing until its old Lease runs out.
+    Lost(ObjectKey, Instant),
 }
 
 /// A program retries at its own pace, so only the first report has this.
@@ -92,6 +92,15 @@ impl Drop for InFlight {
         // The program could not go on meanwhile, so that was no silence.
         if self.since.elapsed() >= LONG_WAIT {
             account.last_progress = Some(Instant::now());
+        }
+    }
+}
+
+impl Leadership {
+    fn after_restart(self) -> Self {
+        match self {
+            Self::NeverHad => self,
+            Self::Held(lease) | Self::Lost(lease, _) => Self::Lost(lease, Instant::now()),
         }
     }
 }
@@ -155,9 +164,11 @@ impl Activity {
             .as_ref()
             .is_some_and(|it| it.verb == ApiVerb::Watch);
         account.is_watching |= is_watch && code == Some(StatusCode::OK);
-        if let (Some(call), Some(StatusCode::OK)) = (&exchange.call, code)
-            && call.object.resource == "leases"
+        if let Some(call) = &exchange.call
+            && (&*call.object.group, &*call.object.resource) == ("coordination.k8s.io", "leases")
             && call.is_write()
+            && call.verb != ApiVerb::Delete
+            && code.is_some_and(|it| it.is_success())
         {
             if !matches!(account.leadership, Leadership::Held(_)) {
                 account.last_progress = Some(Instant::now());
@@ -241,15 +252,22 @@ impl Activity {
     pub fn note_restart(&self) {
         let mut account = self.0.locked();
         account.is_watching = false;
-        if let Leadership::Held(lease) = &account.leadership {
-            account.leadership = Leadership::Lost(lease.clone());
-        }
+        account.leadership = account.leadership.clone().after_restart();
         account.seen.clear();
         account.last_progress = Some(Instant::now());
     }
 
     pub fn is_watching(&self) -> bool {
         self.0.locked().is_watching
+    }
+
+    /// The program takes the place of another, as a new release does.
+    pub fn succeed(&self, earlier: &Self) {
+        let inherited = earlier.leadership().after_restart();
+        let mut account = self.0.locked();
+        if account.leadership == Leadership::NeverHad {
+            account.leadership = inherited;
+        }
     }
 
     pub fn leadership(&self) -> Leadership {

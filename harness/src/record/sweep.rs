@@ -75,6 +75,8 @@ pub(crate) struct Finding {
     pub points: Vec<String>,
     /// Whether it comes of the steps alone, given time.
     pub needs_no_fault: bool,
+    /// No replay reached its point.
+    pub is_seen_once: bool,
     pub ignored_because: Option<String>,
 }
 
@@ -84,18 +86,14 @@ impl SweepRecord {
         self.usage.role(self.program.as_deref().unwrap_or(scenario))
     }
 
-    /// The first point of the finding at which a replay can aim.
-    pub fn cause_of<'a>(&self, finding: &'a Finding) -> Option<&'a String> {
-        let has_fault = |name: &&String| {
-            self.points
-                .iter()
-                .any(|it| it.name == **name && it.fault.is_some())
-        };
-        finding
+    /// The point of the finding that a replay is surest to reach, if it takes a fault.
+    pub fn cause_of(&self, finding: &Finding) -> Option<&str> {
+        let causes = self
             .points
             .iter()
-            .find(has_fault)
-            .filter(|_| !finding.needs_no_fault)
+            .filter(|it| it.fault.is_some() && finding.points.contains(&it.name));
+        let cause = causes.min_by_key(|it| !it.is_steady)?;
+        (!finding.needs_no_fault).then_some(&cause.name)
     }
 
     /// Whether it has tried every point, so that no path of the program is known to be left out.
@@ -128,6 +126,12 @@ impl fmt::Display for Finding {
             return list("without any fault:", &self.difference);
         }
         list("after any one of:", &self.points)?;
+        if self.is_seen_once {
+            return list(
+                "\nit ended like this once, and no replay reached that point:",
+                &self.difference,
+            );
+        }
         list("\nit ends like this:", &self.difference)
     }
 }

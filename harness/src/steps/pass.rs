@@ -4,7 +4,7 @@ use std::{
     collections::BTreeSet,
     io,
     sync::{Arc, Mutex},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use futures::{FutureExt, future::select_all};
@@ -133,8 +133,13 @@ impl<'a> Pass<'a> {
     }
 
     /// See [`Roster::is_any_in_election`].
-    pub fn is_any_in_election(&self) -> bool {
-        self.roster.is_any_in_election()
+    pub fn is_any_in_election(&self, limit: Duration) -> bool {
+        self.roster.is_any_in_election(limit)
+    }
+
+    /// See [`Roster::forget_activity`].
+    pub fn forget_activity(&self) {
+        self.roster.forget_activity();
     }
 
     /// See [`Roster::last_stir`]. It also starts programs again.

@@ -16,13 +16,14 @@ use super::{
     room::{Benches, Seat},
     trial::{Attempt, Failure, Trial},
 };
-use crate::{cluster::ClusterError, model::Usage, steps::PassEnd};
+use crate::{
+    cluster::ClusterError, explore::passes::judge_background, model::Usage, steps::PassEnd,
+};
 
 /// A failure must show twice in so many runs that reach its point.
 const MAX_REACHED: usize = 3;
 /// For a point that is seldom reached.
 const MAX_RUNS: usize = 8;
-const SEEN_ONCE: &str = "(this was seen once, and no replay reached the point)";
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SweepProgress {
@@ -65,7 +66,7 @@ impl Case {
         }
     }
 
-    fn failures(&self) -> Vec<&Failure> {
+    pub fn failures(&self) -> Vec<&Failure> {
         let attempts = self.attempts.iter();
         attempts
             .filter_map(|attempt| match attempt {
@@ -85,11 +86,7 @@ impl Case {
             [only] if self.point.aim == Aim::Chance => Some(Verdict::Unconfirmed(only.clone())),
             [_] if reached < MAX_REACHED && runs < MAX_RUNS => None,
             // Nothing speaks against it.
-            [only] if reached == 1 => {
-                let mut failure = only.clone();
-                failure.aftermath.push(SEEN_ONCE.to_owned());
-                Some(Verdict::Confirmed(failure))
-            }
+            [only] if reached == 1 => Some(Verdict::Confirmed(only.clone())),
             [only] => Some(Verdict::Unconfirmed(only.clone())),
             [] if self.attempts.contains(&Attempt::Recovered) => Some(Verdict::Recovered),
             // A request that some runs did without is likely to be missing again.
@@ -210,6 +207,15 @@ pub(super) async fn try_all<'a>(
     stop.map_or(Ok(tried), Err)
 }
 
+/// A background program that has failed, or has not done what its step expects.
+fn failure_beside_the_steps(course: &Course<'_>, end: &PassEnd) -> Option<Failure> {
+    let masks = course.masks.knowing(&end.noise.so_far());
+    let unmet = judge_background(end, &course.masks);
+    let problems = end.crashes.iter().chain(&unmet);
+    let lines = Vec::from_iter(problems.map(|it| masks.output(it.message()).replace('\n', "; ")));
+    (!lines.is_empty()).then(|| Failure::at(course.legs.len() - 1, lines))
+}
+
 impl Tried {
     /// Gives the cases that now need a run.
     fn add(
@@ -220,14 +226,10 @@ impl Tried {
         played: Played<Attempt>,
     ) -> Result<Vec<usize>, Stop> {
         let mut attempt = played.output.map_err(Stop::in_later_run)?;
-        if attempt == Attempt::Recovered && !played.end.crashes.is_empty() {
-            let masks = course.masks.knowing(&played.end.noise.so_far());
-            let crashes = played
-                .end
-                .crashes
-                .iter()
-                .map(|it| masks.output(it.message()));
-            attempt = Attempt::Failed(Failure::at(course.legs.len() - 1, crashes.collect()));
+        if attempt == Attempt::Recovered
+            && let Some(failure) = failure_beside_the_steps(course, &played.end)
+        {
+            attempt = Attempt::Failed(failure);
         }
         tracing::info!(took = ?duration, ?attempt, "tried {}", self.cases[index].point.name);
         self.usage.merge(played.usage);
@@ -236,10 +238,11 @@ impl Tried {
             && self.first_suspect.is_none()
         {
             self.first_suspect = Some(played.end);
-            if course.is_lively {
+            // Under `--keep`, the last run must be one that has failed.
+            if course.is_lively && !course.keeps_programs() {
                 due.push(self.cases.len());
-                self.cases
-                    .push(Case::new(Point::new(failure.step, Aim::Linger)));
+                let step = course.next_check(failure.step);
+                self.cases.push(Case::new(Point::new(step, Aim::Linger)));
             }
         }
         let case = &mut self.cases[index];
@@ -291,7 +294,7 @@ mod tests {
     #[case::a_miss_is_no_replay(vec![Failed(failure(&["a"])), Recovered, NotReached], None)]
     #[case::no_replay_reaches_it(
         [vec![Failed(failure(&["a"]))], vec![NotReached; 7]].concat(),
-        Some(Verdict::Confirmed(Failure { aftermath: vec![SEEN_ONCE.into()], ..failure(&["a"]) }))
+        Some(Verdict::Confirmed(failure(&["a"])))
     )]
     #[case::never_again(
         vec![Failed(failure(&["a"])), Recovered, NotReached, Recovered],

@@ -72,7 +72,7 @@ impl Play for Baseline {
                 };
             }
         }
-        run.tap.end_steps();
+        run.end_steps();
         let then = Vec::from_iter(course.sweep.then.iter().map(|step| (step, course.scope)));
         insist(run.sequence, &then, &mut Vec::new()).await?;
         Ok(Ok(BaselineRun {

@@ -112,6 +112,12 @@ impl<'a> Course<'a> {
         }
     }
 
+    /// The first step from this one on after which the state is compared.
+    pub fn next_check(&self, step: usize) -> usize {
+        let ahead = self.legs[step..].iter().position(|leg| leg.check.is_some());
+        step + ahead.unwrap_or(0)
+    }
+
     /// Only the run of a single point is worth a look under `--keep`.
     pub fn keeps_programs(&self) -> bool {
         self.runner.keeps_programs && self.sweep.options.only.is_some()

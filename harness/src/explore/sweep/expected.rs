@@ -296,6 +296,8 @@ impl Expected {
                     .push(as_shown(&format!("{identity} was deleted, and made again")));
             }
         }
+        // A report shows the first few, and annotations are mostly a framework's own notes.
+        shortfall.differences.sort_by_key(|line| line.contains(": .metadata.annotations"));
         shortfall
     }
 }

@@ -31,7 +31,7 @@ fn covers(entry: &Accepted, point: &Point, failure: &Failure) -> bool {
 
 /// Adds the points and the findings to the record.
 pub(super) fn enter(record: &mut SweepRecord, cases: Vec<Case>, accepted: &[Accepted]) {
-    let mut groups = IndexMap::<_, (Vec<&Point>, Vec<String>)>::new();
+    let mut groups = IndexMap::<_, (Vec<&Case>, Vec<String>)>::new();
     let mut idle = BTreeSet::from_iter(accepted.iter().map(|entry| entry.span));
     for case in &cases {
         let result = match case.verdict() {
@@ -49,8 +49,8 @@ pub(super) fn enter(record: &mut SweepRecord, cases: Vec<Case>, accepted: &[Acce
                 }
                 let group = groups.entry((failure.difference, entry.map(|it| it.reason.trim())));
                 let index = group.index();
-                let (points, aftermath) = group.or_insert((Vec::new(), failure.aftermath.clone()));
-                points.push(&case.point);
+                let (members, aftermath) = group.or_insert((Vec::new(), failure.aftermath.clone()));
+                members.push(case);
                 aftermath.retain(|line| failure.aftermath.contains(line));
                 PointResult::Finding(index)
             }
@@ -60,12 +60,14 @@ pub(super) fn enter(record: &mut SweepRecord, cases: Vec<Case>, accepted: &[Acce
             ..case.point.record(result)
         });
     }
-    for ((difference, reason), (mut points, aftermath)) in groups {
+    for ((difference, reason), (members, aftermath)) in groups {
+        let mut points = Vec::from_iter(members.iter().map(|case| &case.point));
         points.sort_by_key(|point| point.fault.is_some());
         record.findings.push(Finding {
             difference: [difference, aftermath].concat(),
             needs_no_fault: points.iter().any(|point| point.aim == Aim::Linger),
             points: points.iter().map(|point| point.name.clone()).collect(),
+            is_seen_once: members.iter().flat_map(|case| case.failures()).count() == 1,
             ignored_because: reason.map(str::to_owned),
         });
     }

@@ -97,6 +97,7 @@ impl Sweeping<'_, '_> {
                     difference,
                     points: Vec::new(),
                     needs_no_fault: true,
+                    is_seen_once: false,
                     ignored_because: None,
                 };
                 self.record.findings.push(finding);
@@ -106,6 +107,8 @@ impl Sweeping<'_, '_> {
         self.record.compared = reference.compared();
         self.record.noise = reference.noise();
         let (chosen, left_out) = self.choose(points::of(&reference, &self.record.faults))?;
+
+        self.check_the_program_acts(&reference)?;
 
         let Self {
             course, benches, ..
@@ -182,6 +185,19 @@ impl Sweeping<'_, '_> {
             reference = Reference::of(runs);
         }
         Ok(Ok(reference))
+    }
+
+    /// One that ignores the steps would recover from anything.
+    fn check_the_program_acts(&self, reference: &Reference) -> Result<(), Problem> {
+        let Course { step, sweep, .. } = self.course;
+        match &sweep.options.program {
+            Some(name) if sweep.then.is_empty() && !points::has_a_change(reference) => {
+                let message = format!("`{name}` changed nothing during the sweep's steps");
+                let help = "if it is only slow, `wait` for its result; if that is outside the cluster, check it under `then`";
+                Err(Problem::at(step.span, message).help(help))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The points to try, and those that the sample leaves out.

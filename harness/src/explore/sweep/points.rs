@@ -134,6 +134,11 @@ pub(super) fn of(reference: &Reference, faults: &[FaultKind]) -> Vec<Point> {
     points.into_values().map(with_steadiness).collect()
 }
 
+pub(super) fn has_a_change(reference: &Reference) -> bool {
+    let mut sights = reference.runs.iter().flat_map(|run| &run.tapped.sights);
+    sights.any(|(_, sight)| matches!(sight, Sight::Request(seen) if has_changed(seen)))
+}
+
 fn has_changed(seen: &Seen) -> bool {
     seen.preview.is_change && seen.code.is_some_and(|code| code.is_success())
 }

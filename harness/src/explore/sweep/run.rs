@@ -34,11 +34,10 @@ pub(super) struct Run<'a> {
     pub tap: &'a Tap,
     history: History<'a>,
     turn: &'a Turn,
-
     /// When a step last began to act.
     last_act: Mutex<Instant>,
-    /// How many exits there were before the sweep's steps.
-    earlier_exits: usize,
+    /// Those from before the sweep's steps.
+    earlier_exits: Vec<(String, i32)>,
 }
 
 /// The end of some wait.
@@ -63,14 +62,13 @@ impl<'a> Run<'a> {
             tap,
             history: History::begin(&testbed.cluster).await?,
             turn,
-
             last_act: Mutex::new(Instant::now()),
-            earlier_exits: 0,
+            earlier_exits: Vec::new(),
         };
         // One that is never quiet shows as that at the first check.
         run.until_silent(USUAL_SILENCE).await;
         run.history.begin_anew().await?;
-        run.earlier_exits = sequence.pass.unasked_exits().len();
+        run.earlier_exits = sequence.pass.unasked_exits();
         Ok(run)
     }
 
@@ -80,8 +78,24 @@ impl<'a> Run<'a> {
         self.tap.begin_step(step, sabotage);
     }
 
+    /// What comes now is `then`, which meets no fault and sees nothing of what went before.
+    pub fn end_steps(&self) {
+        self.tap.end_steps();
+        self.sequence.pass.forget_activity();
+    }
+
+    /// One that never takes its Lease again did not need it.
+    fn is_in_election(&self) -> bool {
+        self.sequence
+            .pass
+            .is_any_in_election(self.course.sweep.options.patience())
+    }
+
     /// How long nothing has happened.
     async fn silence(&self) -> Duration {
+        if self.is_in_election() {
+            return Duration::ZERO;
+        }
         let now = Instant::now();
         let of_programs = self.sequence.pass.last_stir().await;
         let stirs = [
@@ -147,7 +161,7 @@ impl<'a> Run<'a> {
                 }
             }
             // Its caches may fill long before it acts on them.
-            if self.sequence.pass.is_any_in_election() {
+            if self.is_in_election() {
                 self.tap.stay_in_the_past();
                 self.turn.give_up();
             }
@@ -190,22 +204,17 @@ impl<'a> Run<'a> {
 
     /// A line for each way in which a program has exited by itself.
     pub fn exits(&self) -> Vec<String> {
-        let exits = self
-            .sequence
-            .pass
-            .unasked_exits()
-            .into_iter()
-            .skip(self.earlier_exits)
-            .filter(|(name, _)| {
-                !self
-                    .course
-                    .step
-                    .flatten()
-                    .into_iter()
-                    .any(|step| step.waits_for_exit_of(name))
-            });
-        let lines =
-            exits.map(|(name, status)| format!("`{name}` exits by itself, with status {status}"));
+        let mut exits = self.sequence.pass.unasked_exits();
+        for earlier in &self.earlier_exits {
+            if let Some(index) = exits.iter().position(|it| it == earlier) {
+                exits.remove(index);
+            }
+        }
+        let steps = self.course.step.flatten();
+        exits.retain(|(name, _)| !steps.iter().any(|step| step.waits_for_exit_of(name)));
+        let lines = exits
+            .iter()
+            .map(|(name, status)| format!("`{name}` exits by itself, with status {status}"));
         Vec::from_iter(BTreeSet::from_iter(lines))
     }
 

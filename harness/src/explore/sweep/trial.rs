@@ -116,7 +116,7 @@ impl Trial<'_> {
                 }
             }
         }
-        run.tap.end_steps();
+        run.end_steps();
         for (index, step) in run.course.sweep.then.iter().enumerate() {
             let title = format!("step {} of `then` ({})", index + 1, step.action.verb());
             if let Err(difference) = perform(run, step, &title, Role::Invariant).await? {
@@ -259,7 +259,7 @@ impl Trial<'_> {
 enum Role {
     /// One of `steps`, with how long it takes without a fault.
     Step { needed: Duration },
-    /// One of `then`, which must hold as it is written.
+    /// One of `then`. It gets no second try, since the first may have mended what it found.
     Invariant,
 }
 
@@ -272,9 +272,10 @@ async fn perform(
     role: Role,
 ) -> Result<Result<(), Vec<String>>, Stop> {
     let mut scope = run.course.scope;
-    if matches!(&step.action, Action::Wait(wait) if matches!(**wait, Wait::Until(_) | Wait::Selected(_)))
-        && run.course.is_lively
-    {
+    let is_in_pieces = run.course.is_lively
+        && matches!(&step.action, Action::Wait(wait) if matches!(**wait, Wait::Until(_) | Wait::Selected(_)));
+    let has_one_try = matches!(role, Role::Invariant) && !is_in_pieces;
+    if is_in_pieces {
         scope.timeout = Some(TimeSpan(WAIT_PIECE));
     }
     let patience = run.patience_after(match role {
@@ -304,8 +305,8 @@ async fn perform(
             Err(Halt::Environment(error)) => return Err(error.into()),
             _ if !exits.is_empty() => return Ok(Err(exits)),
             Ok(()) if is_excused || progress.unmet.is_empty() => return Ok(Ok(())),
-            _ if is_first => is_first = false,
-            _ if run.is_over(patience).await => {
+            _ if is_first && !has_one_try => is_first = false,
+            _ if has_one_try || run.is_over(patience).await => {
                 let problem = progress
                     .unmet
                     .first()
@@ -314,8 +315,13 @@ async fn perform(
                     .lines()
                     .filter(|line| *line != "expected the step to succeed");
                 let message = run.masks().output(&Vec::from_iter(lines).join("; "));
+                let fails = if has_one_try {
+                    "fails"
+                } else {
+                    "keeps failing"
+                };
                 return Ok(Err(vec![format!(
-                    "{title} keeps failing: {}",
+                    "{title} {fails}: {}",
                     shortened(message.trim(), MAX_MESSAGE_BYTES)
                 )]));
             }

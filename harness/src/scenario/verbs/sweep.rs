@@ -255,6 +255,16 @@ impl Arguments for Sweep {
             then,
         };
         refuse_forks(sweep.nested(), "sweep")?;
+        let mut inner = sweep.steps.iter().flat_map(|step| step.action.nested());
+        if let Some(step) = inner.find_map(|it| {
+            it.flatten()
+                .into_iter()
+                .find(|it| matches!(it.action, Action::Quiet(_)))
+        }) {
+            let message =
+                "a sweep compares the state at each `quiet`, so this cannot be inside a block";
+            return Err(Problem::at(step.span, message).help("write the rounds out"));
+        }
         for step in sweep.steps.iter().flat_map(Step::flatten) {
             if matches!(&step.action, Action::Fault(fault) if fault.control_plane.is_some()) {
                 let message = "a sweep reads what happened from etcd, so it cannot have this fault";

@@ -5,6 +5,7 @@ use std::{
     io,
     net::SocketAddr,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use tokio::{net::TcpStream, time::Instant};
@@ -213,6 +214,9 @@ pub(in crate::steps) async fn are_listening(addresses: &[SocketAddr]) -> bool {
 
 impl Roster {
     pub(super) fn add(&self, program: Started) -> Arc<Started> {
+        if let Some(namesake) = self.find(&program.name) {
+            program.activity.succeed(&namesake.activity);
+        }
         let program = Arc::new(program);
         self.programs.locked().push(program.clone());
         program
@@ -268,9 +272,6 @@ impl Roster {
 
     /// When a program last did something, which is now for one that starts or waits for an answer.
     pub async fn last_stir(&self) -> Option<Instant> {
-        if self.is_any_in_election() {
-            return Some(Instant::now());
-        }
         let mut last = None;
         for program in self.all() {
             let is_starting = program.tend() && !program.is_ready().await;
@@ -282,11 +283,23 @@ impl Roster {
         last
     }
 
-    /// Whether one was started again, and neither it nor a standby has taken over its Lease.
-    pub fn is_any_in_election(&self) -> bool {
+    /// Whether one was started again within `limit`, and neither it nor a standby has its Lease yet.
+    pub fn is_any_in_election(&self, limit: Duration) -> bool {
         let running = self.all().into_iter().filter(|it| it.tend());
         let all = Vec::from_iter(running.map(|it| it.activity.leadership()));
-        all.iter().any(|it| matches!(it, Leadership::Lost(lease) if !all.contains(&Leadership::Held(lease.clone()))))
+        all.iter().any(|leadership| match leadership {
+            Leadership::Lost(lease, since) => {
+                since.elapsed() < limit && !all.contains(&Leadership::Held(lease.clone()))
+            }
+            Leadership::NeverHad | Leadership::Held(_) => false,
+        })
+    }
+
+    /// The next `quiet` has only what the programs do from now on.
+    pub fn forget_activity(&self) {
+        for program in self.all() {
+            program.activity.report();
+        }
     }
 
     pub fn crashes(&self) -> Vec<Problem> {
