@@ -11,7 +11,7 @@ K8S = 1.33 1.34
 ON_KIND = --backend kind --node-image 'skewer-node:{minor}'
 FOUNDING = $(addprefix scenarios/,ssa-version-bump helm-controller-race aggregated-openapi-corruption cross-contract-move helm-capabilities/scenario.yaml)
 
-.PHONY: bench run test test-example node-image test-kind test-kind-all test-versions test-install soak lint starter catalogue
+.PHONY: bench run test test-example test-sweeps node-image test-kind test-kind-all test-versions test-install soak lint starter catalogue
 
 ## Replay the reports. Pass flags with ARGS="--k8s 1.29..1.34".
 run:
@@ -27,6 +27,11 @@ test:
 test-example:
 	cargo build --locked --bins --examples
 	$(IN_EXAMPLE) run --deny-orphans $(ARGS)
+
+## Sweeps of the example operator, of the bugs planted in it, and of its chart. They mostly wait.
+test-sweeps:
+	cargo build --locked --bins --examples
+	$(IN_EXAMPLE) run sweeps --snapshots sweeps/snapshots --deny-orphans --jobs 4 $(ARGS)
 
 ## The scenarios that differ by version, on the other minors.
 test-versions:

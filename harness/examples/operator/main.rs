@@ -2,8 +2,10 @@
 //!
 //! It knows nothing of skewer. `docs/operators.md` walks through its scenarios.
 
+mod bugs;
 mod database;
 mod reconcile;
+mod schedule;
 mod webhook;
 
 use std::{net::SocketAddr, path::PathBuf};
@@ -16,6 +18,9 @@ struct Options {
     /// Behave as this release did. A project would run the two releases' binaries instead.
     #[arg(long, default_value = "2")]
     release: Release,
+    /// Make this mistake, for a sweep to find.
+    #[arg(long)]
+    bug: Option<bugs::Bug>,
     /// Where to serve the webhook.
     #[arg(long, default_value = "127.0.0.1:9443")]
     listen: SocketAddr,
@@ -46,7 +51,7 @@ async fn main() -> Result<(), Error> {
     let options = Options::parse();
     let client = Client::try_default().await?;
     tokio::select! {
-        () = reconcile::run(client, options.release) => Ok(()),
+        () = reconcile::run(client, options.release, options.bug) => Ok(()),
         served = webhook::serve(options.listen, &options.cert_dir) => Ok(served?),
     }
 }

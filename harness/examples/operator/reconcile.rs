@@ -3,17 +3,15 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::StreamExt;
-use k8s_openapi::api::{
-    apps::v1::StatefulSet,
-    core::v1::{ConfigMap, Secret},
-};
+use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Secret};
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{DeleteParams, Patch, PatchParams},
+    api::{Patch, PatchParams},
     runtime::{
         Controller,
         controller::Action,
         finalizer::{self, Event, finalizer},
+        reflector::Store,
         watcher,
     },
 };
@@ -21,7 +19,9 @@ use serde_json::{Value, json};
 
 use crate::{
     Release,
+    bugs::{self, Bug},
     database::{Database, DatabaseStatus},
+    schedule,
 };
 
 const MANAGER: &str = "database-operator";
@@ -39,29 +39,39 @@ enum Error {
 struct Operator {
     client: Client,
     release: Release,
+    bug: Option<Bug>,
+    cache: Store<Database>,
 }
 
 /// Returns after SIGTERM, once the work in hand is done.
-pub async fn run(client: Client, release: Release) {
+pub async fn run(client: Client, release: Release, bug: Option<Bug>) {
+    let all = bug.map_or_else(watcher::Config::default, Bug::watcher_config);
+    if bug == Some(Bug::NeedsEvent) {
+        tokio::spawn(bugs::clean_up_on_events(client.clone()));
+    }
     let ours =
         watcher::Config::default().labels(&format!("app.kubernetes.io/managed-by={MANAGER}"));
-    Controller::new(
-        Api::<Database>::all(client.clone()),
-        watcher::Config::default(),
-    )
-    .owns(Api::<StatefulSet>::all(client.clone()), ours)
-    .shutdown_on_signal()
-    .run(
-        reconcile,
-        |_, _, _| Action::requeue(RETRY_AFTER),
-        Arc::new(Operator { client, release }),
-    )
-    .for_each(async |result| {
-        if let Err(error) = result {
-            eprintln!("{error}");
-        }
-    })
-    .await;
+    let controller = Controller::new(Api::<Database>::all(client.clone()), all);
+    let cache = controller.store();
+    controller
+        .owns(Api::<StatefulSet>::all(client.clone()), ours)
+        .shutdown_on_signal()
+        .run(
+            reconcile,
+            |_, _, _| Action::requeue(RETRY_AFTER),
+            Arc::new(Operator {
+                client,
+                release,
+                bug,
+                cache,
+            }),
+        )
+        .for_each(async |result| {
+            if let Err(error) = result {
+                eprintln!("{error}");
+            }
+        })
+        .await;
 }
 
 async fn reconcile(
@@ -69,6 +79,11 @@ async fn reconcile(
     operator: Arc<Operator>,
 ) -> Result<Action, finalizer::Error<Error>> {
     let databases = Api::namespaced(operator.client.clone(), &namespace_of(&database));
+    if operator.bug == Some(Bug::NeedsEvent) {
+        let provided = operator.provide(&database, &databases).await;
+        provided.map_err(finalizer::Error::ApplyFailed)?;
+        return Ok(Action::await_change());
+    }
     finalizer(&databases, FINALIZER, database, async |event| {
         match event {
             Event::Apply(database) => operator.provide(&database, &databases).await?,
@@ -159,43 +174,26 @@ impl Operator {
             .await?)
     }
 
-    /// It is in another namespace, where an owner reference cannot reach. Hence the finalizer.
-    async fn write_schedule(&self, database: &Database) -> Result<(), Error> {
-        let name = schedule_name(database);
-        let schedule = json!({
-            "apiVersion": "v1",
-            "kind": "ConfigMap",
-            "metadata": {"name": name},
-            "data": {"backup": "daily"},
-        });
-        self.schedules()
-            .patch(&name, &as_manager(), &Patch::Apply(schedule))
-            .await?;
-        Ok(())
-    }
-
-    async fn remove_schedule(&self, database: &Database) -> Result<(), Error> {
-        match self
-            .schedules()
-            .delete(&schedule_name(database), &DeleteParams::default())
-            .await
-        {
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
-            result => Ok(result.map(drop)?),
+    async fn write_schedule(&self, database: &Database) -> kube::Result<()> {
+        match self.bug {
+            None => schedule::write(&self.client, database).await,
+            Some(bug) => {
+                bug.write_schedule(&self.client, database, &self.cache)
+                    .await
+            }
         }
     }
 
-    fn schedules(&self) -> Api<ConfigMap> {
-        Api::default_namespaced(self.client.clone())
+    async fn remove_schedule(&self, database: &Database) -> kube::Result<()> {
+        match self.bug {
+            None => schedule::remove(&self.client, database).await,
+            Some(bug) => bug.remove_schedule(&self.client, database).await,
+        }
     }
 }
 
 fn namespace_of(database: &Database) -> String {
     database.namespace().unwrap_or_default()
-}
-
-fn schedule_name(database: &Database) -> String {
-    format!("{}.{}", namespace_of(database), database.name_any())
 }
 
 fn owned_by(database: &Database) -> Value {
@@ -206,7 +204,7 @@ fn owned_by(database: &Database) -> Value {
     })
 }
 
-fn as_manager() -> PatchParams {
+pub fn as_manager() -> PatchParams {
     PatchParams::apply(MANAGER).force()
 }
 

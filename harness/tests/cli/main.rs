@@ -15,5 +15,6 @@ mod programs;
 mod project;
 mod secrets;
 mod suites;
+mod sweeps;
 mod verbose;
 mod verdicts;

@@ -8,5 +8,6 @@ mod races;
 mod recording;
 mod replay;
 mod services;
+mod sweeps;
 mod transcripts;
 mod workloads;

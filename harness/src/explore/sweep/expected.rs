@@ -297,7 +297,9 @@ impl Expected {
             }
         }
         // A report shows the first few, and annotations are mostly a framework's own notes.
-        shortfall.differences.sort_by_key(|line| line.contains(": .metadata.annotations"));
+        shortfall
+            .differences
+            .sort_by_key(|line| line.contains(": .metadata.annotations"));
         shortfall
     }
 }
