@@ -89,7 +89,9 @@ fn runs_that_differ_without_a_fault_are_the_finding() {
     );
     fails(
         &sweep_of(&script, "faults: crash"),
-        &["no fault, but chance", "configmaps default/b is left over"],
+        &[
+            "no fault, but chance, by the end of step 1\nit ends like this:\n  configmaps default/b is left over",
+        ],
     );
 }
 
@@ -107,6 +109,14 @@ fn sweep_of_program(reaction: &str, keys: &str) -> String {
     steps: [create: {{manifest: {{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}}}}}]
     {keys}"#
     )
+}
+
+#[test]
+fn a_step_on_another_cluster_is_refused() {
+    let scenario = "clusters: {one: {}, other: {}}
+steps:
+- sweep: {steps: [{kubectl: {args: [create, configmap, a]}, cluster: other}]}";
+    fails(scenario, &["a sweep covers one cluster"]);
 }
 
 #[test]
