@@ -137,8 +137,7 @@ fn a_program_that_never_rests_is_the_finding_and_no_expectation_excuses_it() {
     fails(
         &sweep_of_program(reaction, "hold: 1s\n  expect: {findings: 1}"),
         &[
-            "could try no point",
-            "it does not go quiet: configmaps keep changing",
+            "could try no point\n\n1. without any fault:\n  it does not go quiet: configmaps keep changing",
         ],
     );
 }
