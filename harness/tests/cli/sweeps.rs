@@ -111,6 +111,10 @@ fn the_shards_share_out_a_sample_that_says_it_is_partial() {
 #[case("faults: timeTravel", "restarts a `program`")]
 #[case("program: nobody", "nobody")]
 #[case("maxPoints: 0", "maxPoints")]
+#[case(
+    "then: [sweep: {steps: [kubectl: {args: [version]}]}]",
+    "cannot stand inside"
+)]
 #[case("ignore: [{reason: all}]", "this would accept every finding")]
 #[case("ignore: [{fault: crash, reason: ''}]", "say why")]
 fn a_bad_sweep_is_refused_with_its_line(#[case] keys: &str, #[case] cause: &str) {

@@ -111,6 +111,36 @@ fn sweep_of_program(reaction: &str, keys: &str) -> String {
     )
 }
 
+/// Started again, it is silent until it has its Lease back, and only then does its damage.
+#[test]
+fn a_program_that_was_killed_is_judged_only_once_it_leads_again() {
+    let scenario = "steps:
+- start:
+    name: it
+    command:
+    - sh
+    - -c
+    - |
+      kubectl get lease it && was_killed=yes ||
+        echo '{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: it}}' |
+        kubectl create -f -
+      kubectl get configmaps --watch-only -o name | {
+        if [ $was_killed ]; then
+          sleep 2; kubectl label lease it term=2; kubectl delete configmap b
+        else
+          read name; kubectl create configmap b
+        fi
+        sleep 600
+      }
+    tools: [kubectl]
+- sweep:
+    program: it
+    patience: 6s
+    faults: crash
+    steps: [create: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}}]";
+    fails(scenario, &["configmaps default/b is missing"]);
+}
+
 #[test]
 fn a_step_on_another_cluster_is_refused() {
     let scenario = "clusters: {one: {}, other: {}}

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 
 use super::{
-    attempts::{Case, Verdict},
+    case::{Case, Verdict},
     points::{Aim, Point},
     trial::Failure,
 };

@@ -3,10 +3,12 @@
 mod attempts;
 mod baseline;
 mod bench;
+mod case;
 mod course;
 mod expected;
 mod findings;
 mod history;
+mod perform;
 mod points;
 mod reference;
 mod room;
@@ -125,7 +127,7 @@ impl Sweeping<'_, '_> {
         }
         // A scenario that replays one point is about that point alone.
         if course.sweep.options.only.is_none() {
-            let chances = attempts::by_chance(&odd_runs, &tried.cases);
+            let chances = case::by_chance(&odd_runs, &tried.cases);
             tried.cases.extend(chances);
         }
         findings::enter(&mut self.record, tried.cases, &course.sweep.options.ignore);
