@@ -26,7 +26,12 @@ const HOUSEKEEPING: [&str; 10] = [
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Checkpoint(BTreeMap<String, Bytes>);
 
-pub(crate) fn is_housekeeping(key: &str) -> bool {
+/// Whether a write to this key says nothing about anyone being at work.
+pub(crate) fn changes_while_idle(key: &str) -> bool {
+    is_housekeeping(key) || key.starts_with("events/") || key.starts_with("leases/")
+}
+
+fn is_housekeeping(key: &str) -> bool {
     HOUSEKEEPING.iter().any(|entry| {
         if entry.ends_with('/') {
             key.starts_with(entry)

@@ -13,7 +13,7 @@ mod running;
 
 pub(crate) use self::{
     backend::Backend,
-    checkpoint::{Checkpoint, is_housekeeping},
+    checkpoint::{Checkpoint, changes_while_idle},
     connections::{Credentials, Host},
     error::ClusterError,
     health::Health,

@@ -14,8 +14,7 @@ use super::{
 use crate::{
     check::{Finding, NotChecked, Report, Severity},
     scenario::{FORMAT, Problem},
-    support::counted,
-    support::shortened,
+    support::{counted, shortened},
 };
 
 const MAX_LISTED: usize = 8;

@@ -16,8 +16,7 @@ use crate::{
     explore::{StepEvent, SweepProgress},
     scenario::{Problem, Step},
     suite::{Event, Failure, Job, JobReport, Status},
-    support::Locked,
-    support::counted,
+    support::{Locked, counted},
     tools::FetchEvent,
 };
 

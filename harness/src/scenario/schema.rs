@@ -134,7 +134,7 @@ fn scenario_properties(generator: &mut SchemaGenerator) -> Value {
         "kind": {"const": "Scenario"},
         "title": text("What the scenario shows, in a line."),
         "source": text("The report that it replays."),
-    "folder": text("Where its paths and programs start, from its own folder."),
+        "folder": text("Where its paths and programs start, from its own folder."),
         "description": text("The cause, and anything else that a reader should know."),
         "symptom": text("What someone who meets the failure sees."),
         "affects": text("The versions that have the failure."),

@@ -8,7 +8,6 @@ use std::{
 };
 
 use futures::{FutureExt, future::select_all};
-
 use tokio::time::Instant;
 
 use super::{

@@ -95,19 +95,17 @@ impl Testbed {
         checkpoint: &TestbedCheckpoint,
     ) -> Result<(), ClusterError> {
         let cluster = &self.cluster;
-        if !self.has_controller_manager() {
-            let changed = self
-                .restore(checkpoint)
-                .await
-                .map_err(ClusterError::Reach)?;
-            self.restored_keys.locked().extend(changed);
-            return Ok(());
+        if self.has_controller_manager() {
+            cluster.stop_controller_manager().await?;
         }
-        cluster.stop_controller_manager().await?;
         let changed = self
             .restore(checkpoint)
             .await
             .map_err(ClusterError::Reach)?;
+        if !self.has_controller_manager() {
+            self.restored_keys.locked().extend(changed);
+            return Ok(());
+        }
         // It lists from the server's caches, where it must not find the last scenario's objects.
         fresh_caches(&cluster.direct, &changed)
             .await

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     bench::{Play, Stop, insist},
-    run::{Run, TICK},
+    run::{Patience, Run, TICK},
     state::{Life, State},
 };
 use crate::{
@@ -90,7 +90,7 @@ async fn settled_state(
     silence: Duration,
     is_last: bool,
 ) -> Result<Result<State, Vec<String>>, Stop> {
-    let patience = run.patience_after(silence);
+    let patience = Patience::after(silence);
     loop {
         if !run.until_silent(silence).await {
             return Ok(Err(run.unrest().await?));

@@ -12,13 +12,13 @@ use tokio_util::task::AbortOnDropHandle;
 use super::state::{Life, State};
 use crate::{
     api::{ApiError, EtcdError, KeyChange, KeyEvent, Request, find_resource},
-    cluster::{Cluster, is_housekeeping},
+    cluster::{Cluster, changes_while_idle},
     model::{Json, ObjectKey, Resource, escape, object_in},
     support::{Locked, Poll},
 };
 
-/// Chatter, and the server's own record of the addresses that it has given out.
-const LEFT_OUT: [&str; 4] = ["events/", "leases/", "ranges/", "ipaddresses/"];
+/// The server's own record of the addresses that it has given out.
+const ALLOCATIONS: [&str; 2] = ["ranges/", "ipaddresses/"];
 
 /// The `apiVersion` and the kind that objects are stored as.
 pub(super) type Stored = (String, String);
@@ -72,7 +72,7 @@ impl Log {
     fn add(&mut self, event: KeyEvent) {
         self.revision = event.revision;
         let Some(key) = event.key else { return };
-        if is_housekeeping(&key) || LEFT_OUT.iter().any(|start| key.starts_with(start)) {
+        if changes_while_idle(&key) || ALLOCATIONS.iter().any(|start| key.starts_with(start)) {
             return;
         }
         self.last_change = Some(Instant::now());
@@ -239,23 +239,11 @@ impl<'a> History<'a> {
                 died: None,
             }
         };
-        let now = self
-            .list(
-                resource,
-                Request::get(resource.collection(None)),
-                state.revision,
-            )
-            .await?;
+        let now = self.list(resource, None, state.revision).await?;
         state.lives.extend(now.into_iter().map(life));
 
         if !known.at_start.contains_key(stored) {
-            let list = self
-                .list(
-                    resource,
-                    Request::get(resource.collection(None)),
-                    self.start,
-                )
-                .await?;
+            let list = self.list(resource, None, self.start).await?;
             known.at_start.insert(stored.clone(), list);
         }
         state
@@ -275,8 +263,9 @@ impl<'a> History<'a> {
             return Ok(object.clone());
         }
         let key = deletion.object(resource);
-        let request = Request::get(resource.collection(key.namespace.as_deref()));
-        let found = self.list(resource, request, deletion.revision - 1).await?;
+        let found = self
+            .list(resource, key.namespace.as_deref(), deletion.revision - 1)
+            .await?;
         let object = found.into_iter().find(|object| object.name() == key.name);
         Ok(known.deleted.entry(place).or_insert(object).clone())
     }
@@ -285,10 +274,10 @@ impl<'a> History<'a> {
     async fn list(
         &self,
         resource: &Resource,
-        request: Request,
+        namespace: Option<&str>,
         revision: i64,
     ) -> Result<Vec<Value>, LookError> {
-        let request = request
+        let request = Request::get(resource.collection(namespace))
             .query("resourceVersion", &*revision.to_string())
             .query("resourceVersionMatch", "Exact");
         let reply = self.cluster.direct.send(request).await?;

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::{bench::Stop, run::Run};
+use super::{
+    bench::Stop,
+    run::{Patience, Run},
+};
 use crate::{
     explore::sequence::{Halt, Progress},
     record::outcomes_of,
@@ -43,7 +46,7 @@ pub(super) async fn perform(
     if is_in_pieces {
         scope.timeout = Some(TimeSpan(WAIT_PIECE));
     }
-    let patience = run.patience_after(match role {
+    let patience = Patience::after(match role {
         Role::Step { needed } => needed,
         Role::Invariant => Duration::ZERO,
     });

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     explore::sequence::Sequence,
-    proxy::tap::{Sabotage, Tap},
+    proxy::tap::{Sabotage, Tap, kind_of},
     scenario::{Problem, verbs::USUAL_SILENCE},
     support::Locked,
     transcript::Masks,
@@ -40,11 +40,15 @@ pub(super) struct Run<'a> {
     earlier_exits: Vec<(String, i32)>,
 }
 
-/// The end of some wait.
+/// When some wait began to use up the sweep's patience.
 #[derive(Clone, Copy)]
-pub(super) struct Patience {
-    since: Instant,
-    length: Duration,
+pub(super) struct Patience(Instant);
+
+impl Patience {
+    /// It begins after `needed`, which is what the wait takes without a fault.
+    pub fn after(needed: Duration) -> Self {
+        Self(Instant::now() + needed)
+    }
 }
 
 impl<'a> Run<'a> {
@@ -117,7 +121,7 @@ impl<'a> Run<'a> {
 
     /// Says whether it got there before the patience ended.
     pub async fn until_silent(&self, length: Duration) -> bool {
-        let patience = self.patience_after(length);
+        let patience = Patience::after(length);
         while !self.is_silent_for(length).await {
             if self.is_over(patience).await {
                 return false;
@@ -127,20 +131,10 @@ impl<'a> Run<'a> {
         true
     }
 
-    /// It begins after `needed`, which is what the wait takes without a fault.
-    pub fn patience_after(&self, needed: Duration) -> Patience {
-        Patience {
-            since: Instant::now() + needed,
-            length: self.course.sweep.options.patience(),
-        }
-    }
-
     /// It counts from the end of the harm, and does not end in the middle of a program's work.
-    pub async fn is_over(&self, patience: Patience) -> bool {
-        let since = patience
-            .since
-            .max(self.tap.harm_ends().unwrap_or(patience.since));
-        let end = since + patience.length;
+    pub async fn is_over(&self, Patience(began): Patience) -> bool {
+        let since = began.max(self.tap.harm_ends().unwrap_or(began));
+        let end = since + self.course.sweep.options.patience();
         let now = Instant::now();
         !self.course.is_lively
             || now >= end + GRACE
@@ -228,7 +222,7 @@ impl<'a> Run<'a> {
             .lives
             .iter()
             .filter(|life| life.was_written_after(before.revision));
-        let kinds = BTreeSet::from_iter(written.map(|life| crate::proxy::tap::kind_of(&life.key)));
+        let kinds = BTreeSet::from_iter(written.map(|life| kind_of(&life.key)));
         let mut lines = Vec::from_iter(
             kinds
                 .iter()

@@ -10,7 +10,7 @@ use super::{
     perform::{Role, perform},
     points::{Aim, Point},
     reference::Reference,
-    run::{Run, TICK},
+    run::{Patience, Run, TICK},
     state::State,
 };
 use crate::{
@@ -161,7 +161,7 @@ impl Trial<'_> {
         silence: Duration,
         since: i64,
     ) -> Result<Result<State, Vec<String>>, Stop> {
-        let patience = run.patience_after(silence);
+        let patience = Patience::after(silence);
         let mut compared = None;
         loop {
             let exits = run.exits();

@@ -13,7 +13,7 @@ use super::roster::Started;
 use crate::{
     api::Request,
     barriers::Written,
-    cluster::is_housekeeping,
+    cluster::changes_while_idle,
     model::{Json, Resource, split_api_version},
     record::{Detail, Injection, ObjectChange, Outcome, ProgramWork},
     scenario::{TimeSpan, verbs::Quiet},
@@ -44,9 +44,7 @@ impl Storage {
             return Ok(false);
         }
         let mut now = etcd.revisions().await?;
-        now.retain(|key, _| {
-            !is_housekeeping(key) && !key.starts_with("events/") && !key.starts_with("leases/")
-        });
+        now.retain(|key, _| !changes_while_idle(key));
         let before = self
             .revisions
             .replace(now.clone())
@@ -156,12 +154,8 @@ async fn until_quiet(
         }
         let mut is_waiting = false;
         for program in programs {
-            if program.tend() && !program.is_ready().await {
-                last_stir = Instant::now();
-            }
-            // Before its progress, which the end of a request may move on.
             is_waiting |= program.activity.has_requests_in_flight();
-            last_stir = last_stir.max(program.activity.last_progress().unwrap_or(began));
+            last_stir = last_stir.max(program.last_progress().await.unwrap_or(began));
         }
 
         if now.saturating_duration_since(last_stir) >= silence && !is_waiting {

@@ -154,6 +154,15 @@ impl Started {
         life.is_ready
     }
 
+    /// When it last got on with its work, which is now for one that is starting. Ask about requests
+    /// in flight first, since the end of one may move this on.
+    pub async fn last_progress(&self) -> Option<Instant> {
+        if self.tend() && !self.is_ready().await {
+            return Some(Instant::now());
+        }
+        self.activity.last_progress()
+    }
+
     pub fn goal(&self) -> String {
         match &self.terms.readiness {
             Readiness::Watching => "watch something".to_owned(),
@@ -274,11 +283,11 @@ impl Roster {
     pub async fn last_stir(&self) -> Option<Instant> {
         let mut last = None;
         for program in self.all() {
-            let is_starting = program.tend() && !program.is_ready().await;
-            if is_starting || program.activity.has_requests_in_flight() {
+            program.tend();
+            if program.activity.has_requests_in_flight() {
                 return Some(Instant::now());
             }
-            last = last.max(program.activity.last_progress());
+            last = last.max(program.last_progress().await);
         }
         last
     }
