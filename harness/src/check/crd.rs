@@ -55,7 +55,7 @@ impl Crd {
         self.0["spec"]["versions"].items().iter()
     }
 
-    fn entry(&self, version: &str) -> &Value {
+    pub fn entry(&self, version: &str) -> &Value {
         self.entries()
             .find(|entry| entry["name"] == version)
             .unwrap_or(&Value::Null)
@@ -98,6 +98,10 @@ impl Crd {
         self.entry(version)["subresources"]["status"].is_object()
     }
 
+    pub fn is_namespaced(&self) -> bool {
+        self.0["spec"]["scope"] == "Namespaced"
+    }
+
     pub fn has_webhook(&self) -> bool {
         self.0["spec"]["conversion"]["strategy"] == "Webhook"
     }
@@ -108,6 +112,17 @@ impl Crd {
             *versions = entries.into();
         }
         copy
+    }
+
+    /// The CRD with this one version, and so nothing to convert.
+    pub fn only(&self, version: &str) -> Self {
+        let mut only = self
+            .with_entries(vec![self.entry(version).clone()])
+            .storing(version);
+        if let Some(Value::Object(spec)) = only.0.get_mut("spec") {
+            spec.shift_remove("conversion");
+        }
+        only.undescribed()
     }
 
     /// The CRD as an earlier release may have had it, with `version` served and stored.

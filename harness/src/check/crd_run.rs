@@ -8,7 +8,8 @@ use std::{
 use regex::Regex;
 
 use super::{
-    blame::for_every_item,
+    aim::Aim,
+    blame::{blamed, brief, for_every_item},
     converter::CONVERTER,
     crd::{Crd, NOWHERE},
     finding::{NotChecked, Results},
@@ -25,6 +26,9 @@ use crate::{
     steps::StepError,
     support::pattern,
 };
+
+/// Below this size no limit of the server's is near, so a CRD's descriptions make no difference.
+const SMALL_CRD_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Phase {
@@ -74,6 +78,8 @@ pub(super) struct CrdRun<'a> {
     /// differently.
     pub has_webhook: bool,
     pub results: Results,
+    /// What the object at hand was made for.
+    pub aim: Option<Aim>,
     /// The steps that changed something, each with the object that it was for.
     history: Vec<(Option<String>, ReproStep)>,
     /// What guesses were repaired to under this CRD.
@@ -88,6 +94,7 @@ impl<'a> CrdRun<'a> {
             phase: Phase::Before,
             has_webhook,
             results: Results::default(),
+            aim: None,
             history: Vec::new(),
             repaired: HashMap::new(),
         }
@@ -118,22 +125,40 @@ impl<'a> CrdRun<'a> {
     }
 
     /// A repro keeps the CRD in `file`.
+    pub fn installation(&self, name: &str, file: &str, crd: &Arc<Crd>) -> ReproStep {
+        let url = self.driver.reference(&format!("{CONVERTER}.url"));
+        let ca_bundle = self.driver.reference(&format!("{CONVERTER}.caBundle"));
+        let mut manifest = Crd(crd.pointed_at(url.as_str().unwrap_or(NOWHERE), ca_bundle.as_str()));
+        if manifest.0.to_string().len() < SMALL_CRD_BYTES {
+            manifest = manifest.undescribed();
+        }
+        let options = Apply {
+            manager: Some("installer".to_owned()),
+            force: true,
+            ..Apply::default()
+        };
+        ReproStep::new(name, On::in_file(file, manifest.0, options)).about(crd)
+    }
+
+    pub async fn install_old(&mut self, old: &Arc<Crd>) -> Result<Attempt, StepError> {
+        self.install("Install the old release", "old.yaml", old)
+            .await
+    }
+
+    pub async fn install_new(&mut self, new: &Arc<Crd>) -> Result<Attempt, StepError> {
+        self.install("Upgrade to the new release", "new.yaml", new)
+            .await
+    }
+
     pub async fn install(
         &mut self,
         name: &str,
         file: &str,
         crd: &Arc<Crd>,
     ) -> Result<Attempt, StepError> {
-        let url = self.driver.reference(&format!("{CONVERTER}.url"));
-        let ca_bundle = self.driver.reference(&format!("{CONVERTER}.caBundle"));
-        let manifest = crd.pointed_at(url.as_str().unwrap_or(NOWHERE), ca_bundle.as_str());
-        let options = Apply {
-            manager: Some("installer".to_owned()),
-            force: true,
-            ..Apply::default()
-        };
-        let step = ReproStep::new(name, On::in_file(file, manifest, options));
-        let attempt = self.perform(None, step.about(crd)).await?;
+        let attempt = self
+            .perform(None, self.installation(name, file, crd))
+            .await?;
         if attempt.succeeded() {
             self.crd = crd.clone();
             self.repaired.clear();
@@ -143,7 +168,27 @@ impl<'a> CrdRun<'a> {
 
     /// What the server said, the same on every run and for every object.
     pub fn message(&self, outcome: &Outcome) -> String {
-        unnumbered(&self.driver.masked(outcome.message().unwrap_or_default()))
+        self.masked(outcome.message().unwrap_or_default())
+    }
+
+    pub fn masked(&self, text: &str) -> String {
+        unnumbered(&self.driver.masked(text))
+    }
+
+    /// The first thing that the server objects to.
+    pub fn brief_refusal(&self, outcome: &Outcome) -> String {
+        match blamed(outcome).first() {
+            Some(blame) => format!("{}: {}", blame.field, brief(&self.masked(&blame.said))),
+            None => {
+                let message = self.message(outcome);
+                brief(
+                    message
+                        .split_once(" is invalid: ")
+                        .map_or(message.as_str(), |it| it.1)
+                        .trim_start_matches("<nil>: "),
+                )
+            }
+        }
     }
 
     pub fn not_checked(&mut self, what: impl Into<String>, reason: impl Into<String>) {
@@ -171,6 +216,7 @@ impl<'a> CrdRun<'a> {
             is_rollback: self.phase == Phase::Rollback,
             versions: subject.versions.clone(),
             field,
+            aim: self.aim,
             ..Violation::new(self.crd.name(), rule, message, repro)
         }
     }
@@ -196,7 +242,7 @@ impl<'a> CrdRun<'a> {
         Repro {
             steps,
             needs,
-            path,
+            path: self.aim.is_none().then_some(path),
             bundle: Vec::new(),
         }
     }

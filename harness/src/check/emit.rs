@@ -164,14 +164,17 @@ async fn replay(runner: &Runner, finding: &Finding, repro: Repro) -> Result<Repl
 
 fn files(finding: &Finding, repro: &Repro) -> Files {
     let rule = finding.rule.definition();
-    let scenario = json!({
-        "apiVersion": FORMAT,
-        "kind": "Scenario",
-        "title": format!("{}: {}", finding.crd, finding.title()),
-        "description": format!("Seen on Kubernetes {}. It hits {}.", finding.seen_on, rule.hits),
-        "workaround": rule.remedy,
-        "steps": repro.written(),
+    let mut scenario = json!({
+            "apiVersion": FORMAT,
+            "kind": "Scenario",
+            "title": format!("{}: {}", finding.crd, finding.title()),
+            "description": format!("Seen on Kubernetes {}. It hits {}.", finding.seen_on, rule.hits),
+            "workaround": finding.remedy,
     });
+    if finding.rule.has_its_own_minor() {
+        scenario["kubernetes"] = format!("<={}", finding.seen_on).into();
+    }
+    scenario["steps"] = repro.written().into();
     let text = escape_references(&yaml::write(&scenario));
     let mut files = vec![(FILE_NAME.to_owned(), format!("{HEADER}{text}"))];
 

@@ -22,6 +22,8 @@ pub(crate) enum CheckError {
     },
     #[error(transparent)]
     LoadScenario(Problem),
+    #[error("cannot start a thread: {0}")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
 }
 
 impl CheckError {

@@ -6,6 +6,8 @@ use std::{
 };
 
 use super::{
+    change::{Change, ChangeId, Verdict, remedy},
+    input::Place,
     repro::Repro,
     rules::{Rule, Severity},
     violation::Violation,
@@ -26,6 +28,11 @@ pub(crate) struct Finding {
     pub kubernetes: BTreeSet<Minor>,
     /// The server's words, or what it did, in the smallest example.
     pub message: String,
+    /// The changes behind it, as positions among the report's. They have one cause.
+    pub changes: BTreeSet<ChangeId>,
+    /// Where the change is, or else the CRD.
+    pub place: Option<Place>,
+    pub remedy: String,
     /// Where `--emit` wrote it.
     pub scenario: Option<PathBuf>,
     pub(super) repro: Repro,
@@ -65,18 +72,23 @@ pub(super) struct Results {
     pub violations: Vec<Violation>,
     pub not_checked: BTreeSet<NotChecked>,
     pub objects: ObjectsByVersion,
+    /// Each holds unless a violation is put down to the change.
+    pub verdicts: Vec<(ChangeId, Verdict)>,
 }
 
 #[derive(Default)]
 pub(crate) struct Report {
     pub findings: Vec<Finding>,
+    pub changes: Vec<Change>,
+    /// Why some part of the check could not be finished.
+    pub problems: Vec<String>,
     pub not_checked: BTreeSet<NotChecked>,
     /// By CRD.
     pub objects: BTreeMap<String, ObjectsByVersion>,
 }
 
 /// Worst first. Each finding has the smallest repro among its violations.
-pub(super) fn group(mut violations: Vec<(Minor, Violation)>) -> Vec<Finding> {
+pub(super) fn group(mut violations: Vec<(Minor, Violation)>, changes: &[Change]) -> Vec<Finding> {
     violations.sort_by_cached_key(|(_, violation)| violation.repro.size());
     let mut findings = BTreeMap::new();
     for (minor, it) in violations {
@@ -87,7 +99,16 @@ pub(super) fn group(mut violations: Vec<(Minor, Violation)>) -> Vec<Finding> {
             it.is_rollback,
             it.rule,
         );
-        let key = (rank, it.crd.clone(), it.cause);
+        let change = it.change.map(|id| &changes[id]);
+        // Each new field would be a finding of its own, and all say the same.
+        let is_routine = it.is_rollback || it.rule == Rule::DefaultAppears;
+        let cause = change.filter(|_| !is_routine).map(Change::cause);
+        let key = (
+            rank,
+            it.crd.clone(),
+            cause.unwrap_or_else(|| it.cause.clone()),
+        );
+        let remedy = remedy(&it, change, minor);
         let finding = findings.entry(key).or_insert_with(|| Finding {
             crd: it.crd,
             rule: it.rule,
@@ -99,12 +120,16 @@ pub(super) fn group(mut violations: Vec<(Minor, Violation)>) -> Vec<Finding> {
             fields: BTreeSet::new(),
             kubernetes: BTreeSet::new(),
             message: it.message,
+            changes: BTreeSet::new(),
+            place: change.and_then(|it| it.place.clone()),
+            remedy,
             scenario: None,
             repro: it.repro,
             seen_on: minor,
         });
         finding.versions.extend(it.versions.text());
         finding.fields.extend(it.field);
+        finding.changes.extend(it.change);
         finding.kubernetes.insert(minor);
     }
     findings.into_values().collect()

@@ -9,7 +9,7 @@ use super::{
     compare::ENVELOPE,
     crd::Crd,
     crd_run::{CrdRun, Phase},
-    generate::{Builder, Repair, adapt},
+    generate::{Builder, Repair, Search, adapt},
     repro::ReproStep,
 };
 use crate::{
@@ -21,7 +21,7 @@ use crate::{
 /// How often a guess is repaired before it is given up.
 const MAX_ROUNDS: usize = 80;
 /// The name of an object that is only ever dry-run.
-const NEWCOMER: &str = "newcomer";
+pub(super) const NEWCOMER: &str = "newcomer";
 
 pub(super) const APPLIER: &str = "applier";
 
@@ -52,8 +52,8 @@ pub(super) struct Manifest {
 pub(super) enum ManifestSource {
     Minimal,
     Filled,
-    /// Made to be refused by the new release.
-    Borderline,
+    /// Made for one change.
+    Aimed,
     /// With its label.
     Sample(String),
 }
@@ -63,7 +63,7 @@ impl ManifestSource {
         match self {
             Self::Minimal => "minimal",
             Self::Filled => "filled",
-            Self::Borderline => "borderline",
+            Self::Aimed => "aimed",
             Self::Sample(label) => label,
         }
     }
@@ -97,7 +97,16 @@ pub(super) fn apply(crd: &Arc<Crd>, version: &str, name: &str, contents: &Value)
 
 /// The dry-run of a new object.
 pub(super) fn creation(crd: &Arc<Crd>, version: &str, contents: &Value) -> ReproStep {
-    let action = apply(crd, version, NEWCOMER, contents);
+    creation_of(crd, version, NEWCOMER, contents)
+}
+
+pub(super) fn creation_of(
+    crd: &Arc<Crd>,
+    version: &str,
+    name: &str,
+    contents: &Value,
+) -> ReproStep {
+    let action = apply(crd, version, name, contents);
     let step = ReproStep::new("The same manifest, for a new object", action);
     step.about(crd).dry_run()
 }
@@ -111,8 +120,7 @@ pub(super) fn contents_of(object: &Value, schema: &Value) -> Value {
     contents.into()
 }
 
-/// `new_schema` is what the borderline guess is to violate, or null.
-fn guesses(schema: &Value, new_schema: &Value) -> Vec<(ManifestSource, Value)> {
+fn guesses(schema: &Value) -> [(ManifestSource, Value); 2] {
     let mut minimal = Builder::MINIMAL.build(schema);
     if let Some(keys) = minimal.as_object_mut()
         && let Some(spec) = schema["properties"].get("spec")
@@ -120,17 +128,14 @@ fn guesses(schema: &Value, new_schema: &Value) -> Vec<(ManifestSource, Value)> {
         keys.entry("spec")
             .or_insert_with(|| Builder::MINIMAL.build(spec));
     }
-    let filled = Builder::FILLED.build(schema);
-    let borderline = Builder::FILLED.against(schema, new_schema);
-    let has_borderline = borderline != filled;
-    let mut guesses = vec![
-        (ManifestSource::Minimal, minimal),
-        (ManifestSource::Filled, filled),
-    ];
-    if has_borderline {
-        guesses.push((ManifestSource::Borderline, borderline));
-    }
-    guesses
+    let search = Search { schema, pins: &[] };
+    [
+        (
+            ManifestSource::Minimal,
+            search.valid(minimal.clone()).unwrap_or(minimal),
+        ),
+        (ManifestSource::Filled, Builder::FILLED.build(schema)),
+    ]
 }
 
 impl CrdRun<'_> {
@@ -159,7 +164,7 @@ impl CrdRun<'_> {
                 break;
             }
             if round == 0 {
-                result = Err(self.message(&outcome));
+                result = Err(self.brief_refusal(&outcome));
             }
             let mut fields: Vec<String> = blamed(&outcome).into_iter().map(|it| it.field).collect();
             if fields.is_empty() {
@@ -196,12 +201,12 @@ impl CrdRun<'_> {
     pub async fn manifests(
         &mut self,
         version: &str,
-        new_schema: &Value,
+
         samples: &[Sample],
     ) -> Result<Vec<Manifest>, StepError> {
         let crd = self.crd.clone();
         let mut manifests = Vec::new();
-        for (source, guess) in guesses(crd.schema(version), new_schema) {
+        for (source, guess) in guesses(crd.schema(version)) {
             manifests.extend(self.generated(version, source, guess).await?);
         }
         for sample in samples.iter().filter(|sample| sample.is_of(&crd, version)) {
@@ -254,7 +259,7 @@ impl CrdRun<'_> {
             .await?;
         if !attempt.succeeded() {
             let what = format!("{}{}", sample.label, self.of_release());
-            let refusal = self.message(&attempt.outcome);
+            let refusal = self.brief_refusal(&attempt.outcome);
             self.not_checked(what, format!("it is not valid: {refusal}"));
             return Ok(None);
         }

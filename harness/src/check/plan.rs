@@ -1,193 +1,210 @@
 //! What to check, and the order of the work.
 
-use std::{cmp::Reverse, path::Path, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
-use futures::{StreamExt, stream};
+use rayon::{ThreadPoolBuilder, prelude::*};
+use tokio::{runtime::Handle, task::block_in_place};
 use tracing::Instrument;
 
 use super::{
-    CheckError, Converter, bundle,
+    CheckError, Converter,
+    aim::{Aimed, aim},
+    change::{self, Change, Kind, Verdict},
+    conclusion::Conclusion,
     crd::Crd,
-    finding::{NotChecked, Report, Results, group},
+    finding::{NotChecked, Report, Results},
     ignore::Ignores,
+    input::Release,
+    job::{Context, Job},
     manifest::Sample,
-    upgrade::{check_alone, check_upgrade},
-    violation::Violation,
+    rules::too_new,
 };
 use crate::{
-    explore::{Driver, Runner},
+    explore::Runner,
     model::{Json, Minor, split_api_version},
 };
 
+/// The CEL library recurses as deep as a rule is nested.
+const STACK_BYTES: usize = 256 << 20;
+
 pub(crate) struct Check {
-    pub old: Option<Vec<Arc<Crd>>>,
-    pub new: Vec<Arc<Crd>>,
+    pub old: Option<Release>,
+    pub new: Release,
+    /// Whether `new` is only some of the release's files, so that a CRD it lacks may not be gone.
+    pub is_partial: bool,
     pub samples: Vec<Sample>,
     pub converter: Converter,
     pub assumes_migrated: bool,
+    /// Whether what the old release has too is only a note.
+    pub only_new: bool,
     pub parallelism: usize,
 }
 
 impl Check {
-    /// `finished` hears of each CRD as it is done.
+    /// `finished` hears of each job as it is done.
     pub async fn run(
         &self,
         runner: &Runner,
         minors: &[Minor],
         ignores: &Ignores,
-        finished: &dyn Fn(&str, Minor),
+        finished: &(dyn Fn(&str, Minor) + Sync),
     ) -> Result<Report, CheckError> {
-        let mut report = Report::default();
-        report.not_checked.extend(self.idle_input());
-        let mut all = Vec::new();
-        for &minor in minors {
-            let mut violations = Vec::new();
-            for (name, results) in self.on_one_minor(runner, minor, finished).await {
-                let results = results?;
-                if name != bundle::WHOLE {
-                    let objects = report.objects.entry(name.to_owned()).or_default();
-                    objects.extend(results.objects);
-                }
-                report.not_checked.extend(results.not_checked);
-                violations.extend(results.violations);
-            }
-            for mut violation in without_consequences(&violations) {
-                violation.ignored_because = ignores.reason_for(&violation);
-                all.push((minor, violation));
+        let changes = self.changes();
+        let aimed = block_in_place(|| self.aim_at(&changes))?;
+        let context = Context {
+            check: self,
+            runner,
+            changes: &changes,
+        };
+        let jobs = self.jobs(&changes, &aimed, minors);
+        let done = block_in_place(|| self.run_all(&context, &jobs, finished))?;
+
+        let mut conclusion = Conclusion::new(self, changes.clone(), self.idle_input());
+        let has_any_result = done.iter().any(Result::is_ok);
+        for ((job, minor), results) in jobs.iter().zip(done) {
+            match results {
+                Ok(results) => conclusion.add(job, *minor, results),
+                Err(error) if error.is_interruption() || !has_any_result => return Err(error),
+                Err(error) => conclusion.add_failure(job, *minor, &error),
             }
         }
-        report.findings = group(all);
-        Ok(report)
+        Ok(conclusion.report(ignores))
     }
 
-    /// By name. Every job is run to its end, since only that shuts its cluster down.
-    async fn on_one_minor(
-        &self,
-        runner: &Runner,
-        minor: Minor,
-        finished: &dyn Fn(&str, Minor),
-    ) -> Vec<(&str, Result<Results, CheckError>)> {
-        // The bundle is the longest job, and the larger CRDs come next.
-        let mut jobs: Vec<Option<&Arc<Crd>>> = self.new.iter().map(Some).collect();
-        jobs.sort_by_cached_key(|crd| Reverse(crd.map(|crd| crd.0.to_string().len())));
-        jobs.insert(0, None);
-        let results = stream::iter(jobs).map(|crd| {
-            let name = crd.map_or(bundle::WHOLE, |crd| crd.name());
-            let job = async move {
-                let results = match crd {
-                    Some(crd) => self.crd(runner, minor, crd).await,
-                    None => self.bundle(runner, minor).await,
-                };
-                if results.is_ok() {
-                    finished(name, minor);
-                }
-                (name, results)
+    pub(super) fn old_of(&self, name: &str) -> Option<&Arc<Crd>> {
+        self.old.as_ref()?.crd(name)
+    }
+
+    fn changes(&self) -> Vec<Change> {
+        let Some(old) = &self.old else {
+            return Vec::new();
+        };
+        let mut changes = change::between(&old.crds, &self.new.crds);
+        for change in &mut changes {
+            let place_in = |release: &Release| release.place(&change.crd, &change.at);
+            change.place = place_in(&self.new).or_else(|| place_in(old));
+            if self.is_partial && change.kind == Kind::CrdRemoved {
+                change.verdict = Verdict::not_checked("it may be in a file that was not named");
+            }
+        }
+        changes
+    }
+
+    /// On every core, since no cluster is needed.
+    fn aim_at(&self, changes: &[Change]) -> Result<Vec<Aimed>, CheckError> {
+        let undescribed = |crds: &[Arc<Crd>]| crds.par_iter().map(|it| it.undescribed()).collect();
+        let pool = ThreadPoolBuilder::new().stack_size(STACK_BYTES).build()?;
+        Ok(pool.install(|| {
+            let old: Vec<Crd> = undescribed(self.old.as_ref().map_or(&[], |it| &it.crds));
+            let new: Vec<Crd> = undescribed(&self.new.crds);
+            let each = changes.par_iter().enumerate().with_max_len(1);
+            let aimed = each
+                .filter(|(_, it)| it.is_open())
+                .filter_map(|(id, change)| {
+                    let [old, new] =
+                        [&old, &new].map(|all| all.iter().find(|it| it.name() == change.crd));
+                    aim(id, change, old?, new?)
+                });
+            aimed.collect()
+        }))
+    }
+
+    /// The longest come first.
+    fn jobs<'a>(
+        &'a self,
+        changes: &[Change],
+        aimed: &'a [Aimed],
+        minors: &[Minor],
+    ) -> Vec<(Job<'a>, Minor)> {
+        let mut crds: Vec<&Arc<Crd>> = self.new.crds.iter().collect();
+        crds.sort_by_cached_key(|crd| Reverse(crd.0.to_string().len()));
+        let mut jobs = vec![Job::Bundle];
+        jobs.extend(crds.iter().map(|crd| Job::Whole(crd)));
+        for &new in &crds {
+            let Some(old) = self.old_of(new.name()) else {
+                continue;
             };
-            job.instrument(tracing::info_span!("check", crd = name, %minor))
-        });
-        let mut results: Vec<_> = results.buffer_unordered(self.parallelism).collect().await;
-        results.sort_by_key(|(name, _)| *name);
-        results
+            let own = || {
+                aimed
+                    .iter()
+                    .filter(|it| changes[it.change].crd == new.name())
+            };
+            for version in BTreeSet::from_iter(own().map(|it| it.version.as_str())) {
+                let aimed = own().filter(|it| it.version == version).collect();
+                jobs.push(Job::Probe {
+                    old,
+                    new,
+                    version,
+                    aimed,
+                });
+            }
+            if old.has_webhook() && !new.has_webhook() {
+                jobs.push(Job::Injected { old, new });
+            }
+        }
+        let removed = changes
+            .iter()
+            .filter(|it| it.kind == Kind::CrdRemoved && it.is_open());
+        jobs.extend(
+            removed
+                .filter_map(|it| self.old_of(&it.crd))
+                .map(Job::Removed),
+        );
+
+        let on = |minor: &Minor| Vec::from_iter(jobs.iter().map(|job| (job.clone(), *minor)));
+        let mut all: Vec<_> = minors.iter().flat_map(on).collect();
+        crds.retain(|crd| too_new::may_be(crd));
+        if let Some(oldest) = too_new::minor()
+            && minors.iter().all(|minor| *minor > oldest)
+            && !crds.is_empty()
+        {
+            all.push((Job::Oldest(crds), oldest));
+        }
+        all
     }
 
-    fn old_of(&self, name: &str) -> Option<&Arc<Crd>> {
-        self.old.iter().flatten().find(|old| old.name() == name)
+    /// Each job has a thread, since making and mending objects keeps a core busy. Every job is run
+    /// to its end, since only that shuts its cluster down.
+    fn run_all(
+        &self,
+        context: &Context<'_>,
+        jobs: &[(Job<'_>, Minor)],
+        finished: &(dyn Fn(&str, Minor) + Sync),
+    ) -> Result<Vec<Result<Results, CheckError>>, CheckError> {
+        let runtime = Handle::current();
+        let run = |(index, (job, minor)): (usize, &(Job<'_>, Minor))| {
+            let span = tracing::info_span!("check", crd = job.crd(), %minor);
+            let results = runtime.block_on(job.run(context, *minor).instrument(span));
+            if results.is_ok() {
+                finished(&job.to_string(), *minor);
+            }
+            (index, results)
+        };
+        let threads = ThreadPoolBuilder::new().num_threads(self.parallelism);
+        let pool = threads.stack_size(STACK_BYTES).build()?;
+        let mut done: Vec<_> =
+            pool.install(|| jobs.iter().enumerate().par_bridge().map(run).collect());
+        done.sort_by_key(|(index, _)| *index);
+        Ok(done.into_iter().map(|(_, results)| results).collect())
     }
 
-    /// What was given and has nothing to be checked against.
+    /// The samples that have nothing to be checked against.
     fn idle_input(&self) -> Vec<NotChecked> {
         let mut idle = Vec::new();
-        let mut add = |crd: &Crd, what: &str, reason: &str| {
-            idle.push(NotChecked {
-                crd: crd.name().to_owned(),
-                what: what.to_owned(),
-                reason: reason.to_owned(),
-            });
-        };
-        for old in self.old.iter().flatten() {
-            if self.new.iter().all(|new| new.name() != old.name()) {
-                add(old, "the whole CRD", "only the old release has it");
-            }
-        }
         for Sample { label, manifest } in &self.samples {
             let (_, version) = split_api_version(manifest.api_version());
-            let Some(crd) = self.new.iter().find(|crd| crd.defines(manifest)) else {
+            let Some(crd) = self.new.crds.iter().find(|crd| crd.defines(manifest)) else {
                 continue;
             };
             let was_listed = self.old_of(crd.name()).is_some_and(|old| old.has(version));
             if !crd.serves(version) && !was_listed {
-                add(crd, label, "its version is not served");
+                idle.push(NotChecked {
+                    crd: crd.name().to_owned(),
+                    what: label.clone(),
+                    reason: "its version is not served".to_owned(),
+                });
             }
         }
         idle
     }
-
-    async fn alone(
-        &self,
-        runner: &Runner,
-        minor: Minor,
-        crd: &Arc<Crd>,
-    ) -> Result<Results, CheckError> {
-        let work = async |driver: &Driver<'_>| check_alone(self, driver, crd).await;
-        Ok(runner.drive(minor, Path::new("."), work).await?)
-    }
-
-    async fn crd(
-        &self,
-        runner: &Runner,
-        minor: Minor,
-        new: &Arc<Crd>,
-    ) -> Result<Results, CheckError> {
-        let Some(old) = self.old_of(new.name()) else {
-            return self.alone(runner, minor, new).await;
-        };
-        let work = async |driver: &Driver<'_>| check_upgrade(self, driver, old, new).await;
-        let (mut results, is_installed) = runner.drive(minor, Path::new("."), work).await?;
-        if !is_installed {
-            let alone = self.alone(runner, minor, new).await?;
-            results.violations.extend(alone.violations);
-            results.not_checked.extend(alone.not_checked);
-            results.objects = alone.objects;
-        }
-        let may_be_old = |it: &Violation| !(it.rule.definition().takes_two_releases)(it);
-        if results.violations.iter().any(may_be_old) {
-            let of_old = self.alone(runner, minor, old).await?;
-            mark_preexisting(&mut results.violations, &of_old.violations);
-        }
-        Ok(results)
-    }
-
-    async fn bundle(&self, runner: &Runner, minor: Minor) -> Result<Results, CheckError> {
-        let mut violations = bundle::check(runner, minor, &self.new).await?;
-        let is_blamed = |old: &&Arc<Crd>| {
-            let mut blamed = violations.iter().flat_map(|it| &it.repro.bundle);
-            blamed.any(|crd| crd.name() == old.name())
-        };
-        let old = self.old.iter().flatten().filter(is_blamed);
-        let old: Vec<Arc<Crd>> = old.cloned().collect();
-        if !old.is_empty() {
-            mark_preexisting(&mut violations, &bundle::check(runner, minor, &old).await?);
-        }
-        Ok(Results {
-            violations,
-            ..Results::default()
-        })
-    }
-}
-
-/// The violations that no other one explains.
-fn without_consequences(all: &[Violation]) -> Vec<Violation> {
-    let is_explained = |violation: &Violation| {
-        let follows_from = violation.rule.definition().follows_from;
-        all.iter().any(|other| follows_from(violation, other))
-    };
-    all.iter().filter(|it| !is_explained(it)).cloned().collect()
-}
-
-fn mark_preexisting(violations: &mut Vec<Violation>, of_old: &[Violation]) {
-    for violation in violations.iter_mut() {
-        violation.is_preexisting = of_old.iter().any(|old| old.reappears_as(violation));
-    }
-    // Going back to a release brings its violations back, which is no news.
-    violations.retain(|it| !(it.is_rollback && it.is_preexisting));
 }

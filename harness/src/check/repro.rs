@@ -116,7 +116,7 @@ impl ReproStep {
     }
 
     pub fn writes_status_subresource(&self) -> bool {
-        matches!(&self.step.action, Action::Patch(it) if it.options.subresource.is_some())
+        matches!(&self.step.action, Action::Patch(it) if it.options.subresource.as_deref() == Some("status"))
     }
 
     pub fn rename_object(&mut self, old: &str, new: &str) {
@@ -124,6 +124,12 @@ impl ReproStep {
             Action::Apply(apply) => &mut apply.objects,
             Action::Patch(patch) => &mut patch.objects,
             Action::Get(get) => &mut get.objects,
+            Action::Request(request) => {
+                if let Some(collection) = request.path.strip_suffix(old) {
+                    request.path = format!("{collection}{new}");
+                }
+                return;
+            }
             _ => return,
         };
         if let [object] = &objects[..]
@@ -167,8 +173,8 @@ fn with_envelope_of(manifest: &Value, contents: &Value) -> Value {
 pub(super) struct Repro {
     /// The last one's `expect` describes the violation.
     pub steps: Vec<ReproStep>,
-    /// Where in the object the violation is.
-    pub path: FieldPath,
+    /// Where in the object the violation is. `None` if the object has nothing to spare.
+    pub path: Option<FieldPath>,
     /// The steps without which the expectation would hold for another reason.
     pub needs: Vec<Purpose>,
     /// The CRDs that its clients install.
@@ -214,8 +220,8 @@ impl Repro {
             match reduction {
                 Without::Steps(purpose) => smaller.steps.retain(|step| step.purpose != *purpose),
                 Without::OtherFields => {
-                    for step in &mut smaller.steps {
-                        step.narrow(&self.path);
+                    if let Some(path) = &self.path {
+                        smaller.steps.iter_mut().for_each(|step| step.narrow(path));
                     }
                 }
             }

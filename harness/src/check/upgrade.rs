@@ -9,10 +9,9 @@ use super::{
     crd::Crd,
     crd_run::{CrdRun, Phase},
     finding::Results,
-    generate::untried,
     object::StoredObject,
     plan::Check,
-    repro::{Attempt, ReproStep},
+    repro::ReproStep,
     rules::{install_refused, stored_version, version_unserved},
 };
 use crate::{
@@ -21,7 +20,7 @@ use crate::{
     steps::StepError,
 };
 
-const NO_CONVERTER: &str =
+pub(super) const NO_CONVERTER: &str =
     "it has a conversion webhook; give yours with --conversion-url or --conversion-command";
 
 /// One release by itself.
@@ -117,15 +116,9 @@ impl<'a> Upgrade<'a> {
         targets: &[&str],
     ) -> Result<Vec<StoredObject>, StepError> {
         let run = &mut self.run;
-        let new_schema = match run.phase {
-            Phase::Before => self.new.schema(version),
-            Phase::Release | Phase::Rollback => &Value::Null,
-        };
+
         let mut objects = Vec::new();
-        for manifest in run
-            .manifests(version, new_schema, &self.check.samples)
-            .await?
-        {
+        for manifest in run.manifests(version, &self.check.samples).await? {
             for target in targets {
                 self.named += 1;
                 objects.extend(StoredObject::store(run, self.named, &manifest, target).await?);
@@ -150,7 +143,7 @@ impl<'a> Upgrade<'a> {
             };
             if !install.succeeded() {
                 self.run
-                    .not_checked(what, self.run.message(&install.outcome));
+                    .not_checked(what, self.run.brief_refusal(&install.outcome));
             } else if let Some(target) = successor
                 && self.can_follow(old, version)
             {
@@ -170,12 +163,9 @@ impl<'a> Upgrade<'a> {
 
     /// Installs the old release, and stores objects at each of its versions. Says whether it could.
     async fn store_under(&mut self, old: &Arc<Crd>) -> Result<bool, StepError> {
-        let install = self
-            .run
-            .install("Install the old release", "old.yaml", old)
-            .await?;
+        let install = self.run.install_old(old).await?;
         if !install.succeeded() {
-            let refusal = self.run.message(&install.outcome);
+            let refusal = self.run.brief_refusal(&install.outcome);
             let reason = format!("the old release does not install: {refusal}");
             self.run.not_checked("the upgrade", reason);
             return Ok(false);
@@ -192,26 +182,16 @@ impl<'a> Upgrade<'a> {
                 Vec::from_iter(self.new.main_version())
             };
             let objects = self.store(version, &targets).await?;
-            self.name_untried_changes(old, version, &objects);
+
             self.objects.extend(objects);
         }
         Ok(true)
     }
 
-    fn name_untried_changes(&mut self, old: &Crd, version: &str, objects: &[StoredObject]) {
-        let values: Vec<&Value> = objects.iter().map(|it| &it.written).collect();
-        let fields = untried(old.schema(version), self.new.schema(version), &values, "");
-        if self.new.serves(version) && !values.is_empty() && !fields.is_empty() {
-            let what = format!("the changes to {} at {version}", fields.join(", "));
-            let reason = "no generated object has these fields; give one with --samples";
-            self.run.not_checked(what, reason);
-        }
-    }
-
     /// Installs the new release, after a storage migration if it needs one. Says whether it could.
     async fn install_over(&mut self, old: &Crd) -> Result<bool, StepError> {
         self.run.phase = Phase::Release;
-        let mut install = self.install_new().await?;
+        let mut install = self.run.install_new(self.new).await?;
         if stored_version::is_cause_of(&install) {
             let dropped = old.versions().filter(|version| !self.new.has(version));
             stored_version::on_upgrade(
@@ -226,8 +206,8 @@ impl<'a> Upgrade<'a> {
                 .install("Prepare the migration", "migrating.yaml", &both)
                 .await?;
             if install.succeeded() {
-                self.migrate().await?;
-                install = self.install_new().await?;
+                self.migrate(old).await?;
+                install = self.run.install_new(self.new).await?;
             }
         }
         if !install.succeeded() {
@@ -239,15 +219,10 @@ impl<'a> Upgrade<'a> {
         Ok(install.succeeded())
     }
 
-    async fn install_new(&mut self) -> Result<Attempt, StepError> {
-        let name = "Upgrade to the new release";
-        self.run.install(name, "new.yaml", self.new).await
-    }
-
-    async fn migrate(&mut self) -> Result<(), StepError> {
+    async fn migrate(&mut self, old: &Crd) -> Result<(), StepError> {
         for mut object in std::mem::take(&mut self.objects) {
             let is_going = !self.new.has(object.version());
-            if object.migrate(&mut self.run, is_going).await? {
+            if object.migrate(&mut self.run, old, is_going).await? {
                 self.objects.push(object);
             }
         }

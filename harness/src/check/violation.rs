@@ -1,6 +1,8 @@
 //! One breach of a rule, at one field.
 
 use super::{
+    aim::Aim,
+    change::ChangeId,
     repro::Repro,
     rules::{Rule, Severity},
 };
@@ -18,6 +20,12 @@ pub(super) struct Violation {
     /// What violations of one cause have in common.
     pub cause: String,
     pub message: String,
+    /// The message in full.
+    pub said: String,
+    /// What its object was made for, if it was made for one change.
+    pub aim: Option<Aim>,
+    /// The change that explains it.
+    pub change: Option<ChangeId>,
     pub repro: Repro,
 }
 
@@ -45,6 +53,25 @@ impl Versions {
         }
     }
 
+    pub fn has(&self, version: &str) -> bool {
+        match self {
+            Self::None => false,
+            Self::One(only) => only == version,
+            Self::Crossing { written, asked } => written == version || asked == version,
+        }
+    }
+
+    pub fn asked(&self) -> Option<&str> {
+        match self {
+            Self::None => None,
+            Self::One(asked) | Self::Crossing { asked, .. } => Some(asked),
+        }
+    }
+
+    pub fn is_crossing(&self) -> bool {
+        matches!(self, Self::Crossing { .. })
+    }
+
     pub fn text(&self) -> Option<String> {
         match self {
             Self::None => None,
@@ -67,13 +94,32 @@ impl Violation {
             versions: Versions::None,
             field: None,
             cause: String::new(),
+            said: message.clone(),
             message,
+            aim: None,
+            change: None,
             repro,
         }
     }
 
+    pub fn has_change_of(&self, other: &Self) -> bool {
+        self.change.is_some() && self.change == other.change
+    }
+
     pub fn has_cause_of(&self, other: &Self) -> bool {
         self.crd == other.crd && self.field == other.field && self.cause == other.cause
+    }
+
+    /// Whether it is what the rollback makes of the harm that the upgrade did as `other`.
+    pub fn undoes(&self, other: &Self) -> bool {
+        let is_same_place =
+            self.crd == other.crd && self.field.is_some() && self.field == other.field;
+        self.is_rollback
+            && !other.is_rollback
+            && other.severity == Severity::Error
+            && is_same_place
+            && !other.is_preexisting
+            && self.rule != Rule::StoredVersion
     }
 
     /// Whether this one of the old release is what an upgrade shows as `other`.

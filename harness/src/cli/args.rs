@@ -212,12 +212,27 @@ pub(super) struct RunArgs {
 
 #[derive(Args)]
 pub(super) struct CheckArgs {
-    /// The release to check: files, folders, charts, or `-` for standard input
+    /// The release to check: files, folders, charts, kustomizations, or `-` for standard input
     #[arg(value_name = "NEW", required = true)]
     pub new: Vec<PathBuf>,
     /// The release that users upgrade from; may be repeated
     #[arg(long, value_name = "OLD")]
     pub from: Vec<PathBuf>,
+    /// Take the old release from the same paths at this git commit, branch or tag
+    #[arg(long, value_name = "REF", conflicts_with = "from")]
+    pub from_ref: Option<String>,
+    /// What the old release has too is a note
+    #[arg(long)]
+    pub only_new: bool,
+    /// Show the notes on rollback, which are otherwise counted in a line
+    #[arg(long)]
+    pub rollback: bool,
+    /// List every change with its verdict
+    #[arg(long)]
+    pub changes: bool,
+    /// Append a Markdown summary to this file, such as $GITHUB_STEP_SUMMARY
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
     /// Your own objects, to try beside the generated ones; may be repeated
     #[arg(long, value_name = "PATH")]
     pub samples: Vec<PathBuf>,

@@ -1,18 +1,24 @@
 //! `skewer check`.
 
-use std::{path::Path, sync::Arc, time::Instant};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Instant,
+};
 
 use super::{
     args::CheckArgs,
     check_input::read_check,
-    output::{print, write_file},
+    output::{append_to_file, print, write_file},
     setup::{Setup, before_booting},
     stop::{Stop, after_chores},
 };
 use crate::{
     check::{self, CheckError, Finding, Ignores, Report},
     model::Minor,
-    report::{self, Exit, Terminal},
+    report::{self, Exit, Terminal, check::Shown},
+    scenario::Problem,
     support::shell,
 };
 
@@ -63,16 +69,32 @@ async fn run(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     } else {
         Exit::Held
     };
+    let shown = Shown {
+        rollback_notes: args.rollback,
+        changes: args.changes,
+    };
     let chores = [
         write_junit(args, &report),
+        write_summary(args, &report, shown),
         emitted.map_err(Stop::environment),
         shut_down.map_err(Stop::environment),
     ];
-    let exit = after_chores(exit, chores, terminal);
+    let unfinished = report.problems.iter().map(|it| Err(Stop::environment(it)));
+    let exit = after_chores(exit, unfinished.chain(chores), terminal);
     if args.json {
-        print(format!("{:#}", report::check::json(&report, &[], exit)))?;
+        let problems: Vec<Problem> = report.problems.iter().map(Problem::new).collect();
+        print(format!(
+            "{:#}",
+            report::check::json(&report, &problems, exit)
+        ))?;
     } else {
-        print(report::check::text(&report))?;
+        print(report::check::text(&report, shown))?;
+    }
+    if env::var_os("GITHUB_ACTIONS").is_some_and(|it| it == "true") {
+        let workspace = env::var_os("GITHUB_WORKSPACE").map(PathBuf::from);
+        for line in report::check::annotations(&report, shown, workspace.as_deref()) {
+            terminal.line(line);
+        }
     }
     for problem in ignores.unused() {
         if let Some((file, line)) = problem.position() {
@@ -95,6 +117,13 @@ fn write_junit(args: &CheckArgs, report: &Report) -> Result<(), Stop> {
         path,
         &report::check::junit(report).map_err(Stop::environment)?,
     )
+}
+
+fn write_summary(args: &CheckArgs, report: &Report, shown: Shown) -> Result<(), Stop> {
+    let Some(path) = &args.summary else {
+        return Ok(());
+    };
+    append_to_file(path, &report::check::summary(report, shown))
 }
 
 fn how_to_replay(folder: &Path, minors: &[Minor]) -> String {

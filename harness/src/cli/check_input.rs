@@ -7,9 +7,9 @@ use std::{
 
 use tokio::process::Command;
 
-use super::{args::CheckArgs, capacity, setup::Setup, stop::Stop};
+use super::{args::CheckArgs, capacity, check_ref::Checkout, setup::Setup, stop::Stop};
 use crate::{
-    check::{Check, Converter, Crd, Input},
+    check::{Check, Converter, Input, Release, is_packed_chart},
     model::HelmMajor,
     report::Terminal,
     scenario::{Problem, Source, verbs::RealWebhook},
@@ -31,13 +31,14 @@ pub(super) async fn read_check(
         terminal,
         has_rendered: false,
     };
-    let new = reader.crds(&args.new).await?;
-    let mut old = None;
-    if !args.from.is_empty() {
-        old = Some(reader.crds(&args.from).await?);
-    }
-    let mut input = reader.read(&args.samples).await?;
-    let samples = input.samples(&new, old.as_deref().unwrap_or_default())?;
+    let new = reader.release(&args.new).await?;
+    let old = match &args.from_ref {
+        Some(reference) => Some(reader.release_at(reference, &args.new).await?),
+        None if args.from.is_empty() => None,
+        None => Some(reader.release(&args.from).await?),
+    };
+    let mut input = reader.make(Input::of_samples(&args.samples)?).await?;
+    let samples = input.samples(&new.crds, old.as_ref().map_or(&[], |it| &it.crds))?;
     reader.tell_passed_over(&input);
     if !args.values.is_empty() && !reader.has_rendered {
         terminal.note("--values is not read: none of the paths is a chart");
@@ -48,8 +49,14 @@ pub(super) async fn read_check(
     Ok(Check {
         old,
         new,
+        is_partial: args
+            .new
+            .iter()
+            .all(|it| it.is_file() && !is_packed_chart(it))
+            && args.from.iter().any(|it| it.is_dir()),
         samples,
         converter: converter(args)?,
+        only_new: args.only_new,
         assumes_migrated: args.assume_migrated,
         parallelism: capacity::jobs(args.jobs, args.clusters.backend),
     })
@@ -64,11 +71,11 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    async fn crds(&mut self, paths: &[PathBuf]) -> Result<Vec<Arc<Crd>>, Stop> {
-        let mut input = self.read(paths).await?;
-        let crds = input.crds()?;
+    async fn release(&mut self, paths: &[PathBuf]) -> Result<Release, Stop> {
+        let mut input = self.make(Input::of_release(paths)?).await?;
+        let release = input.release()?;
         self.tell_passed_over(&input);
-        if crds.is_empty() {
+        if release.crds.is_empty() {
             let help = if input.charts.is_empty() {
                 "nothing was checked"
             } else {
@@ -76,16 +83,67 @@ impl Reader<'_> {
             };
             return Err(none_found("CRD", paths).help(help).into());
         }
-        Ok(crds)
+        Ok(release)
     }
 
-    async fn read(&mut self, paths: &[PathBuf]) -> Result<Input, Stop> {
-        let mut input = Input::gather(paths)?;
-        for chart in &input.charts {
-            input.sources.push(self.render(chart).await?);
+    /// The same paths in a commit. A release that had no CRD there is one to upgrade from too.
+    async fn release_at(&mut self, reference: &str, paths: &[PathBuf]) -> Result<Release, Stop> {
+        let near = paths.first().map_or(Path::new("."), PathBuf::as_path);
+        let checkout = Checkout::of(reference, near).await?;
+        let mut present = Vec::new();
+        for path in paths {
+            match checkout.counterpart(path)? {
+                Some(old) => present.push(old),
+                None => self
+                    .terminal
+                    .note(format!("{reference} has no {}", path.display())),
+            }
+        }
+        if present.is_empty() {
+            let problem = Problem::new(format!("{reference} has none of these paths"));
+            return Err(problem
+                .help("if the CRDs have moved, give the old ones with --from")
+                .into());
+        }
+        let mut input = self.make(Input::of_release(&present)?).await?;
+        input.show_as(&checkout.folder(), &format!("{reference}:"));
+        let release = input.release()?;
+        self.tell_passed_over(&input);
+        if release.crds.is_empty() {
+            self.terminal.note(format!(
+                "{reference} has no CRD there, so there is no upgrade to check"
+            ));
+        }
+        Ok(release)
+    }
+
+    /// Renders its charts and builds its kustomizations.
+    async fn make(&mut self, mut input: Input) -> Result<Input, Stop> {
+        for chart in input.charts.clone() {
+            input.add_rendered(&chart, self.render(&chart).await?);
             self.has_rendered = true;
         }
+        for folder in input.kustomizations.clone() {
+            input.add_built(&folder, self.build(&folder).await?);
+        }
         Ok(input)
+    }
+
+    /// `kubectl kustomize`, which asks no cluster.
+    async fn build(&self, folder: &Path) -> Result<Arc<Source>, Stop> {
+        let tools = &self.setup.tools;
+        let kubectl = tools.settings.clients.kubectl(None);
+        let mut command = Command::new(tools.get(kubectl).await.map_err(Stop::environment)?);
+        command
+            .args(["kustomize", "--load-restrictor=LoadRestrictionsNone"])
+            .arg(existing(folder)?);
+        let name = format!("{} (built)", folder.display());
+        output_of(
+            command,
+            &name,
+            &format!("kubectl cannot build {}", folder.display()),
+        )
+        .await
     }
 
     fn tell_passed_over(&self, input: &Input) {
@@ -107,22 +165,30 @@ impl Reader<'_> {
             command.arg("--values").arg(existing(file)?);
         }
         command.arg("release").arg(existing(chart)?);
-        command.env("KUBECONFIG", "/dev/null").kill_on_drop(true);
-        let output = command.output().await.map_err(Stop::environment)?;
-        if !output.status.success() {
-            let stderr = String::from_utf8_lossy(&output.stderr);
-            let message = format!("Helm cannot render {}\n{}", chart.display(), stderr.trim());
-            return Err(Problem::new(message).into());
-        }
         let name = format!("{} (rendered)", chart.display());
-        Ok(Source::read_from(
-            Path::new(&name),
-            Ok(output.stdout.as_slice()),
-        )?)
+        output_of(
+            command,
+            &name,
+            &format!("Helm cannot render {}", chart.display()),
+        )
+        .await
     }
 }
 
-/// Helm would take a path that does not exist for a URL or a repository's chart.
+async fn output_of(mut command: Command, name: &str, failure: &str) -> Result<Arc<Source>, Stop> {
+    command.env("KUBECONFIG", "/dev/null").kill_on_drop(true);
+    let output = command.output().await.map_err(Stop::environment)?;
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(Problem::new(format!("{failure}\n{}", stderr.trim())).into());
+    }
+    Ok(Source::read_from(
+        Path::new(name),
+        Ok(output.stdout.as_slice()),
+    )?)
+}
+
+/// Helm and kubectl would take a path that does not exist for a URL or a repository.
 fn existing(path: &Path) -> Result<PathBuf, Problem> {
     path.canonicalize()
         .map_err(|error| Problem::new(format!("cannot read {}: {error}", path.display())))

@@ -6,6 +6,7 @@ mod args;
 mod capacity;
 mod check;
 mod check_input;
+mod check_ref;
 mod clean;
 mod dispatch;
 mod doctor;

@@ -1,6 +1,6 @@
 //! Changes an object that the server refused, guided by what the server said.
 //!
-//! CEL is not evaluated. A failed rule tells which fields it is about, and those are dropped, added
+//! A failed rule tells which fields it is about, and those are dropped, added
 //! or varied until it holds. What cannot be mended is removed, so the search always ends.
 
 use std::{collections::HashSet, sync::LazyLock};
@@ -8,8 +8,9 @@ use std::{collections::HashSet, sync::LazyLock};
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Builder, inner, is_required, properties, scalar};
+use super::{Builder, hints::literals_in, scalar};
 use crate::{
+    check::schema::{is_required, properties, schema_at},
     model::{FieldPath, Json, Segment},
     support::pattern,
 };
@@ -57,6 +58,8 @@ pub(in crate::check) struct Repair<'a> {
     schema: &'a Value,
     /// The edits made so far. None is made twice.
     tried: HashSet<String>,
+    /// The fields that it added for a rule, which it does not take out again for one.
+    added: Vec<FieldPath>,
 }
 
 impl<'a> Repair<'a> {
@@ -64,6 +67,7 @@ impl<'a> Repair<'a> {
         Self {
             schema,
             tried: HashSet::new(),
+            added: Vec::new(),
         }
     }
 
@@ -91,9 +95,12 @@ impl<'a> Repair<'a> {
     /// Makes an edit for each rule that failed at `place`. If there is none to make, it edits the
     /// value itself, or else the nearest value around it that has an edit left.
     fn mend_place(&mut self, object: &mut Value, place: &FieldPath, message: &str) {
+        let before = object.clone();
         let mut is_mended = false;
         for rule in self.failed_rules(place, message) {
-            let edits = self.edits_for_rule(object, place, rule);
+            let mut edits = self.edits_for_rule(object, place, rule);
+            // A second edit to one field would undo the first before the server has seen it.
+            edits.retain(|edit| edit.path.get(object) == edit.path.get(&before));
             is_mended |= self.apply_first_untried(edits, object);
         }
         if is_mended {
@@ -114,6 +121,9 @@ impl<'a> Repair<'a> {
             let Edit { path, value } = &edit;
             let is_change = path.get(object) != value.as_ref();
             if is_change && self.tried.insert(format!("{path} {value:?}")) {
+                if path.get(object).is_none() {
+                    self.added.push(path.clone());
+                }
                 return edit.apply(object);
             }
         }
@@ -149,7 +159,7 @@ impl<'a> Repair<'a> {
     }
 
     fn schema_at(&self, path: &FieldPath) -> &'a Value {
-        path.segments().iter().fold(self.schema, inner)
+        schema_at(self.schema, path)
     }
 
     fn failed_rules(&self, place: &FieldPath, message: &str) -> Vec<&'a str> {
@@ -185,7 +195,7 @@ impl<'a> Repair<'a> {
 
         let removals = present
             .iter()
-            .filter(|path| self.is_optional(path))
+            .filter(|path| self.is_optional(path) && !self.added.contains(path))
             .map(Edit::remove);
         let additions = absent
             .iter()
@@ -232,12 +242,11 @@ impl<'a> Repair<'a> {
         let default = schema.get("default").cloned();
         let likely = default
             .into_iter()
-            .chain(literals_in_rule(rule))
+            .chain(literals_in(rule))
             .filter(|value| scalar::allows(schema, value))
             .take(VALUES_TRIED);
-        let plain = (0..2).flat_map(|variant| {
-            scalar::candidates(schema, &Value::Null, variant).take(VALUES_TRIED)
-        });
+        let plain =
+            (0..2).flat_map(|variant| scalar::candidates(schema, variant).take(VALUES_TRIED));
         likely
             .chain(plain)
             .map(|value| Edit::set(path, value))
@@ -283,25 +292,6 @@ fn names_in_rule(rule: &str) -> Vec<&str> {
         names
     };
     [last_first(&TESTED), last_first(&NAMED)].concat()
-}
-
-/// The strings and whole numbers in a CEL rule. Each number is followed by the next higher one.
-fn literals_in_rule(rule: &str) -> Vec<Value> {
-    static LITERAL: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"'([^']*)'|"([^"]*)"|\b([0-9]+)\b"#));
-    let mut literals = Vec::new();
-    for found in LITERAL.captures_iter(rule) {
-        if let Some(text) = found.get(1).or(found.get(2)) {
-            literals.push(text.as_str().into());
-        } else if let Some(digits) = found.get(3)
-            && let Ok(number) = digits.as_str().parse::<i32>()
-        {
-            let number = i64::from(number);
-            literals.push(number.into());
-            literals.push((number + 1).into());
-        }
-    }
-    literals
 }
 
 /// Variants of the minimal object, and then the minimal object with one field added.
@@ -378,6 +368,17 @@ mod tests {
             "spec: Invalid value: wrong"
         ));
         assert_eq!(object["spec"], mended);
+    }
+
+    #[test]
+    fn a_rule_that_needs_two_fields_gets_both() {
+        let schema = schema("has(self.a) && has(self.b)");
+        let mut object = json!({"spec": {"kind": "k"}});
+        let mut repair = Repair::new(&schema);
+        for _ in 0..2 {
+            repair.mend(&mut object, &["spec".into()], "wrong");
+        }
+        assert_eq!(object["spec"], json!({"kind": "k", "a": "one", "b": "one"}));
     }
 
     #[test]

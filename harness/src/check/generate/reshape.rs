@@ -2,8 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::{Builder, count, is_open, is_required, member, properties, scalar};
-use crate::model::{FieldPath, Json, Segment};
+use super::{Builder, scalar};
+use crate::{
+    check::schema::{count, is_open, is_required, member, properties},
+    model::{FieldPath, Json, Segment},
+};
 
 /// `value` for another version's `schema`: without the fields that it does not declare, and with
 /// minimal values where it refuses one or requires a missing one.

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{LazyLock, Mutex},
+    sync::{Arc, LazyLock, Mutex},
 };
 
 use regex::Regex;
@@ -12,13 +12,15 @@ use crate::support::Locked;
 
 /// A pattern that only Go can compile matches everything here. The server still checks it.
 pub(super) fn matches(pattern: &str, text: &str) -> bool {
-    static COMPILED: LazyLock<Mutex<HashMap<String, Option<Regex>>>> =
+    static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Option<Regex>>>>> =
         LazyLock::new(Mutex::default);
-    let mut compiled = COMPILED.locked();
-    let regex = compiled
-        .entry(pattern.to_owned())
-        .or_insert_with(|| Regex::new(pattern).ok());
-    regex.as_ref().is_none_or(|regex| regex.is_match(text))
+    let known = COMPILED.locked().get(pattern).cloned();
+    let regex = known.unwrap_or_else(|| {
+        let regex = Arc::new(Regex::new(pattern).ok());
+        COMPILED.locked().insert(pattern.to_owned(), regex.clone());
+        regex
+    });
+    Option::as_ref(&regex).is_none_or(|regex| regex.is_match(text))
 }
 
 /// A text that matches `pattern`. Each `variant` takes other letters and alternatives. Repetitions
@@ -116,12 +118,12 @@ fn pick(class: &Class, variant: usize) -> Option<char> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use proptest::prelude::*;
 
     use super::*;
 
-    fn pattern() -> impl Strategy<Value = String> {
+    pub fn pattern() -> impl Strategy<Value = String> {
         let atom = prop::sample::select(&["a", r"\d", "[A-F]", "[^/]", r"\.", "é", "[-_]"][..])
             .prop_map(String::from);
         atom.prop_recursive(3, 12, 2, |inner| {

@@ -1,14 +1,17 @@
 //! Builds a value for a whole schema.
-//!
-//! `new_schema` is the schema of the same place in the next release, or null. Where there is a
-//! choice, the value is one that `new_schema` would refuse, to show what the release tightened.
 
 use std::borrow::Cow;
 
 use serde_json::{Map, Value, json};
 
-use super::{count, differs_itself, is_required, map_values, member, properties, scalar};
-use crate::model::Json;
+use super::scalar;
+use crate::{
+    check::schema::{
+        EMBEDDED, INT_OR_STRING, PRESERVES, count, is_required, list_keys, map_values, member,
+        properties,
+    },
+    model::Json,
+};
 
 /// No bound makes a generated list or map longer than this.
 const MAX_ITEMS: usize = 130;
@@ -31,7 +34,7 @@ impl Builder {
         variant: 0,
     };
 
-    pub(super) fn variant(variant: usize) -> Self {
+    pub fn variant(variant: usize) -> Self {
         Self {
             is_filled: false,
             variant,
@@ -39,18 +42,24 @@ impl Builder {
     }
 
     pub fn build(self, schema: &Value) -> Value {
-        self.against(schema, &Value::Null)
+        let (schema, excluded) = self.choose_branches(schema);
+        match schema["type"].text() {
+            "array" => self.list(&schema),
+            "object" => self.object(&schema, &excluded),
+            "" if schema[INT_OR_STRING] != true => self.object(&schema, &excluded),
+            _ => self.scalar(&schema),
+        }
     }
 
-    /// A value for `schema` that, where there is a choice, `new_schema` would refuse.
-    pub fn against(self, schema: &Value, new_schema: &Value) -> Value {
-        let (schema, excluded) = self.choose_branches(schema);
-        let is_int_or_string = schema["x-kubernetes-int-or-string"] == true;
-        match schema["type"].text() {
-            "array" => self.list(&schema, new_schema),
-            "object" => self.object(&schema, new_schema, &excluded),
-            "" if !is_int_or_string => self.object(&schema, new_schema, &excluded),
-            _ => self.scalar(&schema, new_schema),
+    /// An empty value is refused, or tells nothing, more often than one with something in it.
+    pub fn nonempty(self, schema: &Value) -> Value {
+        match self.build(schema) {
+            Value::Array(items) if items.is_empty() => json!([self.list_item(schema)]),
+            Value::Object(fields) if fields.is_empty() => match properties(schema).next() {
+                Some((name, inner)) => json!({name: self.nonempty(inner)}),
+                None => self.map_entries(schema, 1).into(),
+            },
+            value => value,
         }
     }
 
@@ -88,43 +97,21 @@ impl Builder {
         (merged, excluded)
     }
 
-    fn scalar(self, schema: &Value, new_schema: &Value) -> Value {
-        let mut candidates = scalar::candidates(schema, new_schema, self.variant).peekable();
-        let plainest = candidates.peek().cloned();
-        // An unchanged schema refuses no candidate, so matching them all against its pattern
-        // would be wasted.
-        let has_changed = !new_schema.is_null() && differs_itself(schema, new_schema);
-        if has_changed
-            && let Some(refused) = candidates.find(|value| !scalar::allows(new_schema, value))
-        {
-            return refused;
-        }
+    fn scalar(self, schema: &Value) -> Value {
+        let plainest = scalar::candidates(schema, self.variant).next();
         plainest
             .or(schema.get("default").cloned())
             .unwrap_or(json!("one"))
     }
 
-    /// How many items a list or map gets: within the bounds of `schema` and, if possible, just
-    /// outside those of `new_schema`.
-    fn length(self, schema: &Value, new_schema: &Value, min_key: &str, max_key: &str) -> usize {
-        let min = count(schema, min_key).unwrap_or(0);
-        let max = count(schema, max_key);
-        let new_min = count(new_schema, min_key).unwrap_or(0);
-        let new_max = count(new_schema, max_key);
-
-        let wanted = if new_min > min {
-            new_min - 1
-        } else if !self.is_filled {
-            0
-        } else if new_max != max
-            && let Some(new_max) = new_max
-            && new_max < MAX_ITEMS
-        {
-            (new_max + 1).max(2)
-        } else {
-            2
-        };
-        wanted.min(max.unwrap_or(MAX_ITEMS)).max(min).min(MAX_ITEMS)
+    /// How many items a list or map gets.
+    fn length(self, schema: &Value, min_key: &str, max_key: &str) -> usize {
+        let wanted = if self.is_filled { 2 } else { 0 };
+        let most = count(schema, max_key).unwrap_or(MAX_ITEMS);
+        wanted
+            .min(most)
+            .max(count(schema, min_key).unwrap_or(0))
+            .min(MAX_ITEMS)
     }
 
     /// Only the first item is filled, or objects would double in size with each level.
@@ -136,34 +123,26 @@ impl Builder {
         }
     }
 
-    fn list(self, schema: &Value, new_schema: &Value) -> Value {
-        let keys: Vec<&str> = [schema, new_schema]
-            .into_iter()
-            .flat_map(|schema| schema["x-kubernetes-list-map-keys"].items())
-            .map(Json::text)
-            .collect();
+    fn list(self, schema: &Value) -> Value {
         let min_items = count(schema, "minItems").unwrap_or(0);
         let mut items = Vec::new();
-        for index in 0..self.length(schema, new_schema, "minItems", "maxItems") {
-            let builder = self.for_item(index);
-            let item = builder.list_item(&schema["items"], &new_schema["items"], &keys);
+        for index in 0..self.length(schema, "minItems", "maxItems") {
+            let item = self.for_item(index).list_item(schema);
             if !items.contains(&item) || items.len() < min_items {
                 items.push(item);
             }
         }
-        if has_unique_items(new_schema) && !has_unique_items(schema) && items.len() > 1 {
-            items[1] = items[0].clone();
-        }
         items.into()
     }
 
-    /// An item that, if it is an object, has those of the list's `keys` that `schema` declares.
-    fn list_item(self, schema: &Value, new_schema: &Value, keys: &[&str]) -> Value {
-        let mut item = self.against(schema, new_schema);
+    /// An item that, if it is an object, has the keys of the list.
+    pub fn list_item(self, list: &Value) -> Value {
+        let schema = &list["items"];
+        let mut item = self.build(schema);
         let Some(fields) = item.as_object_mut() else {
             return item;
         };
-        let mut wanted = keys.to_vec();
+        let mut wanted = list_keys(list);
         // An empty item is refused, or tells nothing, more often than one with a field.
         if fields.is_empty()
             && let Some((first, _)) = properties(schema).next()
@@ -181,72 +160,52 @@ impl Builder {
         item
     }
 
-    fn object(self, schema: &Value, new_schema: &Value, excluded: &[&str]) -> Value {
-        let mut object = self.declared_fields(schema, new_schema, excluded);
-        if schema["x-kubernetes-embedded-resource"] == true {
+    fn object(self, schema: &Value, excluded: &[&str]) -> Value {
+        let mut object = self.declared_fields(schema, excluded);
+        if schema[EMBEDDED] == true {
             object.insert("apiVersion".into(), json!("v1"));
             object.insert("kind".into(), json!("ConfigMap"));
             object.shift_remove("metadata");
         } else if schema["properties"].is_null() {
-            object.extend(self.map_entries(schema, new_schema));
+            let length = self.length(schema, "minProperties", "maxProperties");
+            object.extend(self.map_entries(schema, length));
         }
         object.into()
     }
 
     /// The required fields, and then as many optional ones as the builder and the bounds call for.
-    fn declared_fields(
-        self,
-        schema: &Value,
-        new_schema: &Value,
-        excluded: &[&str],
-    ) -> Map<String, Value> {
+    fn declared_fields(self, schema: &Value, excluded: &[&str]) -> Map<String, Value> {
         let (required, mut optional): (Vec<_>, Vec<_>) =
             properties(schema).partition(|(name, _)| is_required(schema, name));
-        // A new `required` or a new default only shows on an object that lacks the field.
-        optional.retain(|(name, field_schema)| {
-            let has_new_default = new_schema["properties"]
-                .get(name)
-                .is_some_and(|new_field| new_field["default"] != field_schema["default"]);
-            !excluded.contains(&name.as_str()) && !is_required(new_schema, name) && !has_new_default
-        });
+        optional.retain(|(name, _)| !excluded.contains(&name.as_str()));
         let wanted = if self.is_filled {
             count(schema, "maxProperties").unwrap_or(usize::MAX)
         } else {
             count(schema, "minProperties").unwrap_or(0)
         };
         optional.truncate(wanted.saturating_sub(required.len()));
-
-        let mut fields = Map::new();
-        for (name, field_schema) in required.into_iter().chain(optional) {
-            let value = self.against(field_schema, member(new_schema, name));
-            fields.insert(name.clone(), value);
-        }
+        let fields = required.into_iter().chain(optional);
         fields
+            .map(|(name, inner)| (name.clone(), self.build(inner)))
+            .collect()
     }
 
     /// Entries for a map, or for an object that takes any field.
-    fn map_entries(self, schema: &Value, new_schema: &Value) -> Map<String, Value> {
-        let takes_anything = schema["x-kubernetes-preserve-unknown-fields"] == true
-            || schema["additionalProperties"] == true;
+    fn map_entries(self, schema: &Value, length: usize) -> Map<String, Value> {
+        let takes_anything = schema[PRESERVES] == true || schema["additionalProperties"] == true;
         let value_schema = match map_values(schema) {
             Some(declared) => declared,
             None if takes_anything => &json!({"type": "string"}),
             None => return Map::new(),
         };
-        let mut entries = Map::new();
-        for index in 0..self.length(schema, new_schema, "minProperties", "maxProperties") {
-            let key = format!("key{}", index + 1);
-            let value = self
-                .for_item(index)
-                .against(value_schema, member(new_schema, &key));
-            entries.insert(key, value);
-        }
-        entries
+        let entry = |index| {
+            (
+                format!("key{}", index + 1),
+                self.for_item(index).build(value_schema),
+            )
+        };
+        (0..length).map(entry).collect()
     }
-}
-
-fn has_unique_items(schema: &Value) -> bool {
-    matches!(schema["x-kubernetes-list-type"].text(), "set" | "map")
 }
 
 /// Adds the constraints of a branch of an `allOf`, `oneOf` or `anyOf` to `schema`.
@@ -307,46 +266,5 @@ mod tests {
             json!({"type": "array", "items": item, "x-kubernetes-list-map-keys": ["name"]});
         let expected = json!([{"about": "one", "name": "one"}, {"about": "two", "name": "two"}]);
         assert_eq!(Builder::FILLED.build(&schema), expected);
-    }
-
-    #[test]
-    fn a_rival_gets_lists_and_objects_that_it_would_refuse() {
-        let list = json!({"type": "array", "items": text()});
-        let old =
-            json!({"type": "object", "properties": {"needed": text(), "few": list, "twice": list}});
-        let stricter = json!({"few": {"minItems": 1}, "twice": {"x-kubernetes-list-type": "set"}});
-        let new = json!({"required": ["needed"], "properties": stricter});
-        assert_eq!(
-            Builder::FILLED.against(&old, &new),
-            json!({"few": [], "twice": ["one", "one"]})
-        );
-    }
-
-    #[test]
-    fn a_rival_gets_what_it_would_refuse() {
-        let with = |mode, size, name| {
-            json!({
-                "type": "object",
-                "properties": {"mode": mode, "size": size, "name": name},
-            })
-        };
-        let old = with(
-            json!({"type": "string", "enum": ["a", "b"]}),
-            json!({"type": "integer"}),
-            text(),
-        );
-        let new = with(
-            json!({"enum": ["a"]}),
-            json!({"maximum": 9}),
-            json!({"maxLength": 30}),
-        );
-        assert_eq!(
-            Builder::FILLED.against(&old, &new),
-            json!({"mode": "b", "size": 10, "name": "a".repeat(31)})
-        );
-        assert_eq!(
-            Builder::FILLED.against(&old, &old),
-            Builder::FILLED.build(&old)
-        );
     }
 }

@@ -60,23 +60,54 @@ impl StoredObject {
         Ok(())
     }
 
-    /// Returns the object as it is afterwards.
-    async fn apply_unchanged(&self, run: &mut CrdRun<'_>, live: Value) -> Result<Value, StepError> {
+    /// The part of [`Self::examine`] that needs no other version, and changes nothing.
+    pub async fn examine_briefly(
+        &self,
+        run: &mut CrdRun<'_>,
+        shrinks: bool,
+    ) -> Result<(), StepError> {
+        let version = self.version();
+        let Some(live) = unreadable::read(run, self, version).await? else {
+            return Ok(());
+        };
+        default_appears::since_last_seen(run, self, version, &live);
+        data_lost::since_last_seen(run, self, version, &live);
+        let (_, preview) = self.preview_unchanged(run, &live).await?;
+        if shrinks && preview.succeeded() {
+            field_stays::check(run, self).await?;
+        }
+        self.write_status_again(run, &live).await?;
+        self.preview_label(run, &live).await?;
+        Ok(())
+    }
+
+    /// Returns the apply of the unchanged manifest, and its dry-run.
+    async fn preview_unchanged(
+        &self,
+        run: &mut CrdRun<'_>,
+        live: &Value,
+    ) -> Result<(ReproStep, Attempt), StepError> {
         let name = "Apply the unchanged manifest";
         let apply = self.apply(run, name, &self.target, &self.manifest.contents);
         let preview = run.attempt(apply.dry_run()).await?;
         if let Some(after) = preview.object() {
             let subject = self.subject(run, &self.target);
-            ownership_erased::check(run, &subject, &preview.step, &live, after);
-            apply_changes::check(run, &subject, &preview.step, &live, after);
-            data_lost::on_apply(run, self, &preview.step, &live, after);
-            default_appears::on_apply(run, self, &preview.step, &live, after);
-            if run.phase == Phase::Release {
-                field_stays::check(run, self).await?;
-                create_refused::check(run, self).await?;
-            }
+            ownership_erased::check(run, &subject, &preview.step, live, after);
+            apply_changes::check(run, &subject, &preview.step, live, after);
+            data_lost::on_apply(run, self, &preview.step, live, after);
+            default_appears::on_apply(run, self, &preview.step, live, after);
         } else {
-            apply_refused::report(run, self, &preview, &live);
+            apply_refused::report(run, self, &preview, live);
+        }
+        Ok((apply, preview))
+    }
+
+    /// Returns the object as it is afterwards.
+    async fn apply_unchanged(&self, run: &mut CrdRun<'_>, live: Value) -> Result<Value, StepError> {
+        let (apply, preview) = self.preview_unchanged(run, &live).await?;
+        if preview.succeeded() && run.phase == Phase::Release {
+            field_stays::check(run, self).await?;
+            create_refused::check(run, self).await?;
         }
         let stored = self.write_for_real(run, apply, &preview).await?;
         Ok(stored.unwrap_or(live))
@@ -119,8 +150,12 @@ impl StoredObject {
         Ok(())
     }
 
-    /// A write by a manager that has nothing to do with the object's contents.
-    async fn label(&mut self, run: &mut CrdRun<'_>, live: &Value) -> Result<(), StepError> {
+    /// Returns a write by a manager that has nothing to do with the contents, and its dry-run.
+    async fn preview_label(
+        &self,
+        run: &mut CrdRun<'_>,
+        live: &Value,
+    ) -> Result<(ReproStep, Attempt), StepError> {
         let version = &self.target;
         let subject = self.subject(run, version);
         let value = if run.phase == Phase::Rollback {
@@ -141,11 +176,16 @@ impl StoredObject {
             };
             write_refused::report(run, &subject, &refused);
         }
+        Ok((patch, preview))
+    }
+
+    async fn label(&mut self, run: &mut CrdRun<'_>, live: &Value) -> Result<(), StepError> {
+        let (patch, preview) = self.preview_label(run, live).await?;
         let Some(after) = self.write_for_real(run, patch, &preview).await? else {
             return Ok(());
         };
         let own = self.version();
-        if version == own {
+        if self.target == own {
             self.seen = after;
         } else if run.crd.serves(own)
             && let Some(now) = unreadable::read(run, self, own).await?

@@ -1,5 +1,6 @@
 //! One stored object, with an applier, a second manager and a status writer.
 
+mod ask;
 mod examine;
 mod store;
 

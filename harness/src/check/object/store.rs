@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use super::StoredObject;
 use crate::{
     check::{
+        crd::Crd,
         crd_run::{CrdRun, Phase},
+        generate::flaws,
         manifest::{Manifest, contents_of},
         repro::{Purpose, ReproStep},
         rules::{
@@ -18,6 +20,41 @@ use crate::{
 };
 
 impl StoredObject {
+    fn unstored(run: &CrdRun<'_>, number: usize, manifest: &Manifest, target: &str) -> Self {
+        Self {
+            name: format!("example-{number}"),
+            manifest: manifest.clone(),
+            target: target.to_owned(),
+            seen: Value::Null,
+            written: contents_of(&manifest.contents, &Value::Null),
+            is_old: run.phase == Phase::Before,
+        }
+    }
+
+    /// Writes the manifest and its status, and mends neither. The error is the server's refusal.
+    pub async fn store_as_it_is(
+        run: &mut CrdRun<'_>,
+        number: usize,
+        manifest: &Manifest,
+    ) -> Result<Result<Self, String>, StepError> {
+        let version = &manifest.version;
+        let mut object = Self::unstored(run, number, manifest, version);
+        let mut steps = vec![object.apply(run, "Apply an object", version, &manifest.contents)];
+        if let Some(status) = &manifest.status {
+            let name = "A controller writes its status";
+            steps.push(object.patch(run, name, version, "controller", json!({"status": status})));
+            object.written["status"] = status.clone();
+        }
+        for step in steps {
+            let outcome = run.perform(Some(&object.name), step).await?.outcome;
+            match outcome.object {
+                Some(stored) => object.seen = stored,
+                None => return Ok(Err(run.brief_refusal(&outcome))),
+            }
+        }
+        Ok(Ok(object))
+    }
+
     /// Has the three managers write the object. `None` means that it could not be stored.
     pub async fn store(
         run: &mut CrdRun<'_>,
@@ -26,14 +63,7 @@ impl StoredObject {
         target: &str,
     ) -> Result<Option<Self>, StepError> {
         let version = &manifest.version;
-        let mut object = Self {
-            name: format!("example-{number}"),
-            manifest: manifest.clone(),
-            target: target.to_owned(),
-            seen: Value::Null,
-            written: contents_of(&manifest.contents, &Value::Null),
-            is_old: run.phase == Phase::Before,
-        };
+        let mut object = Self::unstored(run, number, manifest, target);
         let apply = object.apply(run, "Apply an object", version, &manifest.contents);
         let applied = run.perform(Some(&object.name), apply).await?;
         let Some(stored) = applied.object() else {
@@ -113,6 +143,7 @@ impl StoredObject {
     pub async fn migrate(
         &mut self,
         run: &mut CrdRun<'_>,
+        old: &Crd,
         is_going: bool,
     ) -> Result<bool, StepError> {
         let version = self.target.clone();
@@ -120,7 +151,10 @@ impl StoredObject {
         let rewrite = self.patch(run, "Migrate its storage", &version, "migrator", json!({}));
         let rewritten = run.perform(Some(&self.name), rewrite).await?;
         let Some(live) = rewritten.object() else {
-            write_refused::report(run, &subject, &rewritten);
+            // The old release lists both versions, so its users must have converted such an object somehow.
+            let never_fitted =
+                !flaws(old.schema(&version), &self.manifest.contents, None).is_empty();
+            write_refused::report(run, &subject.lowered_to_note_if(never_fitted), &rewritten);
             // Left at a version that is gone, it would make the whole kind unlistable.
             let delete = self.named(run, &version, Delete::default());
             run.attempt(ReproStep::new("Delete it", delete)).await?;

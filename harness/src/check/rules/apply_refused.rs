@@ -11,7 +11,7 @@ pub(super) const DEFINITION: Definition = Definition {
     hits: "GitOps tools, which apply or dry-run each manifest again and again",
     remedy: "accept what the old schema accepted, or tighten it only in a new version",
     takes_two_releases: |_| false,
-    follows_from: |_, _| false,
+    follows_from: refusal::is_milder_form_of,
 };
 
 pub(in crate::check) fn report(

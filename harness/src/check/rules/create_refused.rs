@@ -3,9 +3,10 @@
 use super::{Definition, Rule, refusal};
 use crate::{
     check::{
-        crd_run::CrdRun,
+        crd_run::{CrdRun, Subject},
         manifest::{ManifestSource, creation},
         object::StoredObject,
+        repro::Attempt,
     },
     steps::StepError,
 };
@@ -16,11 +17,11 @@ pub(super) const DEFINITION: Definition = Definition {
     hits: "users who deploy it to a new namespace or cluster, or restore a backup",
     remedy: "say so in the release notes, or tighten the schema only in a new version",
     takes_two_releases: |_| true,
-    follows_from: |_, _| false,
+    follows_from: refusal::is_milder_form_of,
 };
 
-/// Ratcheting lets a stored object keep what a new one may not have. It is an error only for a
-/// sample of the user's.
+/// Ratcheting lets a stored object keep what a new one may not have. A sample of the user's makes it
+/// an error.
 pub(in crate::check) async fn check(
     run: &mut CrdRun<'_>,
     object: &StoredObject,
@@ -34,7 +35,11 @@ pub(in crate::check) async fn check(
     if !attempt.succeeded() {
         let is_sample = matches!(object.manifest.source, ManifestSource::Sample(_));
         let subject = object.subject(run, version).lowered_to_note_if(!is_sample);
-        refusal::report(run, &subject, Rule::CreateRefused, &attempt);
+        report(run, &subject, &attempt);
     }
     Ok(())
+}
+
+pub(in crate::check) fn report(run: &mut CrdRun<'_>, subject: &Subject, refused: &Attempt) {
+    refusal::report(run, subject, Rule::CreateRefused, refused);
 }

@@ -66,7 +66,7 @@ async fn apply_less(
     let attempt = run.attempt(apply.dry_run()).await?;
     let Some(after) = attempt.object() else {
         // A validation rule may forbid the change on purpose.
-        let refusal = run.message(&attempt.outcome);
+        let refusal = run.brief_refusal(&attempt.outcome);
         run.not_checked(what, format!("the server refuses the change: {refusal}"));
         return Ok(());
     };

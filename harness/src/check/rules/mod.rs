@@ -6,24 +6,32 @@ mod refusal;
 pub(super) mod apply_changes;
 pub(super) mod apply_refused;
 pub(super) mod client_refused;
+pub(super) mod crd_removed;
+pub(super) mod create_changes;
 pub(super) mod create_refused;
 pub(super) mod data_lost;
 pub(super) mod default_appears;
 pub(super) mod dry_run_disagrees;
+pub(super) mod edit_refused;
 pub(super) mod field_stays;
 pub(super) mod install_refused;
 pub(super) mod move_refused;
+pub(super) mod number_overflows;
 pub(super) mod ownership_erased;
+pub(super) mod scale_broken;
+pub(super) mod select_refused;
 pub(super) mod stale_version;
 pub(super) mod stored_version;
+pub(super) mod too_new;
 pub(super) mod unpublished;
 pub(super) mod unreadable;
 pub(super) mod version_unserved;
+pub(super) mod view_changes;
 pub(super) mod write_refused;
 
 use super::violation::Violation;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Severity {
     Error,
     /// Expected of any such change.
@@ -69,6 +77,7 @@ macro_rules! rules {
 
 rules! {
     InstallRefused => install_refused,
+    CrdRemoved => crd_removed,
     StoredVersion => stored_version,
     Unreadable => unreadable,
     StaleVersion => stale_version,
@@ -76,6 +85,9 @@ rules! {
     MoveRefused => move_refused,
     OwnershipErased => ownership_erased,
     WriteRefused => write_refused,
+    EditRefused => edit_refused,
+    ScaleBroken => scale_broken,
+    SelectRefused => select_refused,
     DataLost => data_lost,
     FieldStays => field_stays,
     ApplyChanges => apply_changes,
@@ -84,7 +96,18 @@ rules! {
     ClientRefused => client_refused,
     VersionUnserved => version_unserved,
     CreateRefused => create_refused,
+    TooNew => too_new,
+    CreateChanges => create_changes,
+    NumberOverflows => number_overflows,
+    ViewChanges => view_changes,
     DefaultAppears => default_appears,
+}
+
+impl Rule {
+    /// Whether it is tried on another Kubernetes than the other rules are.
+    pub(super) fn has_its_own_minor(self) -> bool {
+        self == Self::TooNew
+    }
 }
 
 #[cfg(test)]

@@ -27,5 +27,18 @@ pub(in crate::check) fn report(
     contents: &Value,
     live: &Value,
 ) {
+    // skewer made these contents up, and a rule may well forbid changing the object to them.
+    if refused.outcome.reason() == Some("Invalid") {
+        let what = format!(
+            "moving a manifest from {} to {}",
+            object.version(),
+            object.target
+        );
+        let refusal = run.brief_refusal(&refused.outcome);
+        return run.not_checked(
+            what,
+            format!("the manifest made for it is no valid edit: {refusal}"),
+        );
+    }
     refusal::report_apply(run, object, Rule::MoveRefused, refused, contents, live);
 }

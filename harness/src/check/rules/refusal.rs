@@ -7,12 +7,13 @@ use serde_json::Value;
 use super::Rule;
 use crate::{
     check::{
-        blame::{Blame, blamed, for_every_item},
+        blame::{Blame, blamed, brief, for_every_item},
         compare::is_in_envelope,
         crd_run::{CrdRun, Subject},
-        generate::undeclared,
         object::StoredObject,
         repro::{Attempt, ReproStep},
+        schema::undeclared,
+        violation::Violation,
     },
     model::FieldPath,
     scenario::{
@@ -22,6 +23,32 @@ use crate::{
 };
 
 const UNDECLARED: &str = "field not declared in schema";
+
+/// One change may make the server refuse an apply, a write, an edit and a create. The worst of
+/// these is the finding.
+pub(super) fn is_milder_form_of(violation: &Violation, other: &Violation) -> bool {
+    let harm = |it: &Violation| {
+        let is_in_status = it
+            .field
+            .as_ref()
+            .is_some_and(|it| it.starts_with(".status"));
+        let order = match it.rule {
+            Rule::WriteRefused if is_in_status => 0,
+            Rule::ApplyRefused => 1,
+            Rule::WriteRefused => 2,
+            Rule::EditRefused => 3,
+            Rule::CreateRefused => 4,
+            _ => return None,
+        };
+        Some((it.severity, order))
+    };
+    let has_same_cause = other.has_change_of(violation)
+        || (other.has_cause_of(violation) && other.said == violation.said);
+    has_same_cause
+        && other.is_rollback == violation.is_rollback
+        && other.is_preexisting == violation.is_preexisting
+        && harm(other).is_some_and(|worse| Some(worse) < harm(violation))
+}
 
 pub(super) fn message_with(parts: &[&str]) -> Condition {
     let words = parts.iter().map(|part| Text::Words((*part).to_owned()));
@@ -42,10 +69,18 @@ pub(super) fn report(run: &mut CrdRun<'_>, subject: &Subject, rule: Rule, refuse
     if blames.is_empty() {
         let cause = message.rsplit(": ").next().unwrap_or_default();
         let last = refused_with(refused, &[cause]);
-        run.report(run.violation(subject, rule, message, last, FieldPath::default()));
-        return;
+        let short = run.brief_refusal(&refused.outcome);
+        let mut violation = run.violation(subject, rule, short, last, FieldPath::default());
+        violation.said = message;
+        return run.report(violation);
     }
-    for Blame { mut field, cause } in blames {
+    for Blame {
+        mut field,
+        cause,
+        said,
+    } in blames
+    {
+        let said = run.masked(&said);
         let nulled = format!(r#"{} in body must be of type object: "null""#, &field[1..]);
         if message.contains(&nulled) {
             let versions = subject.versions.text().unwrap_or_default();
@@ -56,23 +91,36 @@ pub(super) fn report(run: &mut CrdRun<'_>, subject: &Subject, rule: Rule, refuse
             continue;
         }
         // Up to 1.30, an error from the status subresource leaves `status` out.
-        if refused.step.writes_status_subresource() && !field.starts_with(".status") {
+        if refused.step.writes_status_subresource() && is_of_status_alone(run, subject, &field) {
             field.insert_str(0, ".status");
         }
         let name = field.rsplit('.').next().unwrap_or_default();
         let name = name.split('[').next().unwrap_or_default();
-        // A Status's reason, such as FieldValueRequired, is not in its message.
-        let last = if message.contains(&cause) {
-            refused_with(refused, &[name, &cause])
+        // The end of what is said names the fault, without the value.
+        let fault = said.rsplit(": ").next().unwrap_or_default();
+        let fault = fault
+            .split_once(" in body ")
+            .map_or(fault, |(_, rest)| rest);
+        let last = if message.contains(fault) && fault == brief(fault) {
+            refused_with(refused, &[name, fault])
         } else {
             refused_with(refused, &[name])
         };
         let path = field.parse().unwrap_or_default();
-        let mut violation = run.violation(subject, rule, message.clone(), last, path);
+        let short = format!("{field}: {}", brief(&said));
+        let mut violation = run.violation(subject, rule, short, last, path);
+        violation.said = said;
         violation.field = Some(for_every_item(&field));
         violation.cause = cause;
         run.report(violation);
     }
+}
+
+/// Whether `field` is named from inside the status, and not from the top of the object.
+fn is_of_status_alone(run: &CrdRun<'_>, subject: &Subject, field: &str) -> bool {
+    let first = field[1..].split(['.', '[']).next().unwrap_or_default();
+    let root = &run.crd.schema(subject.versions.asked().unwrap_or_default())["properties"];
+    first != "status" && root.get(first).is_none()
 }
 
 /// Like [`report`], for an apply of `contents` to the `live` object at its target version. Of

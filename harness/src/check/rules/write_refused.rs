@@ -8,12 +8,11 @@ use crate::check::{
 
 pub(super) const DEFINITION: Definition = Definition {
     id: "write-refused",
-    title: "A write that has nothing to do with the field is refused",
+    title: "A controller's write is refused",
     hits: "controllers that set a label, a finalizer or the status of a stored object",
-    remedy: "correct stored objects before the upgrade, or require a Kubernetes that ratchets \
-        validation (1.30; for status 1.33)",
+    remedy: "accept what the old schema accepted, or correct stored objects before the upgrade",
     takes_two_releases: |_| false,
-    follows_from: |_, _| false,
+    follows_from: refusal::is_milder_form_of,
 };
 
 pub(in crate::check) fn report(run: &mut CrdRun<'_>, subject: &Subject, refused: &Attempt) {

@@ -1,13 +1,19 @@
-//! CRDs and samples from files, folders, charts and standard input.
+//! CRDs and samples from files, folders, charts, kustomizations and standard input.
+
+mod kustomize;
+mod origin;
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use serde_json::Value;
+use walkdir::{DirEntry, WalkDir};
 
+pub(crate) use self::origin::{Place, Release};
+use self::{kustomize::Ingredients, origin::Origin};
 use super::{crd::Crd, manifest::Sample};
 use crate::{
     model::{Json, split_api_version},
@@ -22,24 +28,61 @@ const CRD_KIND: &str = "CustomResourceDefinition";
 /// The texts that some paths stand for.
 #[derive(Default)]
 pub(crate) struct Input {
-    pub sources: Vec<Arc<Source>>,
-    /// For the caller to render and add to the sources.
+    texts: Vec<Text>,
+    /// For the caller to render and add.
     pub charts: Vec<PathBuf>,
+    /// For the caller to build and add.
+    pub kustomizations: Vec<PathBuf>,
+    /// Samples are taken as they lie.
+    builds_kustomizations: bool,
     /// A line for each thing that was passed over, and may have been meant to be read.
     pub passed_over: Vec<String>,
     visited: HashSet<PathBuf>,
 }
 
+struct Text {
+    source: Arc<Source>,
+    made_from: MadeFrom,
+}
+
+enum MadeFrom {
+    Nothing,
+    Chart(PathBuf),
+    Kustomization(Ingredients),
+    /// A file beside a kustomization that does not take it.
+    LeftOut,
+}
+
 impl Input {
-    pub fn gather(paths: &[PathBuf]) -> Result<Self, Problem> {
-        let mut input = Self::default();
+    pub fn of_release(paths: &[PathBuf]) -> Result<Self, Problem> {
+        let mut input = Self::gather(paths, true)?;
+        let is_raw =
+            |path: &&PathBuf| kustomize::file_in(path).is_none() && !input.charts.contains(path);
+        let mut warnings = paths
+            .iter()
+            .filter(is_raw)
+            .filter_map(|it| kustomize::warning_for(it));
+        let first = warnings.next();
+        input.passed_over.extend(first);
+        Ok(input)
+    }
+
+    pub fn of_samples(paths: &[PathBuf]) -> Result<Self, Problem> {
+        Self::gather(paths, false)
+    }
+
+    fn gather(paths: &[PathBuf], builds_kustomizations: bool) -> Result<Self, Problem> {
+        let mut input = Self {
+            builds_kustomizations,
+            ..Self::default()
+        };
         for path in paths {
             let is_new = !path
                 .canonicalize()
                 .is_ok_and(|it| input.visited.contains(&it));
-            let before = input.sources.len() + input.charts.len();
+            let before = input.count();
             input.add(path)?;
-            if is_new && paths.len() > 1 && input.sources.len() + input.charts.len() == before {
+            if is_new && paths.len() > 1 && input.count() == before {
                 input.passed_over.push(format!(
                     "there is nothing more to read in {}",
                     path.display()
@@ -49,11 +92,74 @@ impl Input {
         Ok(input)
     }
 
+    fn count(&self) -> usize {
+        self.texts.len() + self.charts.len() + self.kustomizations.len()
+    }
+
+    fn add_text(&mut self, source: Arc<Source>, made_from: MadeFrom) {
+        self.texts.push(Text { source, made_from });
+    }
+
+    pub fn add_rendered(&mut self, chart: &Path, source: Arc<Source>) {
+        self.add_text(source, MadeFrom::Chart(chart.to_owned()));
+    }
+
+    pub fn add_built(&mut self, folder: &Path, source: Arc<Source>) {
+        let ingredients = Ingredients::of(folder);
+        let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
+        let entries = entries.filter_entry(|it| it.depth() == 0 || !is_hidden(it.path()));
+        for file in entries
+            .flatten()
+            .map(DirEntry::into_path)
+            .filter(|it| has_yaml_name(it))
+        {
+            let is_taken = file
+                .canonicalize()
+                .is_ok_and(|real| ingredients.takes(&real));
+            if !is_taken
+                && let Ok(source) = Source::read(&file)
+                && has_whole_crd(&source)
+            {
+                self.add_text(source, MadeFrom::LeftOut);
+            }
+        }
+        self.add_text(source, MadeFrom::Kustomization(ingredients));
+        // What is left out must not stand in for what is built.
+        self.texts
+            .sort_by_key(|it| matches!(it.made_from, MadeFrom::LeftOut));
+    }
+
+    /// Shows the files under `folder`, which is skewer's own, as `prefix` and their path in it.
+    pub fn show_as(&mut self, folder: &Path, prefix: &str) {
+        let folder = format!("{}/", folder.display());
+        let rename = |source: &mut Arc<Source>| {
+            let name = source.path.to_string_lossy().replacen(&folder, prefix, 1);
+            *source = Source::new(name, source.text.as_str());
+        };
+        for text in &mut self.texts {
+            rename(&mut text.source);
+            match &mut text.made_from {
+                MadeFrom::Kustomization(it) => it
+                    .resources
+                    .iter_mut()
+                    .chain(&mut it.patches)
+                    .for_each(rename),
+                chart @ MadeFrom::Chart(_) => *chart = MadeFrom::Nothing,
+                MadeFrom::Nothing | MadeFrom::LeftOut => {}
+            }
+        }
+        for line in &mut self.passed_over {
+            *line = line.replace(&folder, prefix);
+        }
+    }
+
     fn add(&mut self, path: &Path) -> Result<(), Problem> {
         if path == Path::new("-") {
             let name = Path::new("(standard input)");
-            self.sources
-                .push(Source::read_from(name, Ok(std::io::stdin()))?);
+            self.add_text(
+                Source::read_from(name, Ok(std::io::stdin()))?,
+                MadeFrom::Nothing,
+            );
             return Ok(());
         }
         // A link may lead back to where it is.
@@ -64,12 +170,17 @@ impl Input {
         }
         if path.join("Chart.yaml").is_file() || is_packed_chart(path) {
             self.charts.push(path.to_owned());
+        } else if self.builds_kustomizations
+            && kustomize::file_in(path).is_some()
+            && Ingredients::of(path).has_crd()
+        {
+            self.kustomizations.push(path.to_owned());
         } else if path.is_dir() {
             for entry in entries_of(path)?.iter().filter(|it| !is_hidden(it)) {
                 self.add_entry(entry)?;
             }
         } else {
-            self.sources.push(Source::read(path)?);
+            self.add_text(Source::read(path)?, MadeFrom::Nothing);
         }
         Ok(())
     }
@@ -93,24 +204,22 @@ impl Input {
     /// Every map that is a document or an item of a list. Not all are Kubernetes objects.
     fn each(
         &self,
-        mut visit: impl FnMut(&Node, &Arc<Source>) -> Result<(), Problem>,
+        mut visit: impl FnMut(&Node, &Text) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
-        for source in &self.sources {
-            for document in yaml::parse(source, Duplicates::LastWins)? {
-                each_in(&document, &mut |node| visit(node, source))
-                    .map_err(|problem| problem.within(source))?;
-            }
-        }
-        Ok(())
+        self.texts
+            .iter()
+            .try_for_each(|text| each_of(&text.source, &mut |node| visit(node, text)))
     }
 
-    /// By name.
-    pub fn crds(&mut self) -> Result<Vec<Arc<Crd>>, Problem> {
+    pub fn release(&mut self) -> Result<Release, Problem> {
+        let mut origins = BTreeMap::new();
         // Each with the file and line where it first stood.
         let mut crds = BTreeMap::<String, (Crd, String)>::new();
         // The name and the place of each document that has a CRD's kind and no spec.
         let mut without_spec = Vec::new();
-        self.each(|node, source| {
+        let mut left_out = BTreeSet::new();
+        self.each(|node, text| {
+            let source = &text.source;
             let Some(crd) = crd_in(node)? else {
                 if node.at("kind").text() == Some(CRD_KIND) {
                     let name = node.at("metadata").at("name").text().unwrap_or_default();
@@ -119,6 +228,15 @@ impl Input {
                 return Ok(());
             };
             let name = node.at("metadata").at("name");
+            if matches!(text.made_from, MadeFrom::LeftOut) {
+                if crds.contains_key(crd.name()) {
+                    return Ok(());
+                }
+                let file = source.path.display();
+                left_out.insert(format!(
+                    "{file} is checked as it lies: the kustomization leaves it out"
+                ));
+            }
             if let Some((first, place)) = crds.get(crd.name())
                 && *first != crd
             {
@@ -126,6 +244,9 @@ impl Input {
                 let help = "give each release its own files: the old one goes after --from";
                 return Err(problem.help(help));
             }
+            origins
+                .entry(crd.name().to_owned())
+                .or_insert_with(|| vec![text.origin_of(node)]);
             let place = place_of(name, source);
             crds.entry(crd.name().to_owned()).or_insert((crd, place));
             Ok(())
@@ -137,14 +258,17 @@ impl Input {
                 ));
             }
         }
-        Ok(crds.into_values().map(|(crd, _)| Arc::new(crd)).collect())
+        self.passed_over.extend(left_out);
+        origins.extend(self.texts.iter().flat_map(Text::origins_in_ingredients));
+        let crds = crds.into_values().map(|(crd, _)| Arc::new(crd)).collect();
+        Ok(Release { crds, origins })
     }
 
     /// The objects of the `new` CRDs. `old` are the CRDs of the release before.
     pub fn samples(&mut self, new: &[Arc<Crd>], old: &[Arc<Crd>]) -> Result<Vec<Sample>, Problem> {
         let mut samples = Vec::new();
         let mut unused = Vec::new();
-        self.each(|node, source| {
+        self.each(|node, Text { source, .. }| {
             let manifest = node.to_json();
             let (group, version) = split_api_version(manifest.api_version());
             let mut all = new.iter().chain(old);
@@ -172,6 +296,61 @@ impl Input {
     }
 }
 
+impl Text {
+    fn origin_of(&self, node: &Node) -> Origin {
+        let chart = match &self.made_from {
+            MadeFrom::Chart(folder) => Some(folder.clone()),
+            _ => None,
+        };
+        Origin {
+            source: self.source.clone(),
+            node: node.clone(),
+            chart,
+        }
+    }
+
+    /// For each CRD of a kustomization, its base and then its patches.
+    fn origins_in_ingredients(&self) -> BTreeMap<String, Vec<Origin>> {
+        let mut origins = BTreeMap::<String, Vec<Origin>>::new();
+        let MadeFrom::Kustomization(ingredients) = &self.made_from else {
+            return origins;
+        };
+        for source in ingredients.resources.iter().chain(&ingredients.patches) {
+            let mut add = |node: &Node| {
+                if node.at("kind").text() == Some(CRD_KIND) {
+                    let name = node.at("metadata").at("name").text().unwrap_or_default();
+                    let origin = Origin {
+                        source: source.clone(),
+                        node: node.clone(),
+                        chart: None,
+                    };
+                    origins.entry(name.to_owned()).or_default().push(origin);
+                }
+                Ok(())
+            };
+            // kubectl has taken it, so a failure here costs only the line numbers.
+            each_of(source, &mut add).ok();
+        }
+        origins
+    }
+}
+
+fn has_whole_crd(source: &Source) -> bool {
+    [CRD_KIND, "openAPIV3Schema", "plural"]
+        .iter()
+        .all(|it| source.text.contains(it))
+}
+
+fn each_of(
+    source: &Arc<Source>,
+    visit: &mut impl FnMut(&Node) -> Result<(), Problem>,
+) -> Result<(), Problem> {
+    for document in yaml::parse(source, Duplicates::LastWins)? {
+        each_in(&document, visit).map_err(|problem| problem.within(source))?;
+    }
+    Ok(())
+}
+
 fn each_in(
     node: &Node,
     visit: &mut impl FnMut(&Node) -> Result<(), Problem>,
@@ -188,7 +367,7 @@ fn place_of(node: &Node, source: &Source) -> String {
     format!("{}:{}", source.path.display(), source.line(node.span))
 }
 
-fn is_packed_chart(path: &Path) -> bool {
+pub(crate) fn is_packed_chart(path: &Path) -> bool {
     path.is_file()
         && path
             .extension()
@@ -212,7 +391,9 @@ fn crd_in(node: &Node) -> Result<Option<Crd>, Problem> {
     };
     if spec.get("names").is_none() && spec.get("group").is_none() {
         let problem = spec.problem("this patches a CRD, which would be checked without it");
-        return Err(problem.help("check what users get: `kustomize build DIR | skewer check -`"));
+        return Err(
+            problem.help("name the folder that has its kustomization, and skewer builds that")
+        );
     }
     let api_version = node.require("apiVersion")?;
     if api_version.text() != Some("apiextensions.k8s.io/v1") {
@@ -247,15 +428,14 @@ mod tests {
         metadata: {name: a, uid: x}, spec: {group: g}}";
 
     fn crds(texts: &[&str]) -> Result<Vec<Arc<Crd>>, Problem> {
-        let sources = texts
-            .iter()
-            .enumerate()
-            .map(|(index, text)| Source::new(format!("{index}.yaml"), *text));
-        Input {
-            sources: sources.collect(),
-            ..Input::default()
+        let mut input = Input::default();
+        for (index, text) in texts.iter().enumerate() {
+            input.add_text(
+                Source::new(format!("{index}.yaml"), *text),
+                MadeFrom::Nothing,
+            );
         }
-        .crds()
+        Ok(input.release()?.crds)
     }
 
     #[test]

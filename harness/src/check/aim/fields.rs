@@ -1,0 +1,229 @@
+//! The trials for a change to a schema.
+
+use serde_json::{Value, json};
+
+use super::{
+    Ask, Target, Trial, edit, far_fetched,
+    witness::{self, Question},
+};
+use crate::{
+    check::{
+        change::{Change, Kind, Verdict},
+        generate::{Pin, cel, flaws, plain, sized},
+        manifest::contents_of,
+        schema::{
+            FIRST_KEY, LIST_TYPE, SchemaPath, has_unique_items, is_atomic, member, schema_at,
+        },
+    },
+    model::{FieldPath, Json},
+};
+
+const NO_OBJECT: &str = "no valid object with this field was found; give one with --samples";
+const NO_WITNESS: &str = "no value was found that only the old release accepts";
+const NO_EDIT: &str = "no edit was found that only the old release accepts";
+
+/// `None` if nothing can be aimed at such a change.
+pub(super) fn trials(
+    target: &Target,
+    change: &Change,
+    path: &SchemaPath,
+) -> Option<(Vec<Trial>, Verdict)> {
+    let place = path.first();
+    let field = Field {
+        target,
+        is_required: change.kind == Kind::Required,
+        old: schema_at(&target.old, &place),
+        new: schema_at(&target.new, &place),
+        is_in_status: path.is_in_status(),
+        place,
+    };
+    let as_before =
+        |what: &str| Verdict::Harmless(format!("an object {what} is treated as before"));
+    let (trials, if_quiet) = match &change.kind {
+        Kind::Required => (field.absent(), Verdict::not_checked(NO_WITNESS)),
+        Kind::Default => (field.absent(), as_before("without the field")),
+        Kind::FieldRemoved => (
+            field.holding(plain(field.old, 0)),
+            as_before("with the field"),
+        ),
+        Kind::Closed => (field.with_unnamed_key(), as_before("with other keys")),
+        Kind::Topology => (field.shared(), as_before("that shrinks or is shared")),
+        Kind::Keyword { key, .. } => return Some(field.refused(&field.question(key, None))),
+        Kind::Rule { rule, .. } => return Some(field.against_rule(rule)),
+        _ => return None,
+    };
+    if trials.is_empty() {
+        return Some((trials, Verdict::not_checked(NO_OBJECT)));
+    }
+    Some((trials, if_quiet))
+}
+
+/// The changed field, at its first place in an object.
+struct Field<'a> {
+    target: &'a Target,
+    is_required: bool,
+    place: FieldPath,
+    old: &'a Value,
+    new: &'a Value,
+    is_in_status: bool,
+}
+
+impl<'a> Field<'a> {
+    fn question(&self, breaks: &'a str, rule: Option<&'a Value>) -> Question<'a> {
+        Question {
+            old: self.old,
+            new: self.new,
+            breaks,
+            rule,
+        }
+    }
+
+    fn object_with(&self, value: Value) -> Option<Value> {
+        let pins = [Pin::Is(self.place.clone(), value)];
+        self.target.object(&pins, &self.place)
+    }
+
+    fn absent(&self) -> Vec<Trial> {
+        let pins = [Pin::Lacks(self.place.clone())];
+        let object = self.target.object(&pins, &self.place);
+        let is_far_fetched =
+            self.is_required && far_fetched::without(&self.target.old, &self.place);
+        object.map_or_else(Vec::new, |it| self.stored_and_new(&it, is_far_fetched))
+    }
+
+    fn holding(&self, value: Value) -> Vec<Trial> {
+        let object = self.object_with(value);
+        Vec::from_iter(object.map(|it| self.target.trial(&it, &self.place)))
+    }
+
+    fn with_unnamed_key(&self) -> Vec<Trial> {
+        let entry = match member(self.old, FIRST_KEY) {
+            Value::Null => json!("one"),
+            declared => plain(declared, 0),
+        };
+        let mut value = plain(self.old, 0);
+        if let Some(fields) = value.as_object_mut() {
+            fields.insert(FIRST_KEY.to_owned(), entry);
+        }
+        self.holding(value)
+    }
+
+    /// Ratcheting lets a stored value stay, so the object is edited too. A status cannot be created,
+    /// so it is also written to an object that has none.
+    fn stored_and_new(&self, object: &Value, is_far_fetched: bool) -> Vec<Trial> {
+        let mut stored = Trial {
+            is_far_fetched,
+            ..self.target.trial(object, &self.place)
+        };
+        let mut trials = Vec::new();
+        if let Some(status) = &stored.status {
+            trials.push(Trial {
+                status: None,
+                asks: vec![Ask::FirstStatus(json!({"status": status}))],
+                ..stored.clone()
+            });
+        }
+        if !is_far_fetched {
+            stored
+                .asks
+                .extend(edit::beside(self.target, object, &self.place));
+        }
+        trials.push(stored);
+        trials
+    }
+
+    /// Objects with a value that the new release refuses, or may.
+    fn refused(&self, question: &Question<'_>) -> (Vec<Trial>, Verdict) {
+        let found = witness::values(question);
+
+        let mut trials = Vec::new();
+        let mut embedded = 0;
+        for value in found.candidates.iter() {
+            if embedded == found.wanted {
+                break;
+            }
+            let is_far_fetched = far_fetched::value(value, question);
+            if let Some(object) = self.object_with(value.clone()) {
+                let overflows = question.breaks == "format"
+                    && value.is_number()
+                    && question.is_answered_by(value);
+                let made = self.stored_and_new(&object, is_far_fetched).into_iter();
+                trials.extend(made.map(|trial| Trial { overflows, ..trial }));
+                embedded += 1;
+            }
+        }
+        let if_quiet = if found.is_exhaustive && embedded == found.candidates.len() {
+            Verdict::harmless("the server takes each value that the old release did")
+        } else if embedded == 0 && !found.candidates.is_empty() {
+            Verdict::not_checked(NO_OBJECT)
+        } else {
+            Verdict::not_checked(NO_WITNESS)
+        };
+        (trials, if_quiet)
+    }
+
+    fn against_rule(&self, rule: &'a Value) -> (Vec<Trial>, Verdict) {
+        let question = self.question(rule["rule"].text(), Some(rule));
+        if !cel::is_transition(rule) {
+            return self.refused(&question);
+        }
+        let found = witness::edits(&question);
+        let edits = found.candidates.iter();
+        let edits = edits.filter_map(|(before, after)| self.edited(before, after));
+        let mut trials: Vec<Trial> = edits.take(found.wanted).collect();
+        if rule["optionalOldSelf"] == true {
+            trials.extend(self.refused(&question).0);
+        }
+        (trials, Verdict::not_checked(NO_EDIT))
+    }
+
+    fn edited(&self, before: &Value, after: &Value) -> Option<Trial> {
+        let object = self.object_with(before.clone())?;
+        let mut edited = object.clone();
+        *self.place.make(&mut edited)? = after.clone();
+        if !flaws(&self.target.old, &edited, Some(&object)).is_empty() {
+            return None;
+        }
+        Some(Trial {
+            asks: vec![edit::between(&object, &edited)?],
+            ..self.target.trial(&object, &self.place)
+        })
+    }
+
+    /// An object with two of whatever the field holds, and one with two that now count as the same.
+    fn shared(&self) -> Vec<Trial> {
+        let two = witness::with_members(self.old, 2);
+        let Some(object) = self.object_with(two.clone()) else {
+            return Vec::new();
+        };
+        let mut trial = self.target.trial(&object, &self.place);
+        trial.shrinks = !self.is_in_status;
+        trial.is_far_fetched = far_fetched::to_share(self.old);
+        if !is_atomic(self.old) && !self.is_in_status {
+            let mut part = object.clone();
+            if let Some(place) = self.place.make(&mut part) {
+                *place = last_member(&two);
+            }
+            trial
+                .asks
+                .push(Ask::Share(contents_of(&part, &self.target.old)));
+        }
+        let mut trials = vec![trial];
+        if has_unique_items(self.new) {
+            let first = sized(self.old, 1);
+            let found = witness::duplicates(&self.question(LIST_TYPE, None), &first[0]);
+            if let Some(object) = found.into_iter().find_map(|it| self.object_with(it)) {
+                // The controller that would have written them is replaced with the CRD.
+                trials.extend(self.stored_and_new(&object, self.is_in_status));
+            }
+        }
+        trials
+    }
+}
+
+fn last_member(container: &Value) -> Value {
+    match container {
+        Value::Object(fields) => fields.clone().into_iter().rev().take(1).collect(),
+        _ => container.items().iter().rev().take(1).cloned().collect(),
+    }
+}

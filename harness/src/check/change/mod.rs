@@ -1,0 +1,220 @@
+//! What differs between two releases. Each change ends with a [`Verdict`].
+
+mod attribution;
+mod definition;
+mod keywords;
+mod remedy;
+mod schema;
+
+use std::fmt;
+
+use serde_json::Value;
+
+pub(super) use self::{attribution::attribute, definition::between, remedy::remedy};
+use super::{input::Place, schema::SchemaPath};
+use crate::{model::FieldPath, support::shortened};
+
+const MAX_VALUE_BYTES: usize = 80;
+
+/// A change's position among all those of a check.
+pub(crate) type ChangeId = usize;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Change {
+    pub crd: String,
+    /// The versions that change alike. None, if it is to the whole CRD.
+    pub versions: Vec<String>,
+    /// What happens, without the field.
+    pub text: String,
+    pub place: Option<Place>,
+    pub verdict: Verdict,
+    pub(super) kind: Kind,
+    /// The field of the objects that it is to.
+    pub(super) path: Option<SchemaPath>,
+    /// Where it is in the CRD's manifest.
+    pub(super) at: FieldPath,
+}
+
+/// Best first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Verdict {
+    Harmless(String),
+    NotChecked(String),
+    /// A finding shows it.
+    Breaks,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Kind {
+    CrdRemoved,
+    /// A short name, a category, the singular or the list's kind is no longer there.
+    NameLost(String),
+    WebhookRemoved,
+    /// It makes the server convert otherwise: a new version, another storage version, a webhook.
+    Conversion,
+    /// A version is removed, or no longer served.
+    VersionGone,
+    StatusAdded,
+    StatusRemoved,
+    Scale,
+    /// With the old column's name.
+    Column(String),
+    /// With the old JSON path.
+    Selectable(String),
+    FieldAdded,
+    FieldRemoved,
+    Required,
+    /// A keyword of OpenAPI that may refuse more than before.
+    Keyword {
+        key: &'static str,
+        /// Whether the old schema said what it takes, and did not only leave it open.
+        was_stated: bool,
+    },
+    /// A validation rule, with its message and options.
+    Rule {
+        rule: Value,
+        replaces_another: bool,
+    },
+    Default,
+    /// A list or map type.
+    Topology,
+    /// An object takes fewer of the fields that it does not name.
+    Closed,
+    /// There is nothing to aim at it.
+    Other,
+}
+
+impl Verdict {
+    pub(super) fn harmless(reason: &str) -> Self {
+        Self::Harmless(reason.to_owned())
+    }
+
+    pub(super) fn not_checked(reason: &str) -> Self {
+        Self::NotChecked(reason.to_owned())
+    }
+
+    /// What stands until the server has been asked.
+    fn untried() -> Self {
+        Self::not_checked("it could not be tried")
+    }
+
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Harmless(_) => "harmless",
+            Self::NotChecked(_) => "not-checked",
+            Self::Breaks => "breaks",
+        }
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Harmless(reason) | Self::NotChecked(reason) => Some(reason),
+            Self::Breaks => None,
+        }
+    }
+}
+
+impl Change {
+    pub fn field(&self) -> Option<String> {
+        self.path.as_ref().map(ToString::to_string)
+    }
+
+    /// Whether reading the two releases was not enough to judge it.
+    pub(super) fn is_open(&self) -> bool {
+        self.verdict == Verdict::untried()
+    }
+
+    /// The same for each place that one edit to a shared type has changed.
+    pub fn cause(&self) -> String {
+        let name = match &self.path {
+            // One list names all that an object requires.
+            Some(path) if self.kind == Kind::Required => path.parent().last_name().to_owned(),
+            Some(path) => path.last_name().to_owned(),
+            None => String::new(),
+        };
+        format!("{name} {}", self.text)
+    }
+
+    /// Whether it takes back something that the old release said it would accept.
+    pub(super) fn withdraws(&self) -> bool {
+        match self.kind {
+            Kind::Keyword { was_stated, .. } => was_stated,
+            Kind::Rule {
+                replaces_another, ..
+            } => replaces_another,
+            Kind::StatusRemoved => true,
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.path {
+            Some(path) => write!(f, "{path}: {}", self.text),
+            None => f.write_str(&self.text),
+        }
+    }
+}
+
+/// Collects the changes to one CRD.
+struct Changes<'a> {
+    crd: &'a str,
+    /// What the next change is to.
+    versions: Vec<String>,
+    found: Vec<Change>,
+}
+
+impl Changes<'_> {
+    /// Returns the change, for the caller to give it a field.
+    fn add(&mut self, at: &FieldPath, kind: Kind, text: String, verdict: Verdict) -> &mut Change {
+        self.found.push_mut(Change {
+            crd: self.crd.to_owned(),
+            versions: self.versions.clone(),
+            text,
+            place: None,
+            verdict,
+            kind,
+            path: None,
+            at: at.clone(),
+        })
+    }
+
+    fn add_unknown(&mut self, at: &FieldPath, key: &str, old: &Value, new: &Value) -> &mut Change {
+        let verdict = Verdict::not_checked("skewer has no way to try this key");
+        self.add(
+            &at.field(key),
+            Kind::Other,
+            described(key, old, new),
+            verdict,
+        )
+    }
+}
+
+/// The keys whose values differ.
+fn differing_keys<'a>(old: &'a Value, new: &'a Value) -> Vec<&'a str> {
+    let keys = |value: &'a Value| value.as_object().into_iter().flat_map(|map| map.keys());
+    let added = keys(new).filter(|key| old.get(key).is_none());
+    let all = keys(old).chain(added).map(String::as_str);
+    all.filter(|key| old[key] != new[key]).collect()
+}
+
+fn shown(value: &Value) -> String {
+    let text = match value {
+        Value::String(text) => {
+            let words: Vec<&str> = text.split_whitespace().collect();
+            format!("`{}`", shortened(&words.join(" "), MAX_VALUE_BYTES))
+        }
+        _ => shortened(&value.to_string(), MAX_VALUE_BYTES),
+    };
+    text.replace(char::is_control, " ")
+}
+
+/// What happens to the value of `key`.
+fn described(key: &str, old: &Value, new: &Value) -> String {
+    match (old, new) {
+        (Value::Null, _) => format!("{key} {} is added", shown(new)),
+        (_, Value::Null) => format!("{key} {} is removed", shown(old)),
+        _ => format!("{key} goes from {} to {}", shown(old), shown(new)),
+    }
+}
