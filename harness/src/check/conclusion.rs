@@ -8,7 +8,7 @@ use super::{
     finding::{NotChecked, Report, Results, group},
     ignore::Ignores,
     job::Job,
-    rules::Severity,
+    rules::{Rule, Severity},
     violation::Violation,
 };
 use crate::{
@@ -104,7 +104,8 @@ impl<'a> Conclusion<'a> {
     fn weigh(&mut self, violation: &mut Violation) {
         if violation.is_preexisting {
             violation.change = None;
-            if self.check.only_new {
+            // Its users have long had to use another client.
+            if self.check.only_new || violation.rule == Rule::ClientRefused {
                 violation.severity = Severity::Note;
             }
         }

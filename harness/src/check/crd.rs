@@ -77,6 +77,10 @@ impl Crd {
         self.entry(version)["served"] == true
     }
 
+    pub fn is_deprecated(&self, version: &str) -> bool {
+        self.entry(version)["deprecated"] == true
+    }
+
     pub fn storage(&self) -> &str {
         self.entries()
             .find(|entry| entry["storage"] == true)

@@ -45,6 +45,7 @@ pub(super) struct Subject {
     pub object: Option<String>,
     pub versions: Versions,
     pub severity: Severity,
+    pub is_sample: bool,
 }
 
 impl Subject {
@@ -54,6 +55,7 @@ impl Subject {
             object: None,
             versions: version.map_or(Versions::None, |it| Versions::One(it.to_owned())),
             severity: Severity::Error,
+            is_sample: false,
         }
     }
 
@@ -191,12 +193,16 @@ impl<'a> CrdRun<'a> {
         }
     }
 
+    /// One reason is enough for each thing.
     pub fn not_checked(&mut self, what: impl Into<String>, reason: impl Into<String>) {
-        self.results.not_checked.insert(NotChecked {
-            crd: self.crd.name().to_owned(),
-            what: what.into(),
-            reason: reason.into(),
-        });
+        let (what, lines) = (what.into(), &mut self.results.not_checked);
+        if lines.iter().all(|it| it.what != what) {
+            lines.insert(NotChecked {
+                crd: self.crd.name().to_owned(),
+                what,
+                reason: reason.into(),
+            });
+        }
     }
 
     /// `last` are the steps that show it, after those that have been remembered.
@@ -217,6 +223,7 @@ impl<'a> CrdRun<'a> {
             versions: subject.versions.clone(),
             field,
             aim: self.aim,
+            is_of_a_sample: subject.is_sample,
             ..Violation::new(self.crd.name(), rule, message, repro)
         }
     }

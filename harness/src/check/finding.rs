@@ -87,9 +87,12 @@ pub(crate) struct Report {
     pub objects: BTreeMap<String, ObjectsByVersion>,
 }
 
-/// Worst first. Each finding has the smallest repro among its violations.
+/// Worst first. Each finding has the smallest repro among the violations that are to the point.
 pub(super) fn group(mut violations: Vec<(Minor, Violation)>, changes: &[Change]) -> Vec<Finding> {
-    violations.sort_by_cached_key(|(_, violation)| violation.repro.size());
+    violations.sort_by_cached_key(|(_, it)| {
+        let is_by_chance = it.aim.is_some_and(|aim| Some(aim.change) != it.change);
+        (is_by_chance, it.repro.size())
+    });
     let mut findings = BTreeMap::new();
     for (minor, it) in violations {
         let rank = (

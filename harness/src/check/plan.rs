@@ -83,7 +83,9 @@ impl Check {
         for change in &mut changes {
             let place_in = |release: &Release| release.place(&change.crd, &change.at);
             change.place = place_in(&self.new).or_else(|| place_in(old));
-            if self.is_partial && change.kind == Kind::CrdRemoved {
+            if change.kind == Kind::CrdRemoved && old.left_out.contains(&change.crd) {
+                change.verdict = Verdict::harmless("the old kustomization did not install it");
+            } else if change.kind == Kind::CrdRemoved && self.is_partial {
                 change.verdict = Verdict::not_checked("it may be in a file that was not named");
             }
         }

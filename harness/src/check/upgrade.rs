@@ -170,6 +170,13 @@ impl<'a> Upgrade<'a> {
             self.run.not_checked("the upgrade", reason);
             return Ok(false);
         }
+        for object in self
+            .objects
+            .iter_mut()
+            .filter(|it| old.serves(it.version()))
+        {
+            object.look_again(&self.run).await?;
+        }
         for version in old.served() {
             if !self.can_follow(old, version) {
                 let what = format!("objects written at {version} before the upgrade");

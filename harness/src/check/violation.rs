@@ -5,6 +5,7 @@ use super::{
     change::ChangeId,
     repro::Repro,
     rules::{Rule, Severity},
+    schema::SchemaPath,
 };
 
 #[derive(Clone)]
@@ -24,6 +25,7 @@ pub(super) struct Violation {
     pub said: String,
     /// What its object was made for, if it was made for one change.
     pub aim: Option<Aim>,
+    pub is_of_a_sample: bool,
     /// The change that explains it.
     pub change: Option<ChangeId>,
     pub repro: Repro,
@@ -97,9 +99,17 @@ impl Violation {
             said: message.clone(),
             message,
             aim: None,
+            is_of_a_sample: false,
             change: None,
             repro,
         }
+    }
+
+    pub fn is_in_status(&self) -> bool {
+        let status = SchemaPath::default().field("status");
+        self.field
+            .as_ref()
+            .is_some_and(|it| status.rest_of(it).is_some())
     }
 
     pub fn has_change_of(&self, other: &Self) -> bool {
@@ -126,6 +136,10 @@ impl Violation {
     pub fn reappears_as(&self, other: &Self) -> bool {
         let is_same_way = match (&self.versions, &other.versions) {
             (Versions::One(version), Versions::Crossing { written, .. }) => version == written,
+            // What the storage version lacks is lost at the first write, whenever that is.
+            (Versions::Crossing { written, .. }, Versions::One(version)) => {
+                version == written && self.rule == Rule::DataLost
+            }
             (ours, theirs) => ours == theirs,
         };
         is_same_way && self.rule == other.rule && self.has_cause_of(other)

@@ -12,7 +12,8 @@ use crate::{
         generate::{Pin, cel, flaws, plain, sized},
         manifest::contents_of,
         schema::{
-            FIRST_KEY, LIST_TYPE, SchemaPath, has_unique_items, is_atomic, member, schema_at,
+            FIRST_KEY, LIST_TYPE, SchemaPath, has_unique_items, is_atomic, is_required, member,
+            schema_at,
         },
     },
     model::{FieldPath, Json},
@@ -29,6 +30,10 @@ pub(super) fn trials(
     path: &SchemaPath,
 ) -> Option<(Vec<Trial>, Verdict)> {
     let place = path.first();
+    let is_always_set = is_required(
+        schema_at(&target.old, &path.parent().first()),
+        path.last_name(),
+    ) && schema_at(&target.old, &place).get("default").is_none();
     let field = Field {
         target,
         is_required: change.kind == Kind::Required,
@@ -41,6 +46,12 @@ pub(super) fn trials(
         |what: &str| Verdict::Harmless(format!("an object {what} is treated as before"));
     let (trials, if_quiet) = match &change.kind {
         Kind::Required => (field.absent(), Verdict::not_checked(NO_WITNESS)),
+        Kind::Default if is_always_set => {
+            return Some((
+                Vec::new(),
+                Verdict::harmless("the old release required the field"),
+            ));
+        }
         Kind::Default => (field.absent(), as_before("without the field")),
         Kind::FieldRemoved => (
             field.holding(plain(field.old, 0)),

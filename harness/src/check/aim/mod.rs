@@ -13,6 +13,7 @@ use self::target::Target;
 use super::{
     change::{Change, ChangeId, Verdict},
     crd::Crd,
+    schema::SchemaPath,
 };
 use crate::model::FieldPath;
 
@@ -97,10 +98,17 @@ pub(super) fn aim(id: ChangeId, change: &Change, old: &Crd, new: &Crd) -> Option
         .map(String::as_str)
         .or_else(common)?;
     let target = Target::new(old, new, version);
-    let (trials, if_quiet) = match &change.path {
+    let (mut trials, if_quiet) = match &change.path {
         Some(path) => fields::trials(&target, change, path)?,
         None => around::trials(&target, change, old.entry(version), new.entry(version))?,
     };
+    // A controller writes at one version, which is all but always the one that is stored.
+    let is_in_status = change.path.as_ref().is_some_and(SchemaPath::is_in_status);
+    if is_in_status && change.versions.iter().all(|it| it != new.storage()) {
+        trials
+            .iter_mut()
+            .for_each(|trial| trial.is_far_fetched = true);
+    }
     Some(Aimed {
         change: id,
         version: version.to_owned(),

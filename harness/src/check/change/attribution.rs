@@ -4,13 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Change, ChangeId, Kind};
+use super::{Change, ChangeId, Kind, severity::weigh};
 use crate::{
-    check::{
-        rules::{Rule, Severity},
-        schema::UNIONS,
-        violation::Violation,
-    },
+    check::{rules::Rule, schema::UNIONS, violation::Violation},
     model::Json,
     support::pattern,
 };
@@ -19,9 +15,6 @@ use crate::{
 pub(in crate::check) fn attribute(violations: &mut [Violation], changes: &[Change]) {
     for violation in violations.iter_mut() {
         violation.change = change_behind(violation, changes);
-        if let Some(id) = violation.change {
-            violation.severity = severity(violation, id, &changes[id]);
-        }
     }
     // It names no field, and comes from the same failed conversion as a refusal that does.
     let refusals = violations.iter().filter(|it| it.rule == Rule::MoveRefused);
@@ -38,28 +31,7 @@ pub(in crate::check) fn attribute(violations: &mut [Violation], changes: &[Chang
             .next()
             .or(erased.change);
     }
-}
-
-fn severity(violation: &Violation, id: ChangeId, change: &Change) -> Severity {
-    let is_far_fetched = violation
-        .aim
-        .is_some_and(|it| it.change == id && it.is_far_fetched);
-    let is_about_a_new_value = matches!(violation.rule, Rule::CreateRefused | Rule::WriteRefused);
-    // The controller that wrote it is replaced with the CRD.
-    let is_status_dropped = change.kind == Kind::FieldRemoved
-        && violation.rule == Rule::DataLost
-        && change.path.as_ref().is_some_and(|it| it.is_in_status());
-    if is_far_fetched || is_status_dropped {
-        Severity::Note
-    } else if is_about_a_new_value
-        && !violation.is_rollback
-        && !violation.versions.is_crossing()
-        && change.withdraws()
-    {
-        Severity::Error
-    } else {
-        violation.severity
-    }
+    weigh(violations, changes);
 }
 
 fn change_behind(violation: &Violation, changes: &[Change]) -> Option<ChangeId> {
@@ -153,7 +125,9 @@ fn explains(change: &Change, violation: &Violation, rest: &str) -> bool {
         ),
         Kind::Topology => {
             let is_its_own = is_here || rest == "[*]";
-            is_its_own && (violation.rule == Rule::FieldStays || says(&["uplicate", "conflict"]))
+            is_its_own
+                && (violation.rule == Rule::FieldStays
+                    || says(&["uplicate", "conflict", "associative list"]))
         }
         Kind::Keyword { key, .. } => is_here && says(words_of(key)),
         Kind::Rule { rule, .. } => {

@@ -5,13 +5,14 @@ mod definition;
 mod keywords;
 mod remedy;
 mod schema;
+mod severity;
 
 use std::fmt;
 
 use serde_json::Value;
 
 pub(super) use self::{attribution::attribute, definition::between, remedy::remedy};
-use super::{input::Place, schema::SchemaPath};
+use super::{generate::cel, input::Place, schema::SchemaPath};
 use crate::{model::FieldPath, support::shortened};
 
 const MAX_VALUE_BYTES: usize = 80;
@@ -31,6 +32,8 @@ pub(crate) struct Change {
     pub(super) kind: Kind,
     /// The field of the objects that it is to.
     pub(super) path: Option<SchemaPath>,
+    /// Whether that field is inside one of Kubernetes' own types, such as a pod's spec.
+    pub(super) is_in_core_type: bool,
     /// Where it is in the CRD's manifest.
     pub(super) at: FieldPath,
 }
@@ -124,15 +127,26 @@ impl Change {
         self.verdict == Verdict::untried()
     }
 
-    /// The same for each place that one edit to a shared type has changed.
+    /// What the changes of one edit have in common. An edit to a shared type changes many places,
+    /// and a new version of a generator changes many lists.
     pub fn cause(&self) -> String {
-        let name = match &self.path {
-            // One list names all that an object requires.
-            Some(path) if self.kind == Kind::Required => path.parent().last_name().to_owned(),
-            Some(path) => path.last_name().to_owned(),
-            None => String::new(),
+        let Some(path) = &self.path else {
+            return self.text.clone();
         };
-        format!("{name} {}", self.text)
+        match &self.kind {
+            Kind::Required => format!("{} requires more", path.parent().last_name()),
+            Kind::Rule { rule, .. } if cel::is_transition(rule) => {
+                "edits are restricted".to_owned()
+            }
+            Kind::Rule { .. } => format!("{} has new rules", path.last_name()),
+            Kind::Topology => self
+                .text
+                .split(" keyed by ")
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
+            _ => format!("{} {}", path.last_name(), self.text),
+        }
     }
 
     /// Whether it takes back something that the old release said it would accept.
@@ -176,6 +190,7 @@ impl Changes<'_> {
             verdict,
             kind,
             path: None,
+            is_in_core_type: false,
             at: at.clone(),
         })
     }

@@ -22,11 +22,8 @@ pub(in crate::check) fn remedy(
     let mut remedy = fitting
         .unwrap_or(violation.rule.definition().remedy)
         .to_owned();
-    let is_in_status = violation
-        .field
-        .as_ref()
-        .is_some_and(|it| it.starts_with(".status"));
-    let ratchets = if is_in_status {
+
+    let ratchets = if violation.is_in_status() {
         RATCHETS_STATUS
     } else {
         RATCHETS

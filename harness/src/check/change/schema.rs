@@ -8,6 +8,7 @@ use super::{
     Changes, Kind, Verdict, definition::item_with, described, differing_keys, keywords, shown,
 };
 use crate::{
+    check::compare::ENVELOPE,
     check::schema::{
         EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVES, Part, RULES,
         SchemaPath, has_unique_items, is_atomic, is_open, is_required, list_keys, map_values,
@@ -33,6 +34,14 @@ const STRUCTURE: [&str; 12] = [
     MAP_TYPE,
     RULES,
 ];
+/// Fields that only one of Kubernetes' own types has together: a pod's spec, a container, a volume
+/// and a claim's spec.
+const CORE_TYPES: [[&str; 3]; 4] = [
+    ["containers", "ephemeralContainers", "restartPolicy"],
+    ["image", "stdinOnce", "terminationMessagePolicy"],
+    ["name", "emptyDir", "gcePersistentDisk"],
+    ["accessModes", "dataSourceRef", "volumeMode"],
+];
 const TAKES_MORE: &str = "it accepts all that it did";
 
 /// What an open object has for the schema of a field that it does not name.
@@ -46,6 +55,7 @@ struct Node<'a> {
     at: FieldPath,
     /// Whether, in both releases, one manager owns the whole of something around it.
     is_owned_whole: bool,
+    is_in_core_type: bool,
 }
 
 impl<'a> Node<'a> {
@@ -61,6 +71,7 @@ impl<'a> Node<'a> {
             path: self.path.join(part),
             at,
             is_owned_whole: self.is_owned_whole || (is_atomic(self.old) && is_atomic(self.new)),
+            is_in_core_type: self.is_in_core_type || is_core_type(self.old),
         }
     }
 }
@@ -83,6 +94,7 @@ impl Changes<'_> {
             path: SchemaPath::default(),
             at: at.clone(),
             is_owned_whole: false,
+            is_in_core_type: false,
         });
         let prose = walk.prose;
         if let Some(first) = prose.first() {
@@ -269,6 +281,7 @@ impl Walk<'_, '_> {
             let at = node.at.field("required");
             let change = self.changes.add(&at, kind, text.to_owned(), verdict);
             change.path = Some(node.path.field(name));
+            change.is_in_core_type = node.is_in_core_type || is_core_type(node.old);
         };
         for name in node.new["required"].items().iter().map(Json::text) {
             let verdict = match member(node.new, name).get("default") {
@@ -297,10 +310,11 @@ impl Walk<'_, '_> {
             let [old, new] = [node.old, node.new].map(|schema| member(schema, name));
             let mut field = node.inner(old, new, Part::Field(name.clone()));
             let is_envelope = (node.path.0.is_empty() || node.new[EMBEDDED] == true)
-                && crate::check::compare::ENVELOPE.contains(&name.as_str());
+                && ENVELOPE.contains(&name.as_str());
             let mut add = |kind, text: &str, verdict| {
                 let change = self.changes.add(&field.at, kind, text.to_owned(), verdict);
                 change.path = Some(field.path.clone());
+                change.is_in_core_type = field.is_in_core_type;
             };
             match (old.is_null(), new.is_null()) {
                 (false, false) => self.visit(&field),
@@ -338,6 +352,11 @@ impl Walk<'_, '_> {
             }
         }
     }
+}
+
+fn is_core_type(schema: &Value) -> bool {
+    let has = |name: &&str| schema["properties"].get(name).is_some();
+    CORE_TYPES.iter().any(|fields| fields.iter().all(has))
 }
 
 fn type_of(schema: &Value) -> &str {

@@ -112,7 +112,7 @@ fn around(number: &Value) -> Vec<Value> {
 }
 
 /// The strings and numbers in a rule. Each number is followed by its neighbours.
-pub(super) fn literals_in(rule: &str) -> Vec<Value> {
+pub(in crate::check) fn literals_in(rule: &str) -> Vec<Value> {
     static LITERAL: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r#""""(.*?)"""|'([^']*)'|"([^"]*)"|(?<number>-?\b[0-9]+(?:\.[0-9]+)?)\b"#)
     });

@@ -15,7 +15,7 @@ mod value;
 
 pub(super) use self::{
     foresee::{Flaw, flaws},
-    hints::Hints,
+    hints::{Hints, literals_in},
     repair::Repair,
     reshape::{adapt, narrow, trim},
     sample::Sampler,

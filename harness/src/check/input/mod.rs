@@ -232,10 +232,7 @@ impl Input {
                 if crds.contains_key(crd.name()) {
                     return Ok(());
                 }
-                let file = source.path.display();
-                left_out.insert(format!(
-                    "{file} is checked as it lies: the kustomization leaves it out"
-                ));
+                left_out.insert(crd.name().to_owned());
             }
             if let Some((first, place)) = crds.get(crd.name())
                 && *first != crd
@@ -258,10 +255,19 @@ impl Input {
                 ));
             }
         }
-        self.passed_over.extend(left_out);
+        if !left_out.is_empty() {
+            let names = Vec::from_iter(left_out.iter().map(String::as_str)).join(", ");
+            self.passed_over.push(format!(
+                "checked as they lie, since no kustomization takes them: {names}"
+            ));
+        }
         origins.extend(self.texts.iter().flat_map(Text::origins_in_ingredients));
         let crds = crds.into_values().map(|(crd, _)| Arc::new(crd)).collect();
-        Ok(Release { crds, origins })
+        Ok(Release {
+            crds,
+            left_out,
+            origins,
+        })
     }
 
     /// The objects of the `new` CRDs. `old` are the CRDs of the release before.

@@ -1,7 +1,7 @@
 //! Where in the user's files a part of a CRD is written.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -29,6 +29,8 @@ impl fmt::Display for Place {
 #[derive(Default)]
 pub(crate) struct Release {
     pub crds: Vec<Arc<Crd>>,
+    /// The names of those that lie beside a kustomization which does not take them.
+    pub(in crate::check) left_out: BTreeSet<String>,
     /// A CRD that was built from a base and patches has several.
     pub(super) origins: BTreeMap<String, Vec<Origin>>,
 }

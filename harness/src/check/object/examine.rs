@@ -145,7 +145,7 @@ impl StoredObject {
         let step = self.patch(run, "Write its status again", version, "controller", same);
         let attempt = run.attempt(step.dry_run()).await?;
         if !attempt.succeeded() {
-            write_refused::report(run, &self.subject(run, version), &attempt);
+            write_refused::report(run, &self.subject_of_a_write(run), &attempt);
         }
         Ok(())
     }
@@ -174,7 +174,7 @@ impl StoredObject {
                 step: patch.clone(),
                 outcome: preview.outcome.clone(),
             };
-            write_refused::report(run, &subject, &refused);
+            write_refused::report(run, &self.subject_of_a_write(run), &refused);
         }
         Ok((patch, preview))
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     crd_run::{CrdRun, Phase, Subject},
-    manifest::{self, Manifest},
+    manifest::{self, Manifest, ManifestSource},
     repro::ReproStep,
     rules::Severity,
     violation::Versions,
@@ -38,6 +38,10 @@ impl StoredObject {
         &self.manifest.version
     }
 
+    pub fn is_sample(&self) -> bool {
+        matches!(self.manifest.source, ManifestSource::Sample(_))
+    }
+
     pub fn was_written(&self, path: &FieldPath) -> bool {
         path.get(&self.written).is_some()
     }
@@ -48,9 +52,31 @@ impl StoredObject {
             object: Some(self.name.clone()),
             versions: Versions::of(self.version(), version),
             severity: Severity::Error,
+            is_sample: self.is_sample(),
         };
         // The old release never promised to take what the new one wrote.
         subject.lowered_to_note_if(run.phase == Phase::Rollback && !self.is_old)
+    }
+
+    /// Like [`Self::subject`], for a write at its target. Few still write at a deprecated version to
+    /// an object of another.
+    pub fn subject_of_a_write(&self, run: &CrdRun<'_>) -> Subject {
+        let is_outdated = self.target != self.version() && run.crd.is_deprecated(&self.target);
+        self.subject(run, &self.target)
+            .lowered_to_note_if(is_outdated)
+    }
+
+    /// Forgets what was lost before the release that is in force.
+    pub async fn look_again(&mut self, run: &CrdRun<'_>) -> Result<(), StepError> {
+        if let Some(now) = run
+            .attempt(self.get(run, self.version()))
+            .await?
+            .outcome
+            .object
+        {
+            self.seen = now;
+        }
+        Ok(())
     }
 
     fn named<T>(&self, run: &CrdRun<'_>, version: &str, options: T) -> On<T> {

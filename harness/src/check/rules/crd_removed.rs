@@ -42,7 +42,7 @@ pub(in crate::check) async fn check(driver: &Driver<'_>, old: &Crd) -> Result<Re
     create.step.name = Some(format!("Apply any manifest at {version}"));
     let attempt = run.attempt(create).await?;
     if !attempt.succeeded() {
-        let was_announced = old.served().all(|it| old.entry(it)["deprecated"] == true);
+        let was_announced = old.served().all(|it| old.is_deprecated(it));
         let subject = Subject::crd(None).lowered_to_note_if(was_announced);
         refusal::report(&mut run, &subject, Rule::CrdRemoved, &attempt);
     }

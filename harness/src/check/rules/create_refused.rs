@@ -4,7 +4,7 @@ use super::{Definition, Rule, refusal};
 use crate::{
     check::{
         crd_run::{CrdRun, Subject},
-        manifest::{ManifestSource, creation},
+        manifest::creation,
         object::StoredObject,
         repro::Attempt,
     },
@@ -33,8 +33,9 @@ pub(in crate::check) async fn check(
     let create = creation(&run.crd, version, &object.manifest.contents);
     let attempt = run.attempt(create).await?;
     if !attempt.succeeded() {
-        let is_sample = matches!(object.manifest.source, ManifestSource::Sample(_));
-        let subject = object.subject(run, version).lowered_to_note_if(!is_sample);
+        let subject = object
+            .subject(run, version)
+            .lowered_to_note_if(!object.is_sample());
         report(run, &subject, &attempt);
     }
     Ok(())

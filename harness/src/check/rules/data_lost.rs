@@ -2,12 +2,16 @@
 
 use serde_json::Value;
 
-use super::{Definition, Rule, contents::Mismatch};
-use crate::check::{
-    compare::Differences,
-    crd_run::{CrdRun, Phase},
-    object::StoredObject,
-    repro::{Purpose, ReproStep},
+use super::{Definition, Rule, Severity, contents::Mismatch};
+use crate::{
+    check::{
+        compare::Differences,
+        crd_run::{CrdRun, Phase},
+        object::StoredObject,
+        repro::{Purpose, ReproStep},
+        violation::Violation,
+    },
+    model::FieldPath,
 };
 
 pub(super) const DEFINITION: Definition = Definition {
@@ -29,8 +33,9 @@ pub(in crate::check) fn on_the_way_to_storage(run: &mut CrdRun<'_>, object: &Sto
         before: &object.written,
         after: &object.seen,
     };
-    mismatch.report(
+    report(
         run,
+        &mismatch,
         Differences::between(&object.written, &object.seen).lost(),
     );
 }
@@ -60,7 +65,7 @@ pub(in crate::check) fn since_last_seen(
         after: now,
     };
     let lost = Differences::between(&object.seen, now).lost().into_iter();
-    mismatch.report(run, lost.filter(|path| object.was_written(path)));
+    report(run, &mismatch, lost.filter(|path| object.was_written(path)));
 }
 
 /// `apply` is of the unchanged manifest.
@@ -79,7 +84,11 @@ pub(in crate::check) fn on_apply(
         after,
     };
     let removed = Differences::between(before, after).removed.into_iter();
-    mismatch.report(run, removed.filter(|path| object.was_written(path)));
+    report(
+        run,
+        &mismatch,
+        removed.filter(|path| object.was_written(path)),
+    );
 }
 
 /// `now` is the object at its own version.
@@ -90,17 +99,37 @@ pub(in crate::check) fn after_a_label_at_its_target(
 ) {
     let mismatch = Mismatch {
         rule: Rule::DataLost,
-        subject: &object.subject(run, &object.target),
+        subject: &object.subject_of_a_write(run),
         step: &object.get(run, object.version()),
         before: &object.seen,
         after: now,
     };
     let lost = Differences::between(&object.seen, now).lost().into_iter();
     for path in lost.filter(|path| object.was_written(path)) {
-        let mut violation = mismatch.at(run, path);
+        let mut violation = loss(run, &mismatch, path);
         violation.cause = "a write at another version".to_owned();
         violation.message += &format!(" after a label is added at {}", object.target);
         violation.repro.needs.push(Purpose::Examination);
         run.report(violation);
     }
+}
+
+fn report(
+    run: &mut CrdRun<'_>,
+    mismatch: &Mismatch<'_>,
+    paths: impl IntoIterator<Item = FieldPath>,
+) {
+    for path in paths {
+        run.report(loss(run, mismatch, path));
+    }
+}
+
+/// A status field that a schema lacks is a note, since the release's own controller does not write
+/// it. One that a webhook loses is not.
+fn loss(run: &CrdRun<'_>, mismatch: &Mismatch<'_>, path: FieldPath) -> Violation {
+    let mut violation = mismatch.at(run, path);
+    if violation.is_in_status() && !(run.has_webhook && violation.versions.is_crossing()) {
+        violation.severity = Severity::Note;
+    }
+    violation
 }

@@ -25,7 +25,12 @@ pub(super) const DEFINITION: Definition = Definition {
         manifest stay",
     remedy: "give every version the same fields and defaults, or add a conversion webhook",
     takes_two_releases: |_| false,
-    follows_from: |_, _| false,
+    // The server cannot read such an object with the new schema, whoever writes to it.
+    follows_from: |violation, other| {
+        other.rule == Rule::ApplyRefused
+            && other.has_change_of(violation)
+            && !violation.versions.is_crossing()
+    },
 };
 
 /// `step` turned `before` into `after`.

@@ -28,12 +28,8 @@ const UNDECLARED: &str = "field not declared in schema";
 /// these is the finding.
 pub(super) fn is_milder_form_of(violation: &Violation, other: &Violation) -> bool {
     let harm = |it: &Violation| {
-        let is_in_status = it
-            .field
-            .as_ref()
-            .is_some_and(|it| it.starts_with(".status"));
         let order = match it.rule {
-            Rule::WriteRefused if is_in_status => 0,
+            Rule::WriteRefused if it.is_in_status() => 0,
             Rule::ApplyRefused => 1,
             Rule::WriteRefused => 2,
             Rule::EditRefused => 3,

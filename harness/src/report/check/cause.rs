@@ -7,6 +7,8 @@ use indexmap::IndexMap;
 use super::{Shown, listed};
 use crate::check::{Change, Finding, Report};
 
+const MAX_CHANGES: usize = 3;
+
 pub(super) struct Cause<'a> {
     pub report: &'a Report,
     /// Worst first, and never none.
@@ -66,17 +68,20 @@ impl<'a> Cause<'a> {
         };
         let mut rows = Vec::new();
         let mut fields = all(|it| &it.fields);
-        if let [first, others @ ..] = &self.changes()[..] {
-            let more = match others.len() {
-                0 => String::new(),
-                count => format!(" (and {count} more)"),
-            };
-            rows.push(("change", format!("{first}{more}")));
-            if fields.len() == 1 && fields.first() == first.field().as_ref() {
-                fields.clear();
-            }
+        let changes = self.changes();
+        for change in changes.iter().take(MAX_CHANGES) {
+            rows.push(("change", change.to_string()));
+            rows.extend(change.place.as_ref().map(|it| ("at", it.to_string())));
+            fields.remove(&change.field().unwrap_or_default());
         }
-        rows.extend(worst.place.as_ref().map(|it| ("at", it.to_string())));
+        match changes.len() {
+            0 => rows.extend(worst.place.as_ref().map(|it| ("at", it.to_string()))),
+            1..=MAX_CHANGES => {}
+            all => rows.push((
+                "and",
+                format!("{} more, which --changes lists", all - MAX_CHANGES),
+            )),
+        }
         rows.push((
             "crd",
             listed(&self.findings.iter().map(|it| &it.crd).collect()),
