@@ -14,7 +14,7 @@ use crate::{
 
 /// From this minor, the 429 from a cache that has failed to fill names the cause after this text.
 const FIRST_TO_EXPLAIN: Minor = Minor::new(33);
-const COLD: &str = "storage is (re)initializing";
+pub(super) const COLD: &str = "storage is (re)initializing";
 
 /// Waits until the resource's watch cache is ready, or cannot become so.
 ///

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     PROBE_LABEL,
+    cache::COLD,
     crd_discovery::is_discovered,
     queues::Queues,
     sentinel::{Sentinel, Sentinels, sentinel_name},
@@ -130,16 +131,33 @@ fn awaits_approval(crd: &Value) -> bool {
 async fn is_deletion_stuck(direct: &Connection, crd: &Value) -> Result<bool, ApiError> {
     let finalizers = crd["metadata"]["finalizers"].items();
     let awaits_cleanup = finalizers.contains(&json!(CLEANUP_FINALIZER));
-    if !awaits_cleanup || crd.condition("Terminating")["reason"] == "InstanceDeletionFailed" {
+    let terminating = crd.condition("Terminating");
+    let has_failed = terminating["reason"] == "InstanceDeletionFailed";
+    // The server tries again, and a cache that was only cold has filled by then.
+    let met_a_cold_cache = terminating["message"].text().ends_with(COLD);
+    if !awaits_cleanup || (has_failed && !met_a_cold_cache) {
         return Ok(true);
     }
-    let Some(version) = served_versions(crd).first().copied() else {
-        return Ok(false);
-    };
     let group = crd["spec"]["group"].text();
     let plural = crd["spec"]["names"]["plural"].text();
-    let path = format!("{}/{plural}", group_version_path(group, version));
-    let list = direct.look(path).await?.unwrap_or_default();
+    let path = |version| format!("{}/{plural}", group_version_path(group, version));
+    let served = served_versions(crd);
+    if has_failed {
+        // If the stored objects cannot be read, the cache will never fill.
+        for version in &served {
+            if direct
+                .look(format!("{}?limit=500", path(version)))
+                .await?
+                .is_none()
+            {
+                return Ok(true);
+            }
+        }
+    }
+    let Some(version) = served.first() else {
+        return Ok(has_failed);
+    };
+    let list = direct.look(path(version)).await?.unwrap_or_default();
     let instances = list["items"].items();
     Ok(!instances.is_empty() && instances.iter().all(Json::is_being_deleted))
 }

@@ -109,8 +109,10 @@ impl<'a> Conclusion<'a> {
                 violation.severity = Severity::Note;
             }
         }
+        // Neither says what the change does to the objects on the minors that were asked for.
         if let Some(id) = violation.change
             && !violation.is_rollback
+            && !violation.rule.has_its_own_minor()
         {
             self.judge(id, Verdict::Breaks);
         }

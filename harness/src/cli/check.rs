@@ -7,6 +7,8 @@ use std::{
     time::Instant,
 };
 
+use indexmap::IndexSet;
+
 use super::{
     args::CheckArgs,
     check_input::read_check,
@@ -104,7 +106,7 @@ async fn run(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     if let Some(folder) = &args.emit
         && report.findings.iter().any(|it| it.scenario.is_some())
     {
-        terminal.line(how_to_replay(folder, &setup.minors));
+        terminal.line(how_to_replay(folder, &setup.minors, &report));
     }
     Ok(exit)
 }
@@ -126,12 +128,30 @@ fn write_summary(args: &CheckArgs, report: &Report, shown: Shown) -> Result<(), 
     append_to_file(path, &report::check::summary(report, shown))
 }
 
-fn how_to_replay(folder: &Path, minors: &[Minor]) -> String {
-    let scenarios = shell::quote(&folder.to_string_lossy());
-    let snapshots = shell::quote(&folder.join("snapshots").to_string_lossy());
-    let minor = match minors {
+fn how_to_replay(folder: &Path, minors: &[Minor], report: &Report) -> String {
+    let quoted = |path: &Path| shell::quote(&path.to_string_lossy());
+    let snapshots = quoted(&folder.join("snapshots"));
+    let command = |scenarios: &Path, minor: &str| {
+        format!(
+            "\n  skewer run {} --snapshots {snapshots} --k8s {minor}",
+            quoted(scenarios)
+        )
+    };
+    let asked_for = match minors {
         [only] => only.to_string(),
         _ => "MINOR".to_owned(),
     };
-    format!("\nTo replay them:\n  skewer run {scenarios} --snapshots {snapshots} --k8s {minor}")
+    let mut commands = IndexSet::new();
+    for finding in &report.findings {
+        let Some(scenario) = &finding.scenario else {
+            continue;
+        };
+        commands.insert(
+            match finding.kubernetes.iter().find(|it| !minors.contains(it)) {
+                Some(older) => command(scenario, &older.to_string()),
+                None => command(folder, &asked_for),
+            },
+        );
+    }
+    format!("\nTo replay them:{}", String::from_iter(commands))
 }

@@ -100,6 +100,8 @@ async fn git(
     let mut command = Command::new("git");
     command.current_dir(folder).args(args).kill_on_drop(true);
     command.envs(index.map(|path| ("GIT_INDEX_FILE", path)));
+    // The whole commit is checked out, and large files are no CRDs.
+    command.env("GIT_LFS_SKIP_SMUDGE", "1");
     let output = command.output().await;
     let output = output.map_err(|error| Stop::environment(format!("cannot run git: {error}")))?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end().to_owned();

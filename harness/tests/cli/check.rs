@@ -4,49 +4,13 @@
 
 use std::{fs, net::TcpListener, process::Stdio};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     converter,
+    crds::{crd, findings, releases, report, text},
     project::{Finished, Project, REPOSITORY},
 };
-
-/// Each version is its name and the fields of its spec. The first is stored.
-fn crd(kind: &str, versions: &[(&str, Value)]) -> Value {
-    let version = |(index, (name, fields)): (usize, &(&str, Value))| {
-        let spec = json!({"type": "object", "properties": fields});
-        json!({
-            "name": name,
-            "served": true,
-            "storage": index == 0,
-            "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}},
-        })
-    };
-    let plural = format!("{}s", kind.to_lowercase());
-    let versions: Value = versions.iter().enumerate().map(version).collect();
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.example.com")},
-        "spec": {
-            "group": "example.com",
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
-            "versions": versions,
-        },
-    })
-}
-
-fn text() -> Value {
-    json!({"type": "string"})
-}
-
-fn releases(old: &[Value], new: &[Value]) -> Project {
-    let project = Project::new();
-    project.write("old/all.json", &json!(old).to_string());
-    project.write("new/all.json", &json!(new).to_string());
-    project
-}
 
 /// Adds the two releases of one of the catalogue's CRDs.
 fn add_case(project: &Project, case: &str, old: &str, new: &str) {
@@ -55,39 +19,6 @@ fn add_case(project: &Project, case: &str, old: &str, new: &str) {
             fs::read_to_string(format!("{REPOSITORY}/scenarios/{case}/{file}.yaml")).unwrap();
         project.write(&format!("{release}/{case}.yaml"), &manifest);
     }
-}
-
-/// A line for each finding.
-fn findings(finished: &Finished) -> Vec<String> {
-    let report = report(finished);
-    let findings = report["findings"].as_array().unwrap();
-    findings.iter().map(finding_line).collect()
-}
-
-fn finding_line(finding: &Value) -> String {
-    let mut words = Vec::new();
-    for key in ["severity", "rule", "crd"] {
-        let word = finding[key].as_str().unwrap();
-        words.push(word.trim_end_matches(".example.com"));
-    }
-    for key in ["versions", "fields"] {
-        for item in finding[key].as_array().unwrap() {
-            words.push(item.as_str().unwrap());
-        }
-    }
-    for mark in ["rollback", "preexisting"] {
-        if finding[mark] == true {
-            words.push(mark);
-        }
-    }
-    if let Some(reason) = finding["ignored"].as_str() {
-        words.push(reason);
-    }
-    words.join(" ")
-}
-
-fn report(finished: &Finished) -> Value {
-    serde_json::from_str(&finished.stdout).unwrap()
 }
 
 #[test]

@@ -1,7 +1,10 @@
 //! The binary, end to end, in throwaway folders and on real servers.
 
 mod check;
+mod check_changes;
+mod check_projects;
 mod converter;
+mod crds;
 mod downloads;
 mod etcd;
 mod export;

@@ -139,6 +139,11 @@ impl Change {
                 "edits are restricted".to_owned()
             }
             Kind::Rule { .. } => format!("{} has new rules", path.last_name()),
+            // The words name the type, whatever its fields are called.
+            Kind::Keyword {
+                key: "enum",
+                was_stated: true,
+            } => self.text.clone(),
             Kind::Topology => self
                 .text
                 .split(" keyed by ")

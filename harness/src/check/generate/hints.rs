@@ -1,6 +1,9 @@
 //! The fields and values that a schema's rules and unions turn on.
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 use regex::Regex;
 use serde_json::{Value, json};
@@ -20,6 +23,8 @@ pub(in crate::check) struct Hints {
     names: BTreeSet<String>,
     /// The literals, and values just beside them.
     pub values: Vec<Value>,
+    /// Of these, those that each field is compared with.
+    compared: BTreeMap<String, Vec<Value>>,
     /// Lengths for texts, lists and maps.
     pub sizes: Vec<usize>,
 }
@@ -41,7 +46,23 @@ impl Hints {
         self.names.contains(&cel::escaped(field))
     }
 
+    pub fn compared_with(&self, field: &str) -> &[Value] {
+        self.compared
+            .get(&cel::escaped(field))
+            .map_or(&[], Vec::as_slice)
+    }
+
     fn read_rule(&mut self, rule: &str) {
+        static COMPARED: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r#"\.(\w+)\s*(?:[=!<>]=?|in)\s*('[^']*'|"[^"]*"|\[[^\]]*\]|-?[0-9.]+)"#)
+        });
+        for found in COMPARED.captures_iter(rule) {
+            let field = found[1].trim_matches('_').to_owned();
+            self.compared
+                .entry(field)
+                .or_default()
+                .extend(literals_in(&found[2]));
+        }
         static NAMED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.\??(\w+)"));
         for found in NAMED.captures_iter(rule) {
             self.names.insert(found[1].trim_matches('_').to_owned());

@@ -63,6 +63,21 @@ impl<'a> Sampler<'a> {
         value.unwrap_or_else(|| Builder::MINIMAL.build(schema))
     }
 
+    /// Often what a rule compares the field with, since a rule may turn on several such at once.
+    fn field(&mut self, name: &str, schema: &'a Value, depth: usize) -> Value {
+        let compared = self.rng.choice(self.hints.compared_with(name)).cloned();
+        match compared {
+            Some(value)
+                if !is_container(schema)
+                    && self.chance(60)
+                    && self.pool(schema).contains(&value) =>
+            {
+                value
+            }
+            _ => self.draw_at(schema, depth),
+        }
+    }
+
     /// A length that a rule names, now and then.
     fn hinted_size(&mut self) -> Option<usize> {
         let size = self.rng.choice(&self.hints.sizes).copied()?;
@@ -102,7 +117,7 @@ impl<'a> Sampler<'a> {
         fields.retain(|name, _| is_required(schema, name) || member(schema, name).is_null());
         for (name, inner) in properties(schema) {
             if self.hints.names(name) && (is_required(schema, name) || self.chance(60)) {
-                fields.insert(name.clone(), self.draw_at(inner, depth + 1));
+                fields.insert(name.clone(), self.field(name, inner, depth + 1));
             }
         }
         if (fields.is_empty() || self.chance(20))
@@ -169,8 +184,8 @@ impl<'a> Sampler<'a> {
                 fields.shift_remove(&name);
                 return;
             }
-            Some(present) => self.vary_at(inner, present, depth + 1),
-            None => self.draw_at(inner, depth + 1),
+            Some(present) if is_container(inner) => self.vary_at(inner, present, depth + 1),
+            _ => self.field(&name, inner, depth + 1),
         };
         fields.insert(name, value);
     }

@@ -16,7 +16,7 @@ use crate::{
 /// A pattern is not followed for longer than this.
 const MAX_PATTERN_LENGTH: usize = 1 << 16;
 /// Texts that rules and patterns tend to tell apart.
-const ODD_TEXTS: [&str; 16] = [
+const ODD_TEXTS: [&str; 17] = [
     "a",
     "Upper",
     "a-b",
@@ -32,6 +32,7 @@ const ODD_TEXTS: [&str; 16] = [
     "50%",
     "192.0.2.1",
     "192.0.2.0/24",
+    "2001:db8::1",
     "",
 ];
 
