@@ -1,6 +1,9 @@
 //! A client for one server that never retries, follows no redirect and reads no proxy setting.
 
-use std::net::SocketAddr;
+use std::{
+    net::SocketAddr,
+    sync::{Arc, Mutex},
+};
 
 use http_body_util::BodyExt;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
@@ -13,7 +16,7 @@ use serde_json::Value;
 use tower::{BoxError, ServiceBuilder};
 
 use super::{EtcdError, Reply, Request};
-use crate::support::causes;
+use crate::support::{Locked, causes};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ApiError {
@@ -34,7 +37,8 @@ pub(crate) enum ApiError {
 #[derive(Clone)]
 pub(crate) struct Connection {
     client: kube::Client,
-    address: SocketAddr,
+    /// Its clones share it.
+    address: Arc<Mutex<SocketAddr>>,
     /// Sent unless the request has its own.
     headers: Vec<(&'static str, String)>,
 }
@@ -78,13 +82,26 @@ impl Connection {
         ];
         Self {
             client: kube::Client::new(https_client(tls), "default"),
-            address,
+            address: Arc::new(Mutex::new(address)),
             headers,
         }
     }
 
     pub fn address(&self) -> SocketAddr {
-        self.address
+        *self.address.locked()
+    }
+
+    /// The same credentials, for another server.
+    pub fn to(&self, address: SocketAddr) -> Self {
+        Self {
+            address: Arc::new(Mutex::new(address)),
+            ..self.clone()
+        }
+    }
+
+    /// Sends what comes after, through this connection and its clones, to another server.
+    pub fn redirect(&self, address: SocketAddr) {
+        *self.address.locked() = address;
     }
 
     pub fn with_token(&self, token: &str) -> Self {
@@ -108,7 +125,7 @@ impl Connection {
             .map_or("/", |path| path.as_str());
         *request.uri_mut() = http::Uri::builder()
             .scheme("https")
-            .authority(self.address.to_string())
+            .authority(self.address().to_string())
             .path_and_query(path)
             .build()?;
         self.client

@@ -87,6 +87,8 @@ struct RangeResponse {
 
 #[derive(Clone, PartialEq, Message)]
 struct Header {
+    #[prost(uint64, tag = "2")]
+    member: u64,
     #[prost(int64, tag = "3")]
     revision: i64,
 }
@@ -149,6 +151,16 @@ impl Operation {
 struct Compaction {
     #[prost(int64, tag = "1")]
     revision: i64,
+}
+
+#[derive(Message)]
+struct AlarmRequest {
+    #[prost(int32, tag = "1")]
+    action: i32,
+    #[prost(uint64, tag = "2")]
+    member: u64,
+    #[prost(int32, tag = "3")]
+    alarm: i32,
 }
 
 #[derive(Message)]
@@ -260,6 +272,34 @@ impl Etcd {
             Err(error) if error.cause.contains("has been compacted") => Ok(revision),
             result => result.map(|()| revision),
         }
+    }
+
+    /// Writes a key of no importance, at which an etcd that is over its quota raises its alarm. Says
+    /// whether it refused for that reason.
+    pub async fn is_out_of_space(&self) -> Result<bool, EtcdError> {
+        let put = Put {
+            key: "skewer-probe".to_owned(),
+            value: Bytes::new(),
+            keeps_value: false,
+        };
+        match self.call("KV/Put", put).await {
+            Err(error) if error.cause.contains("database space exceeded") => Ok(true),
+            result => result.map(|()| false),
+        }
+    }
+
+    /// Ends the NOSPACE alarm, as `etcdctl alarm disarm` does.
+    pub async fn disarm(&self) -> Result<(), EtcdError> {
+        const DEACTIVATE: i32 = 2;
+        const NO_SPACE: i32 = 1;
+        let now: RangeResponse = self.call("KV/Range", Range::of("/")).await?;
+        let member = now.header.unwrap_or_default().member;
+        let request = AlarmRequest {
+            action: DEACTIVATE,
+            member,
+            alarm: NO_SPACE,
+        };
+        self.call("Maintenance/Alarm", request).await
     }
 
     /// `None` for a pre-release.

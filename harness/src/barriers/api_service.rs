@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{crd::promised_versions, queues::Queues};
 use crate::{
     api::{ApiError, Connection, Request},
-    cluster::Cluster,
+    cluster::ApiServer,
     model::{AGGREGATED_DISCOVERY, CRDS, Json, escape, group_version_path},
     support::Poll,
 };
@@ -15,17 +15,17 @@ const DISCOVERY: &str = "discovery-manager";
 
 /// `should_be_available` is what the caller knows about the backend, if anything.
 pub(super) async fn settle(
-    cluster: &Cluster,
+    server: &ApiServer,
     name: &str,
     should_be_available: Option<bool>,
 ) -> Result<(), ApiError> {
-    let direct = &cluster.direct;
+    let direct = &server.direct;
     let mut poll = Poll::new();
     let path = format!(
         "/apis/apiregistration.k8s.io/v1/apiservices/{}",
         escape(name)
     );
-    nudge(cluster, name).await?;
+    nudge(server, name).await?;
     let is_available = loop {
         let Some(service) = direct.look(&path).await? else {
             if is_withdrawn(direct, name).await? {
@@ -42,7 +42,7 @@ pub(super) async fn settle(
         poll.pause().await;
     };
     // Only now does the aggregator pass requests on, so only now can it fetch the new documents.
-    nudge(cluster, name).await?;
+    nudge(server, name).await?;
     while !Queues::read(direct).await?.is_idle(DISCOVERY) {
         // A backend that hangs keeps the queue busy for ever, but is soon marked stale.
         if !is_available && is_stale(direct, name).await? {
@@ -55,16 +55,16 @@ pub(super) async fn settle(
 
 /// Makes the aggregator check the backend now instead of within the next minute, and returns once
 /// it has processed the APIService. Storing the same bytes again changes only the resourceVersion.
-async fn nudge(cluster: &Cluster, name: &str) -> Result<(), ApiError> {
-    let before = Queues::read(&cluster.direct).await?.finished(REGISTRATION);
+async fn nudge(server: &ApiServer, name: &str) -> Result<(), ApiError> {
+    let before = Queues::read(&server.direct).await?.finished(REGISTRATION);
     let key = format!("/registry/apiregistration.k8s.io/apiservices/{name}");
-    let exists = cluster.etcd.touch(&key).await?;
+    let exists = server.etcd.touch(&key).await?;
     if !exists {
         return Ok(());
     }
     let mut poll = Poll::new();
     loop {
-        let queues = Queues::read(&cluster.direct).await?;
+        let queues = Queues::read(&server.direct).await?;
         if queues.finished(REGISTRATION) > before && queues.is_idle(REGISTRATION) {
             return Ok(());
         }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::timed;
 use crate::{
     api::{ApiError, Connection, Request},
-    cluster::Cluster,
+    cluster::{ApiServer, Cluster},
     model::{Json, Minor},
     support::Poll,
 };
@@ -21,7 +21,10 @@ pub(super) const COLD: &str = "storage is (re)initializing";
 /// The cache starts on first use, and from 1.31 a watch or a list without a limit gets
 /// 429 while it is filling.
 pub(crate) async fn warm_cache(cluster: &Cluster, collection: &str) -> Result<(), ApiError> {
-    timed("warm_cache", until_warm(cluster, collection)).await
+    for server in cluster.live_servers() {
+        timed("warm_cache", until_warm(server, collection)).await?;
+    }
+    Ok(())
 }
 
 /// Waits until the cache has every write so far, and says whether the objects can be read at all.
@@ -30,7 +33,14 @@ pub(crate) async fn fresh_cache(direct: &Connection, collection: &str) -> Result
 }
 
 /// [`fresh_cache`] for each built-in resource that has one of these keys in etcd.
-pub(crate) async fn fresh_caches(direct: &Connection, keys: &[String]) -> Result<(), ApiError> {
+pub(crate) async fn fresh_caches(cluster: &Cluster, keys: &[String]) -> Result<(), ApiError> {
+    for server in cluster.live_servers() {
+        fresh_caches_of(&server.direct, keys).await?;
+    }
+    Ok(())
+}
+
+async fn fresh_caches_of(direct: &Connection, keys: &[String]) -> Result<(), ApiError> {
     let stored_as = |key: &'_ String| {
         key.split('/')
             .take(2)
@@ -55,8 +65,8 @@ pub(crate) async fn fresh_caches(direct: &Connection, keys: &[String]) -> Result
     Ok(())
 }
 
-async fn until_warm(cluster: &Cluster, collection: &str) -> Result<(), ApiError> {
-    let direct = &cluster.direct;
+async fn until_warm(server: &ApiServer, collection: &str) -> Result<(), ApiError> {
+    let direct = &server.direct;
     let mut poll = Poll::new();
     loop {
         let from_cache = Request::get(collection).query("resourceVersion", "0");
@@ -64,7 +74,7 @@ async fn until_warm(cluster: &Cluster, collection: &str) -> Result<(), ApiError>
         if reply.code != 429 {
             return Ok(());
         }
-        let is_unexplained = cluster.minor() >= FIRST_TO_EXPLAIN
+        let is_unexplained = server.minor() >= FIRST_TO_EXPLAIN
             && reply.status().is_some_and(|it| it["message"] == COLD);
         // If the stored objects cannot be read, the cache will never fill.
         let from_storage = Request::get(collection).query("limit", "500");

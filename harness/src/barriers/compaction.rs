@@ -10,7 +10,7 @@ use crate::{
     api::{ApiError, Connection, Request},
     cluster::Cluster,
     model::{Json, Minor, group_version_path},
-    scenario::ClusterSpec,
+    scenario::{ClusterSpec, FlagValue},
     support::Poll,
 };
 
@@ -18,20 +18,20 @@ const FIRST_WITH_PAST_STATES: Minor = Minor::new(34);
 const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
 
 /// Waits until no watch cache serves a revision before `compacted`.
-pub(crate) async fn compacted_caches(
-    cluster: &Cluster,
-    spec: &ClusterSpec,
-    compacted: i64,
-) -> Result<(), ApiError> {
-    // A server that is down starts again with empty caches.
-    if cluster.minor() < FIRST_WITH_PAST_STATES || cluster.health.is_out() || has_no_compactor(spec)
-    {
+pub(crate) async fn compacted_caches(cluster: &Cluster, compacted: i64) -> Result<(), ApiError> {
+    if cluster.health.is_out() {
         return Ok(());
     }
-    let direct = &cluster.direct;
     timed("compacted_caches", async {
-        for collection in cached_collections(direct).await? {
-            until_compacted(direct, &collection, compacted).await?;
+        // A server that is down starts again with empty caches.
+        for server in cluster.live_servers() {
+            if server.minor() < FIRST_WITH_PAST_STATES || has_no_compactor(&server.settings().spec)
+            {
+                continue;
+            }
+            for collection in cached_collections(&server.direct).await? {
+                until_compacted(&server.direct, &collection, compacted).await?;
+            }
         }
         Ok(())
     })
@@ -41,7 +41,9 @@ pub(crate) async fn compacted_caches(
 /// Such a server never learns of a compaction.
 fn has_no_compactor(spec: &ClusterSpec) -> bool {
     let interval = spec.api_server_flags.get("etcd-compaction-interval");
-    interval.is_some_and(|it| humantime::parse_duration(it).is_ok_and(|it| it.is_zero()))
+    interval
+        .and_then(FlagValue::text)
+        .is_some_and(|it| humantime::parse_duration(it).is_ok_and(|it| it.is_zero()))
 }
 
 /// Every resource that the server stores itself, at each version: a CRD has a cache for each.

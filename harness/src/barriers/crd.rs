@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     api::{ApiError, Connection, Request},
-    cluster::Cluster,
+    cluster::ApiServer,
     model::{CRDS, Json, escape, group_version_path},
     support::Poll,
 };
@@ -29,11 +29,11 @@ const APPROVAL_QUEUE: &str = "kubernetes_api_approval_conformant_condition_contr
 
 /// Settles the CRDs with these names, or all of them if there are no names or one is empty.
 pub(super) async fn settle(
-    cluster: &Cluster,
+    server: &ApiServer,
     sentinels: &Sentinels,
     names: &[&str],
 ) -> Result<(), ApiError> {
-    let direct = &cluster.direct;
+    let direct = &server.direct;
     let names = expand_names(direct, names).await?;
     if names.is_empty() {
         return Ok(());
@@ -41,7 +41,7 @@ pub(super) async fn settle(
     let mut poll = Poll::new();
     let mut crds = all_at_rest(direct, &names).await?;
     loop {
-        flush_informer(cluster, sentinels).await?;
+        flush_informer(server, sentinels).await?;
         // Waits for the controller's queue and not for the condition, since the server never puts
         // back a condition that a client has removed.
         if crds.iter().any(awaits_approval) {
@@ -205,7 +205,7 @@ async fn tidy(direct: &Connection, path: &str, crd: Value) -> Result<Option<Valu
 ///
 /// An updated CRD stays `Established`, so nothing on it says when its old schema stops being used.
 /// But a new CRD becomes `Established` only through the same event handler that drops old schemas.
-async fn flush_informer(cluster: &Cluster, sentinels: &Sentinels) -> Result<(), ApiError> {
+async fn flush_informer(server: &ApiServer, sentinels: &Sentinels) -> Result<(), ApiError> {
     let object = sentinel();
     let request = Request::get(format!("{CRDS}/{}", object.name()));
     let sentinel = Sentinel {
@@ -215,12 +215,12 @@ async fn flush_informer(cluster: &Cluster, sentinels: &Sentinels) -> Result<(), 
     };
     let wait = async {
         let mut poll = Poll::new();
-        while !is_established(&cluster.direct.demand(request.clone()).await?) {
+        while !is_established(&server.direct.demand(request.clone()).await?) {
             poll.pause().await;
         }
         Ok(())
     };
-    sentinels.during(cluster, vec![sentinel], wait).await
+    sentinels.during(server, vec![sentinel], wait).await
 }
 
 /// A CRD with a new name. It serves no version, so it never shows in discovery or OpenAPI.

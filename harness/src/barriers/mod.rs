@@ -11,6 +11,7 @@ mod cache;
 mod compaction;
 mod crd;
 mod crd_discovery;
+mod flow_control;
 mod openapi;
 mod queues;
 mod rbac;
@@ -29,8 +30,13 @@ pub(crate) use self::{
     cache::{fresh_cache, fresh_caches, warm_cache},
     compaction::compacted_caches,
     crd::LONG_AGO,
+    flow_control::requests_held,
 };
-use crate::{api::ApiError, cluster::Cluster, model::ObjectKey};
+use crate::{
+    api::ApiError,
+    cluster::{ApiServer, Cluster},
+    model::ObjectKey,
+};
 
 /// The label on the objects that barriers dry-run.
 pub(crate) const PROBE_LABEL: &str = "skewer.invalid/probe";
@@ -62,30 +68,52 @@ pub(crate) struct Barriers {
 }
 
 impl Barriers {
+    /// Each server has informers of its own.
     pub async fn after_writes(
         &self,
         cluster: &Cluster,
         written: &BTreeSet<Written>,
     ) -> Result<(), ApiError> {
+        for server in cluster.live_servers() {
+            self.until_acted_on(server, written).await?;
+        }
+        Ok(())
+    }
+
+    async fn until_acted_on(
+        &self,
+        server: &ApiServer,
+        written: &BTreeSet<Written>,
+    ) -> Result<(), ApiError> {
         let crds = names_in(written, "apiextensions.k8s.io", "customresourcedefinitions");
         if !crds.is_empty() {
             self.openapi_lags.store(true, Ordering::Relaxed);
-            timed("crd", crd::settle(cluster, &self.sentinels, &crds)).await?;
+            timed("crd", crd::settle(server, &self.sentinels, &crds)).await?;
         }
         for name in names_in(written, "apiregistration.k8s.io", "apiservices") {
             if !name.is_empty() {
                 self.openapi_lags.store(true, Ordering::Relaxed);
-                timed("api_service", api_service::settle(cluster, name, None)).await?;
+                timed("api_service", api_service::settle(server, name, None)).await?;
             }
         }
         for plugin in admission::Plugin::ALL {
             if !names_in(written, admission::GROUP, plugin.resource_prefix()).is_empty() {
-                let settle = admission::settle(cluster, &self.sentinels, plugin);
+                let settle = admission::settle(server, &self.sentinels, plugin);
                 timed("admission", settle).await?;
             }
         }
         if written.iter().any(|object| object.group == rbac::GROUP) {
-            timed("rbac", rbac::settle(cluster, &self.sentinels)).await?;
+            timed("rbac", rbac::settle(server, &self.sentinels)).await?;
+        }
+        if written
+            .iter()
+            .any(|object| object.group == flow_control::GROUP)
+        {
+            timed(
+                "flow_control",
+                flow_control::settle(server, &self.sentinels),
+            )
+            .await?;
         }
         Ok(())
     }
@@ -98,14 +126,24 @@ impl Barriers {
         is_available: bool,
     ) -> Result<(), ApiError> {
         self.openapi_lags.store(true, Ordering::Relaxed);
-        let settle = api_service::settle(cluster, api_service, Some(is_available));
-        timed("api_service", settle).await
+        for server in cluster.live_servers() {
+            let settle = api_service::settle(server, api_service, Some(is_available));
+            timed("api_service", settle).await?;
+        }
+        Ok(())
     }
 
     /// A new API server is ready before it has published the CRDs that it found in etcd.
-    pub async fn after_restart(&self, cluster: &Cluster) -> Result<(), ApiError> {
+    pub async fn after_restart(&self, cluster: &Cluster, server: usize) -> Result<(), ApiError> {
         self.openapi_lags.store(true, Ordering::Relaxed);
-        timed("crd", crd::settle(cluster, &self.sentinels, &[])).await
+        if cluster.health.is_etcd_full() {
+            return Ok(());
+        }
+        timed(
+            "crd",
+            crd::settle(&cluster.servers[server], &self.sentinels, &[]),
+        )
+        .await
     }
 
     /// A barrier that is dropped, as when its step runs out of time, removes its sentinels a moment
@@ -116,7 +154,9 @@ impl Barriers {
 
     pub async fn before_openapi(&self, cluster: &Cluster) -> Result<(), ApiError> {
         if self.openapi_lags.load(Ordering::Relaxed) {
-            timed("openapi", openapi::settle(cluster)).await?;
+            for server in cluster.live_servers() {
+                timed("openapi", openapi::settle(server)).await?;
+            }
             self.openapi_lags.store(false, Ordering::Relaxed);
         }
         Ok(())

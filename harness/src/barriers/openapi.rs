@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{api_service::is_built_in, crd::served_versions, queues::Queues};
 use crate::{
     api::{ApiError, Connection, Request},
-    cluster::Cluster,
+    cluster::ApiServer,
     model::{CRDS, Json, Minor},
     support::Poll,
 };
@@ -18,8 +18,8 @@ const LOCAL_SERVERS: u64 = 3;
 const V2_QUEUE: &str = "open_api_aggregation_controller";
 const V3_QUEUE: &str = "open_api_v3_aggregation_controller";
 
-pub(super) async fn settle(cluster: &Cluster) -> Result<(), ApiError> {
-    let direct = &cluster.direct;
+pub(super) async fn settle(server: &ApiServer) -> Result<(), ApiError> {
+    let direct = &server.direct;
     let mut poll = Poll::new();
     // The aggregator refreshes its v3 index once a second.
     while !is_index_current(direct).await? {
@@ -33,7 +33,7 @@ pub(super) async fn settle(cluster: &Cluster) -> Result<(), ApiError> {
         }
         poll.pause().await;
     };
-    if cluster.minor() < LIVE_V2_SINCE {
+    if server.minor() < LIVE_V2_SINCE {
         // One more than a round, since a copy may be under way.
         let enough = queues.finished(V2_QUEUE) + LOCAL_SERVERS + 1;
         while Queues::read(direct).await?.finished(V2_QUEUE) < enough {

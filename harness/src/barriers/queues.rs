@@ -1,4 +1,4 @@
-//! The API server's own work queues, as its metrics count them.
+//! The API server's own queues, as its metrics count them.
 
 use crate::api::{ApiError, Connection, Request};
 
@@ -19,6 +19,18 @@ impl Queues {
         };
         let value = rest.lines().next().unwrap_or_default();
         value.parse::<f64>().unwrap_or_default() as u64
+    }
+
+    /// Over the series of a metric whose labels are meant.
+    pub fn sum(&self, metric: &str, is_meant: impl Fn(&str) -> bool) -> u64 {
+        let value = |line: &str| {
+            let (labels, value) = line
+                .strip_prefix(metric)?
+                .strip_prefix('{')?
+                .rsplit_once("} ")?;
+            value.parse::<f64>().ok().filter(|_| is_meant(labels))
+        };
+        self.0.lines().filter_map(value).sum::<f64>() as u64
     }
 
     pub fn finished(&self, queue: &str) -> u64 {

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::{ApiError, Connection, Request},
-    cluster::Cluster,
+    cluster::ApiServer,
     model::ACCESS_REVIEWS,
     support::Poll,
 };
@@ -23,10 +23,10 @@ const GRANTS: [(&str, Option<&str>); 2] = [("Role", Some(NAMESPACE)), ("ClusterR
 
 /// Grants a made-up user one verb through a Role and one through a ClusterRole, and waits until
 /// both are allowed. With their bindings, that covers all four of the authorizer's informers.
-pub(super) async fn settle(cluster: &Cluster, sentinels: &Sentinels) -> Result<(), ApiError> {
+pub(super) async fn settle(server: &ApiServer, sentinels: &Sentinels) -> Result<(), ApiError> {
     let name = sentinel_name();
-    let wait = until_allowed(&cluster.direct, &name);
-    sentinels.during(cluster, grants(&name), wait).await
+    let wait = until_allowed(&server.direct, &name);
+    sentinels.during(server, grants(&name), wait).await
 }
 
 fn grants(name: &str) -> Vec<Sentinel> {

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     api::{ApiError, Connection, Etcd, EtcdError, Request},
-    cluster::Cluster,
+    cluster::ApiServer,
     model::Json,
 };
 
@@ -50,7 +50,7 @@ impl Sentinels {
     /// future, and sees a POST through before it removes what that stored.
     pub async fn during(
         &self,
-        cluster: &Cluster,
+        server: &ApiServer,
         sentinels: Vec<Sentinel>,
         wait: impl Future<Output = Result<(), ApiError>>,
     ) -> Result<(), ApiError> {
@@ -58,8 +58,8 @@ impl Sentinels {
         let over = CancellationToken::new();
         let barrier = over.clone().drop_guard();
         let (report, created) = oneshot::channel();
-        let direct = cluster.direct.clone();
-        let etcd = cluster.etcd.clone();
+        let direct = server.direct.clone();
+        let etcd = server.etcd.clone();
         let task = tokio::spawn(async move {
             let mut keys = Vec::new();
             report

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Cluster, ClusterError,
+    Cluster, ClusterError, Settings,
     kind::{Images, KindControlPlane},
     process::{self, ProcessControlPlane},
 };
@@ -33,6 +33,9 @@ impl Backend {
     pub fn refusal(&self, spec: &ClusterSpec) -> Option<&'static str> {
         match self {
             Self::Process if spec.node => Some("it has `node: true`, which needs --backend kind"),
+            Self::Kind(_) if spec.servers.len() > 1 => {
+                Some("it has several `servers`, which needs the process back end")
+            }
             _ => None,
         }
     }
@@ -69,15 +72,18 @@ impl Backend {
         interrupt: &CancellationToken,
     ) -> Result<Cluster, ClusterError> {
         let started = Instant::now();
+        let settings = Settings {
+            minor,
+            spec: spec.clone(),
+        };
         let cluster = match self {
             Self::Process => {
-                let control_plane =
-                    ProcessControlPlane::boot(spec, minor, tools, interrupt).await?;
-                Cluster::new(control_plane, minor)
+                let control_plane = ProcessControlPlane::boot(&settings, tools, interrupt).await?;
+                Cluster::new(control_plane, settings)
             }
             Self::Kind(images) => {
                 let boot = KindControlPlane::boot(spec, minor, images, interrupt);
-                Cluster::new(Box::pin(boot).await?, minor)
+                Cluster::new(Box::pin(boot).await?, settings)
             }
         };
         tracing::info!(backend = self.name(), %minor, elapsed = ?started.elapsed(), "booted");

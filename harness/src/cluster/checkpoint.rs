@@ -9,7 +9,7 @@ use crate::api::{Etcd, EtcdError};
 /// Objects that the control plane rewrites by itself, at any time. A checkpoint leaves these alone,
 /// so a cluster on which a scenario has written one of them is not used again. Each is a key, or
 /// ends in `/` and stands for all keys below it.
-const HOUSEKEEPING: [&str; 10] = [
+const HOUSEKEEPING: [&str; 11] = [
     "configmaps/kube-system/extension-apiserver-authentication",
     "configmaps/kube-system/kube-apiserver-legacy-service-account-token-tracking",
     "endpointslices/default/kubernetes",
@@ -17,6 +17,7 @@ const HOUSEKEEPING: [&str; 10] = [
     "flowschemas/",
     "leases/kube-system/",
     "masterleases/",
+    "peerserverleases/",
     "prioritylevelconfigurations/",
     "servicecidrs/",
     "services/endpoints/default/kubernetes",

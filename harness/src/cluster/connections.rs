@@ -47,7 +47,9 @@ impl Credentials {
 #[derive(Clone)]
 pub(super) struct Connections {
     pub credentials: Arc<Credentials>,
+    /// To the first API server that is up.
     pub direct: Connection,
+    pub api_servers: Vec<SocketAddr>,
     pub etcd: Etcd,
     pub host: Host,
     pub egress: Arc<Port>,
@@ -75,7 +77,7 @@ impl Host {
 impl Connections {
     pub fn new(
         credentials: Arc<Credentials>,
-        api_server: SocketAddr,
+        api_servers: Vec<SocketAddr>,
         etcd: SocketAddr,
         host: Host,
     ) -> Result<Self, ClusterError> {
@@ -85,29 +87,13 @@ impl Connections {
             .etcd_authority
             .client_config(Some(&etcd_identity))?;
         Ok(Self {
-            direct: Connection::new(api_server, api_server_tls).with_token(&credentials.token),
+            direct: Connection::new(api_servers[0], api_server_tls).with_token(&credentials.token),
+            api_servers,
             etcd: Etcd::new(etcd, etcd_tls),
             egress: Arc::new(Port::reserve(host.listen)?),
             credentials,
             host,
         })
-    }
-
-    /// `/readyz` can succeed before the server has created the objects that every cluster has.
-    pub(super) async fn is_ready(&self) -> bool {
-        for path in [
-            "/readyz",
-            "/api/v1/namespaces/default/services/kubernetes",
-            "/api/v1/namespaces/kube-system",
-            "/api/v1/namespaces/kube-public",
-            "/api/v1/namespaces/kube-node-lease",
-            "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication",
-        ] {
-            if !answers_ok(&self.direct, path).await {
-                return false;
-            }
-        }
-        true
     }
 }
 

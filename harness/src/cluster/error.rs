@@ -2,8 +2,12 @@
 
 use std::{io, sync::Arc};
 
-use super::kind::DockerError;
-use crate::{api::ApiError, support::pki::PkiError, tools::ToolError};
+use super::{Unready, kind::DockerError};
+use crate::{
+    api::{ApiError, EtcdError},
+    support::pki::PkiError,
+    tools::ToolError,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ClusterError {
@@ -21,12 +25,36 @@ pub(crate) enum ClusterError {
         fate: String,
         log: String,
     },
+    #[error("kube-apiserver {0}")]
+    Unready(Box<Unready>),
+    #[error("etcd {0}")]
+    Etcd(&'static str),
     #[error(transparent)]
     Reach(ApiError),
     #[error(transparent)]
     Docker(#[from] DockerError),
     #[error("interrupted")]
     Interrupted,
+}
+
+impl From<Unready> for ClusterError {
+    fn from(unready: Unready) -> Self {
+        Self::Unready(Box::new(unready))
+    }
+}
+
+impl From<EtcdError> for ClusterError {
+    fn from(error: EtcdError) -> Self {
+        Self::Reach(error.into())
+    }
+}
+
+/// Those in which a server says why it exits.
+pub(crate) fn fatal_lines(log: &str) -> Vec<String> {
+    log.lines()
+        .filter(|line| is_fatal(line))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// The lines of a log that are most likely to say what went wrong.

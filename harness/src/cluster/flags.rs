@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::scenario::ClusterSpec;
+use crate::scenario::{ClusterSpec, FlagValue};
 
 pub(super) const SERVICE_RANGE: &str = "10.96.0.0/16";
 
@@ -15,16 +15,31 @@ pub(super) fn flags<const N: usize>(pairs: [(&str, &str); N]) -> Flags {
         .collect()
 }
 
-pub(super) fn etcd() -> Flags {
+/// An etcd that `is_full` gets a quota that it is past already.
+pub(super) fn etcd(is_full: bool) -> Flags {
     // A lone member becomes leader after one election timeout: by default, up to a second.
-    flags([
+    let mut all = flags([
         ("unsafe-no-fsync", "true"),
         ("heartbeat-interval", "10"),
         ("election-timeout", "50"),
-    ])
+    ]);
+    if is_full {
+        all.extend(flags([("quota-backend-bytes", "1")]));
+    }
+    all
 }
 
-pub(super) fn api_server(spec: &ClusterSpec) -> Flags {
+/// The path and the contents of each file that a flag names. Each path starts with `prefix`.
+pub(super) fn files(spec: &ClusterSpec, prefix: &str) -> Vec<(String, String)> {
+    let file = |(name, value): (&String, &FlagValue)| match value {
+        FlagValue::Text(_) => None,
+        FlagValue::File { contents, .. } => Some((format!("{prefix}{name}"), contents.to_string())),
+    };
+    spec.api_server_flags.iter().filter_map(file).collect()
+}
+
+/// `prefix` is that of its [`files`].
+pub(super) fn api_server(spec: &ClusterSpec, prefix: &str) -> Flags {
     let mut all = flags([
         ("allow-privileged", "true"),
         ("service-cluster-ip-range", SERVICE_RANGE),
@@ -34,7 +49,12 @@ pub(super) fn api_server(spec: &ClusterSpec) -> Flags {
         all.extend(flags([("disable-admission-plugins", "ServiceAccount")]));
     }
     all.extend(feature_gates(spec));
-    all.extend(spec.api_server_flags.clone());
+    for (name, value) in &spec.api_server_flags {
+        let value = value
+            .text()
+            .map_or_else(|| format!("{prefix}{name}"), str::to_owned);
+        all.insert(name.clone(), value);
+    }
     all
 }
 

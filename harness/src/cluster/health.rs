@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub(crate) struct Health {
     is_server_down: AtomicBool,
     is_etcd_paused: AtomicBool,
+    is_etcd_full: AtomicBool,
     reads_hang: AtomicBool,
 }
 
@@ -22,12 +23,21 @@ impl Health {
         self.is_etcd_paused.load(Ordering::Relaxed)
     }
 
+    pub(super) fn set_etcd_full(&self, is_full: bool) {
+        self.is_etcd_full.store(is_full, Ordering::Relaxed);
+    }
+
+    /// No sentinel can be written then.
+    pub fn is_etcd_full(&self) -> bool {
+        self.is_etcd_full.load(Ordering::Relaxed)
+    }
+
     /// Reads hang while a conversion webhook does.
     pub fn set_reads_hang(&self, reads_hang: bool) {
         self.reads_hang.store(reads_hang, Ordering::Relaxed);
     }
 
-    /// The control plane is killed, or etcd is paused.
+    /// Every API server is down, or etcd is paused.
     pub fn is_out(&self) -> bool {
         self.is_server_down.load(Ordering::Relaxed) || self.is_etcd_paused()
     }

@@ -1,5 +1,6 @@
 //! Real clusters, on either of two back ends. Steps never learn which one they run on.
 
+mod api_server;
 mod backend;
 mod checkpoint;
 mod connections;
@@ -9,13 +10,16 @@ mod flags;
 mod health;
 pub(crate) mod kind;
 mod process;
+mod readiness;
 mod running;
 
 pub(crate) use self::{
+    api_server::{ApiServer, Settings, in_turn},
     backend::Backend,
     checkpoint::{Checkpoint, changes_while_idle},
     connections::{Credentials, Host},
-    error::ClusterError,
+    error::{ClusterError, fatal_lines},
     health::Health,
+    readiness::{Patience, Unready},
     running::Cluster,
 };

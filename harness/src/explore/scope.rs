@@ -14,6 +14,7 @@ const ACTOR_STEP_LIMIT: Duration = Duration::from_secs(3600);
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
     pub cluster: usize,
+    pub servers: &'a [String],
     pub user: Option<&'a str>,
     pub timeout: Option<TimeSpan>,
     pub recording: Option<Recording>,
@@ -27,6 +28,7 @@ impl<'a> Scope<'a> {
     pub fn of(scenario: &Scenario) -> Self {
         Self {
             cluster: 0,
+            servers: &[],
             user: None,
             timeout: None,
             recording: scenario.recording,
@@ -37,8 +39,15 @@ impl<'a> Scope<'a> {
     }
 
     pub fn enter(self, step: &'a Step) -> Self {
+        let cluster = step.cluster.as_ref().map_or(self.cluster, |it| it.index);
+        let inherits_servers = step.servers.is_empty() && cluster == self.cluster;
         Self {
-            cluster: step.cluster.as_ref().map_or(self.cluster, |it| it.index),
+            cluster,
+            servers: if inherits_servers {
+                self.servers
+            } else {
+                &step.servers
+            },
             user: step.user.as_deref().or(self.user),
             timeout: step.timeout.or(self.timeout),
             recording: step.recording.or(self.recording),
@@ -73,6 +82,7 @@ impl<'a> Scope<'a> {
         Invocation {
             step,
             cluster: self.cluster,
+            servers: self.servers,
             user: self.user,
             wants_barriers: self.wants_barriers,
             timeout: self.timeout,

@@ -70,6 +70,7 @@ impl Progress {
 pub(super) struct Begun<'a> {
     step: &'a Step,
     cluster: Option<String>,
+    servers: Vec<String>,
     user: Option<String>,
     recording: Option<Recording>,
     at: Instant,
@@ -90,6 +91,7 @@ impl<'a> Begun<'a> {
         Self {
             step,
             cluster: is_on_one_of_several.then(|| scenario.clusters[scope.cluster].name.clone()),
+            servers: scope.servers.to_vec(),
             user: scope.user.map(str::to_owned),
             recording: scope.recording,
             at: Instant::now(),
@@ -112,6 +114,7 @@ impl<'a> Begun<'a> {
         StepRecord {
             name: self.step.name.clone(),
             cluster: self.cluster.clone(),
+            servers: self.servers.clone(),
             user: self.user.clone(),
             recording: self.recording,
             asks_about_change: checks.any(|it| matches!(it.condition, Condition::Changed(_))),
@@ -192,7 +195,7 @@ impl<'a> Sequence<'a> {
             _ if step.action.runs_in_background() => &Expect::Any,
             stated => stated,
         };
-        let minor = self.pass.testbeds[scope.cluster].cluster.minor();
+        let minor = scope.invoke(step).minor(self.pass);
         let captured = self.capture(step, outcomes.last(), as_shown);
 
         let mut judged = Vec::new();
@@ -226,6 +229,19 @@ impl<'a> Sequence<'a> {
         step: &Step,
         scope: Scope<'_>,
     ) -> Result<Problem, ClusterError> {
+        if let StepError::Cluster(error @ ClusterError::Unready(_)) = error {
+            let name = &self.pass.scenario.clusters[scope.cluster].name;
+            let problem = Problem::at(
+                step.span,
+                format!("the cluster `{name}` did not come up: {error}"),
+            );
+            return Ok(match step.action {
+                Action::Upgrade(_) | Action::Restart(_) => {
+                    problem.help("if that is the point, say `expect: {ready: false}`")
+                }
+                _ => problem,
+            });
+        }
         if let StepError::Cluster(error) = error {
             return Err(error);
         }

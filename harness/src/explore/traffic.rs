@@ -116,7 +116,9 @@ impl Traffic {
         }
         for guess in gate.guesses() {
             let testbed = &pass.testbeds[guess.access.cluster];
-            let actual = testbed.resource(&guess.api_version, &guess.kind).await;
+            let actual = testbed
+                .resource(&testbed.cluster.direct, &guess.api_version, &guess.kind)
+                .await;
             if actual.map_err(ClusterError::Reach)?
                 != Resource::guess(&guess.api_version, &guess.kind)
             {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     model::{HelmMajor, Json},
     scenario::{
-        ClusterSpec, Scenario, Step,
+        ClusterSpec, FlagValue, Scenario, Step,
         verbs::{Command, Export, NamedSteps, Program, Requirement},
         yaml,
     },
@@ -126,7 +126,15 @@ fn needs_of(spec: &ClusterSpec) -> Vec<String> {
         needs.push(format!("the feature gate `{gate}={is_on}`"));
     }
     for (flag, value) in &spec.api_server_flags {
-        needs.push(format!("the API server flag `--{flag}={value}`"));
+        needs.push(match value {
+            FlagValue::Text(text) => format!("the API server flag `--{flag}={text}`"),
+            FlagValue::File { written, .. } => {
+                format!("the API server flag `--{flag}`, naming the scenario's `{written}`")
+            }
+        });
+    }
+    if spec.servers.len() > 1 {
+        needs.push(format!("{} API servers on one etcd", spec.servers.len()));
     }
     needs
 }
@@ -157,6 +165,8 @@ impl<'a> Writer<'a> {
                 self.line(scope, format!("say {}", quote(name)));
             }
             match step.action.export() {
+                // A kubeconfig has one server.
+                _ if !step.servers.is_empty() => self.leave_out(step, scope),
                 Export::Loop(repeat) => {
                     self.line(scope, format!("for _ in $(seq {}); do", repeat.times));
                     self.steps(&repeat.steps, scope.indented());

@@ -114,7 +114,7 @@ impl Cluster<'_> {
     /// Puts a fault in force.
     pub async fn arm(&self, fault: &Fault) -> Result<ArmedFault<'_>, Error> {
         let testbed = self.testbed();
-        let fault = testbed.inject(&fault.0).await?;
+        let fault = testbed.inject(&fault.0, &[]).await?;
         testbed.until_felt(&fault).await?;
         Ok(ArmedFault { testbed, fault })
     }
@@ -141,6 +141,6 @@ impl ArmedFault<'_> {
 
     /// Ends it. A control plane that was killed is ready again when this returns.
     pub async fn heal(self) -> Result<(), Error> {
-        Ok(self.testbed.heal(&self.fault).await?)
+        Ok(self.testbed.heal(self.fault).await?)
     }
 }

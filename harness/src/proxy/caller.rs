@@ -2,7 +2,10 @@
 
 use std::{
     fmt,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use async_trait::async_trait;
@@ -22,6 +25,8 @@ pub(crate) struct Identity {
     pub user: Option<String>,
     /// In a race, the index of its actor.
     pub actor: Option<usize>,
+    /// The positions of the API servers that get its requests in turn. With none, any will do.
+    pub servers: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,6 +72,7 @@ pub(crate) struct Caller {
     effects: Option<Follower>,
     process: Mutex<Option<Group>>,
     signals: Mutex<Signals>,
+    requests: AtomicUsize,
 }
 
 /// What faults have sent to a program.
@@ -99,6 +105,7 @@ impl Identity {
             origin,
             user: None,
             actor: None,
+            servers: Vec::new(),
         }
     }
 }
@@ -144,6 +151,7 @@ impl Caller {
             effects: is_step.then(|| journal.follow(is_own_effect)),
             process: Mutex::default(),
             signals: Mutex::default(),
+            requests: AtomicUsize::new(0),
         }
     }
 
@@ -207,8 +215,10 @@ impl Caller {
         self.signals.locked().is_to_restart && status == death_by(Signal::Kill)
     }
 
-    pub(super) fn note_request(&self) {
+    /// Says how many it has made before.
+    pub(super) fn note_request(&self) -> usize {
         self.signals.locked().is_stopping = false;
+        self.requests.fetch_add(1, Ordering::Relaxed)
     }
 
     /// Whether a fault's signal explains this exit status: the program died of it, or stopped when

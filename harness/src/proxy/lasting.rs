@@ -11,8 +11,8 @@ const WITHOUT_BARRIER: [&str; 9] = [
     "storageclasses",
     "ingressclasses",
     "servicecidrs",
-    "mutatingadmissionpolicies",
     // Once the last policy with some `paramKind` is gone, a later one never sees its parameters.
+    "mutatingadmissionpolicies",
     "validatingadmissionpolicies",
 ];
 

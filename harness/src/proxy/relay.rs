@@ -73,6 +73,8 @@ struct Arrival {
     caller: Option<Arc<Caller>>,
     /// If not, it has the administrator's token in place of its caller's.
     has_own_credentials: bool,
+    /// The server that is to answer it.
+    upstream: Upstream,
     entry: Entry,
 }
 
@@ -173,9 +175,12 @@ impl Relay {
         let named = head.headers.remove(CALLER_HEADER);
         let by_header = named.and_then(|token| self.caller_with(token.to_str().ok()?));
         let caller = by_token.or(by_header).or(owner);
-        if let Some(caller) = &caller {
-            caller.note_request();
-        }
+        let upstream = match &caller {
+            Some(caller) => self
+                .upstream
+                .among(&caller.identity.servers, caller.note_request()),
+            None => self.upstream.clone(),
+        };
         let identity = caller.as_ref().map(|caller| caller.identity.clone());
         let has_user = identity.as_ref().is_some_and(|it| it.user.is_some());
         let signed_in_as = if has_own_credentials {
@@ -211,13 +216,14 @@ impl Relay {
         if let Some(call) = &call
             && !is_outside
         {
-            sightings::note(&self.sightings, call, &body, &self.upstream).await;
+            sightings::note(&self.sightings, call, &body, &upstream).await;
         }
         Ok(Arrival {
             request: Request::from_parts(head, body),
             call,
             caller,
             has_own_credentials,
+            upstream,
             entry,
         })
     }
@@ -295,7 +301,7 @@ impl Relay {
         }
         // A client that the server will refuse must not use a rule up, or learn of it.
         let request = &arrival.request;
-        if arrival.has_own_credentials && !self.upstream.authenticates(request.headers()).await {
+        if arrival.has_own_credentials && !arrival.upstream.authenticates(request.headers()).await {
             return None;
         }
         self.rules.meet(&arrival.entry.exchange())
@@ -307,26 +313,27 @@ impl Relay {
             && !arrival.has_own_credentials
         {
             let headers = arrival.request.headers_mut();
-            if let Err(answer) = impersonate::enforce(user, headers, &self.upstream.direct).await {
+            if let Err(answer) = impersonate::enforce(user, headers, &arrival.upstream.direct).await
+            {
                 return *answer;
             }
         }
         match arrival.call.take() {
             Some(call) if call.is_write() => self.write(call, arrival).await,
             Some(call) if call.verb == ApiVerb::Watch => self.watch(arrival).await,
-            Some(_) => self.upstream.stream(arrival.request).await,
+            Some(_) => arrival.upstream.stream(arrival.request).await,
             None => {
                 // Such as the log level under /debug, which is not in etcd.
                 if !arrival.request.method().is_safe() {
                     self.lasting_writes.fetch_add(1, Ordering::Relaxed);
                 }
-                self.upstream.stream(arrival.request).await
+                arrival.upstream.stream(arrival.request).await
             }
         }
     }
 
     async fn watch(&self, arrival: Arrival) -> Answer {
-        let response = self.upstream.stream(arrival.request).await?;
+        let response = arrival.upstream.stream(arrival.request).await?;
         if response.status() != StatusCode::OK {
             return Ok(response);
         }
@@ -347,13 +354,14 @@ impl Relay {
             let Arrival {
                 request,
                 caller,
+                upstream,
                 entry,
                 ..
             } = arrival;
             let activity = caller.as_ref().and_then(|it| it.activity.as_ref());
             let _in_flight = activity.and_then(|it| it.begin(&entry.exchange()));
             let answer = self
-                .store(call.clone(), request, caller.as_deref(), &entry)
+                .store(&upstream, call.clone(), request, caller.as_deref(), &entry)
                 .await;
             self.react(call, caller.as_deref(), &entry).await;
             self.writes_under_way.send_modify(|count| *count -= 1);
@@ -381,6 +389,7 @@ impl Relay {
 
     async fn store(
         &self,
+        upstream: &Upstream,
         call: Call,
         request: Request<Bytes>,
         caller: Option<&Caller>,
@@ -390,7 +399,7 @@ impl Relay {
         if self.has_started_programs() {
             _lock = self.object_locks.lock(&call.object).await;
         }
-        let upstream = &self.upstream;
+
         let reply = match caller {
             Some(step) if step.is_step() => {
                 observe::of_step(upstream, call, request, step, entry).await

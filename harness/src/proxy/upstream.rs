@@ -10,7 +10,7 @@ use hyper_util::rt::TokioIo;
 
 use crate::{
     api::{self, Connection, Reply},
-    cluster::{Cluster, Credentials, Health},
+    cluster::{ApiServer, Cluster, Credentials, Health, in_turn},
     support::serve::{Answer, HangUp},
 };
 
@@ -19,6 +19,7 @@ pub(super) struct Upstream {
     pub credentials: Arc<Credentials>,
     pub direct: Connection,
     pub health: Arc<Health>,
+    servers: Arc<[ApiServer]>,
 }
 
 pub(super) fn authorization(headers: &HeaderMap) -> Option<&str> {
@@ -31,7 +32,17 @@ impl Upstream {
             credentials: cluster.credentials.clone(),
             direct: cluster.direct.clone(),
             health: cluster.health.clone(),
+            servers: cluster.servers.clone(),
         }
+    }
+
+    /// For a caller's request number `turn`.
+    pub fn among(&self, chosen: &[usize], turn: usize) -> Self {
+        let mut upstream = self.clone();
+        if let Some(index) = in_turn(chosen, turn, |it| self.servers[it].is_up()) {
+            upstream.direct = self.servers[index].direct.clone();
+        }
+        upstream
     }
 
     /// Whether the server takes the credentials in these headers.

@@ -79,6 +79,19 @@ pub(crate) enum Detail {
         watched: Option<String>,
     },
     Move(MoveReport),
+    /// An API server was started. If it did not come up, its log is the outcome's text.
+    Start(Box<Start>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Start {
+    /// The flags and gates that the step changed, as it wrote them.
+    pub changes: Value,
+    pub is_ready: bool,
+    /// The readiness checks that failed.
+    pub checks: Vec<String>,
+    /// Those in which a server that exited said why.
+    pub lines: Vec<String>,
 }
 
 /// What a started program did between one `quiet` and the next.
@@ -96,6 +109,7 @@ pub(crate) struct ProgramWork {
 pub(crate) enum Encoded {
     Json,
     Protobuf,
+    Encrypted,
 }
 
 /// An OpenAPI document.

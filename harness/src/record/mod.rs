@@ -14,7 +14,7 @@ mod sweep;
 pub(crate) use self::{
     change::{Effect, ObjectChange},
     detail::{
-        Definitions, Detail, Document, Encoded, MoveReport, MoveRequest, ProgramWork,
+        Definitions, Detail, Document, Encoded, MoveReport, MoveRequest, ProgramWork, Start,
         distinct_lines,
     },
     outcome::{AsShown, Cause, Failure, Injection, Interference, Outcome},

@@ -167,6 +167,14 @@ impl Outcome {
         }
     }
 
+    /// `None` if the step started no API server.
+    pub fn is_ready(&self) -> Option<bool> {
+        match &self.detail {
+            Detail::Start(start) => Some(start.is_ready),
+            _ => None,
+        }
+    }
+
     pub fn stdout(&self) -> Option<&str> {
         match &self.detail {
             Detail::Program { stdout, .. } | Detail::Started { stdout, .. } => Some(stdout),

@@ -49,6 +49,8 @@ pub(crate) struct StepRecord {
     pub name: Option<String>,
     /// Where it ran, if the scenario has several clusters and the step ran on one.
     pub cluster: Option<String>,
+    /// The API servers that it chose.
+    pub servers: Vec<String>,
     pub user: Option<String>,
     pub recording: Option<Recording>,
     /// Whether its `expect` has `changed`.

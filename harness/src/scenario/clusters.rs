@@ -6,10 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    decode::Word,
+    flags::{self, FlagValue},
+    manifest::Files,
     source::Problem,
     step::plain_name,
-    yaml::{Kind, Node},
+    yaml::Node,
 };
 use crate::model::Minor;
 
@@ -34,12 +35,14 @@ impl Default for NamedCluster {
 pub(crate) struct ClusterSpec {
     /// Pins the minor that the cluster starts on.
     pub version: Option<Minor>,
+    /// The names of several API servers on one etcd. The default is one server.
+    pub servers: Vec<String>,
     /// Feature gates, by name.
     pub feature_gates: BTreeMap<String, bool>,
-    /// kube-apiserver flags: a map from name to value, or a list of `--name=value`.
+    /// kube-apiserver flags: a map from name to text or `{file: PATH}`, or a list of `--name=value`.
     #[serde(skip_deserializing)]
-    #[schemars(!skip_deserializing, schema_with = "flags_schema")]
-    pub api_server_flags: BTreeMap<String, String>,
+    #[schemars(!skip_deserializing, schema_with = "flags::schema")]
+    pub api_server_flags: BTreeMap<String, FlagValue>,
     /// The controllers of kube-controller-manager to run. The default is none.
     pub controllers: Vec<String>,
     /// `ready` simulates pods: workloads become ready, Jobs complete and claims bind.
@@ -56,60 +59,41 @@ pub(crate) enum Simulation {
     Ready,
 }
 
-fn flags_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-    schemars::json_schema!({"type": ["object", "array"], "items": {"type": "string"}})
-}
+/// Each takes some 250 MiB.
+const MAX_SERVERS: usize = 7;
 
-/// Flags that skewer needs to reach the server, and that keep it on loopback.
-const RESERVED_FLAGS: [&str; 8] = [
-    "advertise-address",
-    "bind-address",
-    "etcd-prefix",
-    "etcd-servers",
-    "secure-port",
-    "tls-cert-file",
-    "tls-private-key-file",
-    "token-auth-file",
-];
-
-/// Each flag as `name=value` or `name`, with the node that an error about it points at.
-fn written_flags(node: &Node) -> Result<Vec<(&Node, String)>, Problem> {
-    let mut written = Vec::new();
-    if let Kind::List(items) = &node.kind {
-        for item in items {
-            written.push((item, item.decode()?));
+fn check_servers(node: &Node) -> Result<(), Problem> {
+    let mut names = Vec::new();
+    for item in node.items()? {
+        let name = plain_name(item)?;
+        if names.contains(&name) {
+            return Err(item.problem(format!("there is a server `{name}` already")));
         }
-    } else {
-        for (key, value) in node.entries()? {
-            let name: String = key.decode()?;
-            let Word(value) = value.decode()?;
-            written.push((key, format!("{name}={value}")));
-        }
+        names.push(name);
     }
-    Ok(written)
-}
-
-fn flags(node: &Node) -> Result<BTreeMap<String, String>, Problem> {
-    let mut flags = BTreeMap::new();
-    for (node, flag) in written_flags(node)? {
-        let (name, value) = flag.split_once('=').unwrap_or((&flag, "true"));
-        let name = name.trim_start_matches('-');
-        if RESERVED_FLAGS.contains(&name) {
-            return Err(node.problem(format!("skewer sets `--{name}` itself")));
-        }
-        if flags.insert(name.to_owned(), value.to_owned()).is_some() {
-            return Err(node
-                .problem(format!("`--{name}` is given twice"))
-                .help("join the values with commas"));
-        }
+    if names.len() > MAX_SERVERS {
+        return Err(node.problem(format!("a cluster has at most {MAX_SERVERS} servers")));
     }
-    Ok(flags)
+    Ok(())
 }
 
-fn parse_spec(node: &Node) -> Result<ClusterSpec, Problem> {
+fn parse_spec(node: &Node, files: &Files) -> Result<ClusterSpec, Problem> {
     let mut spec: ClusterSpec = node.decode_beside(&["apiServerFlags"])?;
     if let Some(written) = node.get("apiServerFlags") {
-        spec.api_server_flags = flags(written)?;
+        for (name, value) in flags::parse(written, files)? {
+            let value = value.ok_or_else(|| {
+                written.problem(format!("expected text for `--{name}`, found nothing"))
+            })?;
+            spec.api_server_flags.insert(name, value);
+        }
+    }
+    if let Some(servers) = node.get("servers") {
+        check_servers(servers)?;
+    }
+    if spec.node && spec.servers.len() > 1 {
+        return Err(node
+            .at("servers")
+            .problem("a cluster with `node: true` has one server"));
     }
     if !spec.node && !spec.images.is_empty() {
         return Err(node
@@ -130,11 +114,11 @@ fn parse_spec(node: &Node) -> Result<ClusterSpec, Problem> {
     Ok(spec)
 }
 
-pub(super) fn parse(section: Option<&Node>) -> Result<Vec<NamedCluster>, Problem> {
+pub(super) fn parse(section: Option<&Node>, files: &Files) -> Result<Vec<NamedCluster>, Problem> {
     let mut clusters = Vec::new();
     if let Some(section) = section {
         for (name, node) in section.entries()? {
-            let spec = parse_spec(node)?;
+            let spec = parse_spec(node, files)?;
             let name = plain_name(name)?;
             clusters.push(NamedCluster { name, spec });
         }

@@ -116,8 +116,8 @@ impl Scenario {
             "clusters",
             "steps",
         ])?;
-        let clusters = clusters::parse(root.get("clusters"))?;
         let files = Files::new(folder_of(root, &source)?);
+        let clusters = clusters::parse(root.get("clusters"), &files)?;
         let names = clusters
             .iter()
             .map(|cluster| cluster.name.as_str())
@@ -149,6 +149,7 @@ impl Scenario {
         };
         scenario
             .check_program_names()
+            .and_then(|()| scenario.check_server_names())
             .map_err(|problem| scenario.place(problem))?;
         Ok(scenario)
     }

@@ -32,6 +32,7 @@ pub(crate) struct File {
 pub(crate) struct Files {
     pub folder: PathBuf,
     read: Mutex<HashMap<PathBuf, Vec<Arc<File>>>>,
+    texts: Mutex<HashMap<PathBuf, Arc<Source>>>,
     pub(super) inclusions: Mutex<Vec<Inclusion>>,
 }
 
@@ -40,6 +41,7 @@ impl Files {
         Self {
             folder,
             read: Mutex::default(),
+            texts: Mutex::default(),
             inclusions: Mutex::default(),
         }
     }
@@ -61,6 +63,17 @@ impl Files {
             .collect::<Result<_, _>>()?;
         self.read.locked().insert(path, files.clone());
         Ok(files)
+    }
+
+    /// A file that a server reads, in whatever format.
+    pub(super) fn load_text(&self, path: &Path) -> Result<Arc<Source>, Problem> {
+        let path = self.locate(path)?;
+        if let Some(source) = self.texts.locked().get(&path) {
+            return Ok(source.clone());
+        }
+        let source = Source::read(&path)?;
+        self.texts.locked().insert(path, source.clone());
+        Ok(source)
     }
 
     /// Where a path written in the scenario leads. It must exist.
@@ -108,6 +121,7 @@ impl Files {
 
     pub fn sources(&self) -> Vec<Arc<Source>> {
         let mut sources = self.included();
+        sources.extend(self.texts.locked().values().cloned());
         sources.extend(
             self.read
                 .locked()

@@ -9,6 +9,7 @@ mod decode;
 mod discover;
 mod document;
 pub(crate) mod expect;
+mod flags;
 mod include;
 mod manifest;
 mod mask;
@@ -18,6 +19,7 @@ mod programs;
 mod project;
 mod reach;
 mod schema;
+mod servers;
 mod source;
 mod spelled;
 mod step;
@@ -33,6 +35,7 @@ pub(crate) use self::{
     decode::{OneOrMany, TimeSpan, Word},
     discover::{find_all, load_all},
     document::{FILE_NAME, FORMAT, check_header, is_by_product},
+    flags::{FlagValue, Reconfiguration},
     manifest::{entries_of, has_yaml_name, is_hidden, items_of_list},
     mask::Mask,
     project::{PROJECT_FILE, Project},

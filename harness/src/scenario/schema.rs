@@ -85,6 +85,11 @@ fn step_schema(generator: &mut SchemaGenerator) -> Value {
             "type": "string",
             "description": "The cluster to run on. The default is the first.",
         },
+        "server": {
+            "type": ["string", "array"],
+            "description": "One of the cluster's `servers`, or several that get its requests in turn.",
+            "items": {"type": "string"},
+        },
         "as": {
             "type": ["string", "object"],
             "description": "A user name, or a service account, to act as.",

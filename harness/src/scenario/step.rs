@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     Scenario,
     context::Context,
-    decode::TimeSpan,
+    decode::{OneOrMany, TimeSpan},
     expect::{Condition, Expect},
     include,
     source::{Problem, Span},
@@ -20,8 +20,8 @@ use super::{
 };
 use crate::model::FieldPath;
 
-const COMMON_KEYS: [&str; 8] = [
-    "name", "cluster", "as", "timeout", "settle", "record", "expect", "capture",
+const COMMON_KEYS: [&str; 9] = [
+    "name", "cluster", "server", "as", "timeout", "settle", "record", "expect", "capture",
 ];
 
 /// It is read from a scenario or built with [`Step::new`], and is written back as a [`Value`].
@@ -30,6 +30,8 @@ pub(crate) struct Step {
     pub name: Option<String>,
     /// Unset, the step runs where the block around it does.
     pub cluster: Option<ClusterChoice>,
+    /// The API servers that get its requests in turn. With none, the block around it decides.
+    pub servers: Vec<String>,
     pub user: Option<String>,
     pub timeout: Option<TimeSpan>,
     pub settle: Option<bool>,
@@ -85,6 +87,7 @@ impl Step {
         Self {
             name: None,
             cluster: None,
+            servers: Vec::new(),
             user: None,
             timeout: None,
             settle: None,
@@ -144,6 +147,7 @@ impl Step {
                 .get("cluster")
                 .map(|name| ClusterChoice::parse(name, cx))
                 .transpose()?,
+            servers: parse_servers(&node)?,
             user: node.get("as").map(UserName::parse).transpose()?,
             timeout: node.optional("timeout")?,
             settle: node.optional("settle")?,
@@ -200,6 +204,7 @@ impl From<&Step> for Value {
             .text("name", &step.name)
             .value(step.action.verb(), arguments)
             .optional("cluster", step.cluster.as_ref().map(|it| it.name.as_str()))
+            .list("server", step.servers.clone())
             .text("as", &step.user)
             .text("timeout", &step.timeout)
             .optional("settle", step.settle)
@@ -207,6 +212,15 @@ impl From<&Step> for Value {
             .optional("expect", step.expect.write())
             .nested("capture", captures)
             .into()
+    }
+}
+
+fn parse_servers(step: &Node) -> Result<Vec<String>, Problem> {
+    match step.optional::<OneOrMany<String>>("server")? {
+        Some(OneOrMany(names)) if names.is_empty() => Err(step
+            .at("server")
+            .mismatch("a server's name, or a list of them")),
+        names => Ok(names.unwrap_or_default().0),
     }
 }
 

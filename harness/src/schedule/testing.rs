@@ -35,6 +35,7 @@ pub(super) fn exchange(actor: usize, line: &str) -> Exchange {
 pub(super) fn exchange_with(actor: usize, line: &str, body: &str) -> Exchange {
     let head = request_head(line);
     let identity = Identity {
+        servers: Vec::new(),
         actor: Some(actor),
         ..Identity::of(Origin::Outside)
     };

@@ -11,7 +11,8 @@ use super::{StepError, waiting::Waiting};
 use crate::{
     api::{ApiError, Connection, Reply, Request},
     barriers::Written,
-    model::{Json, NoiseLog, Resource},
+    cluster::ApiServer,
+    model::{Json, Minor, NoiseLog, Resource},
     proxy::{Caller, Identity, Origin},
     record::{Injection, ObjectChange, Outcome},
     scenario::Spelled,
@@ -40,17 +41,38 @@ pub(super) fn out_of_reach(asked: &str) -> Outcome {
 impl Client<'_> {
     /// Past the proxy: nothing sent here is in the journal.
     pub fn direct(&self) -> &Connection {
-        &self.testbed.cluster.direct
+        &self.server().direct
+    }
+
+    /// The first of the step's servers that is up, or else any that is.
+    fn server(&self) -> &ApiServer {
+        self.testbed
+            .cluster
+            .server_among(&self.caller.identity.servers)
+    }
+
+    pub fn minor(&self) -> Minor {
+        self.server().minor()
+    }
+
+    pub fn require_running_etcd(&self) -> Result<(), StepError> {
+        if self.testbed.cluster.health.is_etcd_paused() {
+            return Err(StepError::NotOnThisCluster(
+                "etcd is paused, so `heal` that first",
+            ));
+        }
+        Ok(())
     }
 
     pub fn proxied(&self) -> Connection {
         self.testbed.proxy.connection(&self.caller)
     }
 
-    /// A caller for something that the step starts, which acts as the same user.
+    /// A caller for something that the step starts, with the same user and servers.
     pub fn new_caller(&self, origin: Origin) -> Result<Arc<Caller>, PkiError> {
         let identity = Identity {
             user: self.caller.identity.user.clone(),
+            servers: self.caller.identity.servers.clone(),
             ..Identity::of(origin)
         };
         self.testbed.proxy.caller(identity, None)
@@ -81,14 +103,21 @@ impl Client<'_> {
     }
 
     pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Resource, ApiError> {
-        if let Some(found) = self.testbed.find_resource(api_version, kind).await? {
+        if let Some(found) = self
+            .testbed
+            .find_resource(self.direct(), api_version, kind)
+            .await?
+        {
             return Ok(found);
         }
         // Another actor may be about to install the kind.
         if let Some(seat) = &self.seat
             && let Some(_turn) = seat.turn_to_guess(api_version, kind).await
         {
-            return self.testbed.resource(api_version, kind).await;
+            return self
+                .testbed
+                .resource(self.direct(), api_version, kind)
+                .await;
         }
         Ok(Resource::guess(api_version, kind))
     }
@@ -188,9 +217,17 @@ impl Client<'_> {
         outcome.changes = ObjectChange::of(writes);
     }
 
+    /// Whether the step's own server can be waited for, until its caches have every write.
+    pub fn can_await_caches(&self) -> bool {
+        self.settles()
+            && self.server().follows_etcd()
+            && self.testbed.cluster.health.can_read_objects()
+    }
+
     /// Whether barriers are to run.
     pub fn settles(&self) -> bool {
-        self.wants_barriers && !self.testbed.cluster.health.is_out()
+        let cluster = &self.testbed.cluster;
+        self.wants_barriers && !cluster.health.is_out() && cluster.live_servers().next().is_some()
     }
 
     pub fn wait_for(&self, waiting: Waiting) {

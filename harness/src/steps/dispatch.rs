@@ -6,12 +6,12 @@ use tokio::time::timeout;
 
 use super::{
     Client, Pass, StepError, StepResult, absence, control_plane, controller, discovery, fault,
-    fixture, generated, helm_release, logs, moving, openapi, programs::Programs, read, request,
-    route, started, stored, wait, waiting::Waiting, watch, webhook, workload, write,
+    fixture, generated, helm_release, load, logs, moving, openapi, programs::Programs, read,
+    request, route, started, stored, wait, waiting::Waiting, watch, webhook, workload, write,
 };
 use crate::{
     fixtures::Role,
-    model::FieldPath,
+    model::{FieldPath, Minor},
     proxy::{Hold, Identity, Origin},
     record::Outcome,
     scenario::{
@@ -26,6 +26,8 @@ use crate::{
 pub(crate) struct Invocation<'a> {
     pub step: &'a Step,
     pub cluster: usize,
+    /// Of that cluster.
+    pub servers: &'a [String],
     pub user: Option<&'a str>,
     pub wants_barriers: bool,
     /// Unset, the verb's own limit holds.
@@ -139,8 +141,15 @@ async fn dispatch(
         }
         Action::Route(it) => route::route(pass, client, it, step.span).await,
         Action::Workload(it) => workload::steer(pass, client, it, step.span).await,
-        Action::Upgrade(upgrade) => control_plane::restart(client, Some(upgrade.to)).await,
-        Action::Restart(_) => control_plane::restart(client, None).await,
+        Action::Upgrade(upgrade) => {
+            control_plane::restart(client, Some(upgrade.to), &upgrade.changes, &step.expect).await
+        }
+        Action::Restart(restart) => {
+            control_plane::restart(client, None, &restart.changes, &step.expect).await
+        }
+        Action::Backup(backup) => control_plane::backup(client, &backup.name).await,
+        Action::Restore(restore) => control_plane::restore(client, &restore.name).await,
+        Action::Load(it) => load::load(&pass.faults, client, cluster, it, (step.span, line)).await,
         Action::AggregatedApi(api) => set_fixture(Role::Aggregated((**api).clone())).await,
         Action::ConversionWebhook(hook) => {
             set_fixture(webhook::conversion(&programs, hook).await?).await
@@ -165,6 +174,24 @@ impl<'s> Invocation<'s> {
     fn limit(&self) -> TimeSpan {
         let usual = TimeSpan(self.step.action.traits().time_limit);
         self.timeout.unwrap_or(usual)
+    }
+
+    /// The positions of its servers among those of its cluster.
+    fn chosen_servers(&self, pass: &Pass<'_>) -> Vec<usize> {
+        let known = &pass.scenario.clusters[self.cluster].spec.servers;
+        let position = |name| known.iter().position(|it| it == name);
+        self.servers.iter().filter_map(position).collect()
+    }
+
+    /// The version that its expectations go by.
+    pub fn minor(&self, pass: &Pass<'_>) -> Minor {
+        let cluster = &pass.testbeds[self.cluster].cluster;
+        match (&self.step.action, self.chosen_servers(pass).first()) {
+            // The server may not have come up.
+            (Action::Upgrade(upgrade), _) => upgrade.to,
+            (_, Some(first)) => cluster.servers[*first].minor(),
+            (_, None) => cluster.minor(),
+        }
     }
 
     /// The paths that its outcomes may be expected to lack, by the step or by a race around it.
@@ -194,6 +221,11 @@ impl<'s> Invocation<'s> {
             },
             user: self.user.map(str::to_owned),
             actor: self.actor.map(|(_, actor)| actor),
+            servers: if cluster == self.cluster {
+                self.chosen_servers(pass)
+            } else {
+                Vec::new()
+            },
         };
         let seat = self.actor.map(|(gate, actor)| Seat {
             gate: gate.clone(),

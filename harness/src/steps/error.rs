@@ -82,7 +82,12 @@ pub(crate) enum StepError {
     NoDeployedRevision(String),
     #[error("nothing in the manifest of `{release}` matches `{pattern}`")]
     NoMatchInRelease { release: String, pattern: String },
-    #[error("{key} is neither JSON nor protobuf; is it encrypted?")]
+    #[error("this cluster has no backup named `{0}`")]
+    NoSuchBackup(String),
+    #[error("`{0}` is not set, so there is nothing to take back")]
+    NotSet(String),
+
+    #[error("{key} is neither JSON nor protobuf, nor marked as encrypted")]
     DecodeStored { key: String },
     #[error(transparent)]
     Api(#[from] ApiError),

@@ -29,6 +29,15 @@ struct Injected {
 }
 
 impl Faults {
+    pub fn add(&self, name: &str, cluster: usize, step: Span, fault: ActiveFault) {
+        self.in_force.locked().push(Injected {
+            name: name.to_owned(),
+            cluster,
+            step,
+            fault,
+        });
+    }
+
     /// Takes a cluster's faults with this name, or all of them, out of force.
     fn take(&self, cluster: usize, name: Option<&str>) -> Vec<ActiveFault> {
         let is_meant =
@@ -45,22 +54,22 @@ impl Faults {
     }
 
     /// Says how many faults that was.
-    async fn heal(
+    pub async fn heal(
         &self,
         testbed: &Testbed,
         cluster: usize,
         name: Option<&str>,
     ) -> Result<usize, StepError> {
         let mut faults = self.take(cluster, name);
-        // An API server does not come up on a paused etcd.
-        faults.sort_by_key(|fault| matches!(fault, ActiveFault::Outage(Outage::Kill)));
-        for fault in &faults {
+        let count = faults.len();
+        faults.sort_by_key(ActiveFault::rank_in_healing);
+        for fault in faults {
             testbed.heal(fault).await?;
         }
-        Ok(faults.len())
+        Ok(count)
     }
 
-    /// Ends the rules that are still in force, and gives every fault of the pass. Outages stay.
+    /// Ends the rules and loads that are still in force, and gives every fault of the pass. Outages stay.
     pub fn lift_rules(self, testbeds: &[Testbed]) -> Vec<(Arrangement, bool)> {
         for (cluster, testbed) in testbeds.iter().enumerate() {
             for fault in self.take(cluster, None) {
@@ -85,20 +94,19 @@ pub(super) async fn fault(
     if fault.name.is_some() {
         faults.heal(testbed, cluster, fault.name.as_deref()).await?;
     }
-    let active = testbed.inject(fault).await?;
+    if fault.control_plane == Some(Outage::EtcdNoSpace) {
+        client.require_running_etcd()?;
+    }
+    let active = testbed
+        .inject(fault, &client.caller.identity.servers)
+        .await?;
     if client.settles() {
         let felt = testbed.until_felt(&active);
         client
             .barrier("the watch caches to follow etcd", felt)
             .await?;
     }
-    let injected = Injected {
-        name: fault.name().to_owned(),
-        cluster,
-        step,
-        fault: active,
-    };
-    faults.in_force.locked().push(injected);
+    faults.add(fault.name(), cluster, step, active);
     let asked = format!("inject {}", fault.name.as_deref().unwrap_or("a fault"));
     let detail = Detail::Fault(Box::new(fault.clone()));
     Ok(vec![Outcome::new(asked).with(detail)])

@@ -14,6 +14,7 @@ mod fault;
 mod fixture;
 mod generated;
 mod helm_release;
+mod load;
 mod logs;
 mod moving;
 mod openapi;

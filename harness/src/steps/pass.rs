@@ -87,7 +87,9 @@ impl<'a> Pass<'a> {
         let noise = NoiseLog::default();
         for testbed in testbeds {
             noise.add(Noise::Host(testbed.cluster.host.name.clone()));
-            noise.add(Noise::Port(testbed.cluster.direct.address().port().into()));
+            for server in testbed.cluster.servers.iter() {
+                noise.add(Noise::Port(server.direct.address().port().into()));
+            }
         }
         let machine = rustix::system::uname().nodename().to_string_lossy().into();
         noise.add(Noise::MachineName(machine));

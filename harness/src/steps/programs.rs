@@ -122,7 +122,7 @@ impl Programs<'_> {
             step: self.step.span,
             asked,
             expect,
-            minor: self.client.testbed.cluster.minor(),
+            minor: self.client.minor(),
         });
     }
 

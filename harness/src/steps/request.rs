@@ -52,7 +52,7 @@ fn crd_listed_by(request: &Request) -> Option<String> {
     (verb == ApiVerb::List).then(|| format!("{CRDS}/{}", escape(&name)))
 }
 
-fn build(step: &verbs::Request) -> Result<Request, StepError> {
+pub(super) fn build(step: &verbs::Request) -> Result<Request, StepError> {
     let method = step.method.as_deref().unwrap_or("GET").to_uppercase();
     let Ok(parsed) = method.parse() else {
         return Err(StepError::BadMethod(method));

@@ -1,6 +1,6 @@
 //! `stored`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Client, StepError, StepResult, client::out_of_reach, subject::title};
 use crate::{
@@ -30,6 +30,11 @@ async fn read(client: &Client<'_>, object: &Value) -> Result<Outcome, StepError>
         let Some(bytes) = client.testbed.cluster.etcd.get(&key).await? else {
             continue;
         };
+        if let Some(key_name) = encryption_key(&bytes) {
+            outcome.object = Some(json!({"encryptedWith": key_name}));
+            let encoding = Encoded::Encrypted;
+            return Ok(outcome.with(Detail::Stored { key, encoding }));
+        }
         let (stored, encoding) = if let Ok(json) = serde_json::from_slice::<Value>(&bytes) {
             (json, Encoded::Json)
         } else if let Some(stub) = protobuf::stub(&bytes) {
@@ -50,6 +55,15 @@ async fn read(client: &Client<'_>, object: &Value) -> Result<Outcome, StepError>
     }
     outcome.fail("etcd has no such object");
     Ok(outcome)
+}
+
+/// The provider and the key's name, from a value that begins as `k8s:enc:aesgcm:v1:old:` does.
+fn encryption_key(stored: &[u8]) -> Option<String> {
+    let mut parts = stored
+        .strip_prefix(b"k8s:enc:")?
+        .split(|byte| *byte == b':');
+    let [provider, name] = [parts.next()?, parts.nth(1)?].map(String::from_utf8_lossy);
+    Some(format!("{provider}:{name}"))
 }
 
 /// The keys that an object may be under: custom resources have their group in the key, most

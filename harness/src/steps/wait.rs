@@ -130,7 +130,10 @@ async fn wait_for(
     let mut last_seen = "no answer".to_owned();
     loop {
         // The kind itself may be what is yet to come.
-        let resource = client.testbed.resource(api_version, kind).await?;
+        let resource = client
+            .testbed
+            .resource(client.direct(), api_version, kind)
+            .await?;
         let (title, request) = target.locate(&resource);
         let key = ObjectKey::at(&request.path).unwrap_or_default();
         let asked = format!("wait until {title} {}", goal(until));
@@ -210,7 +213,11 @@ async fn doubt_that_it_is_gone(
     }
     let (api_version, kind) = target.kind();
     let testbed = client.testbed;
-    if testbed.find_resource(api_version, kind).await?.is_some() {
+    if testbed
+        .find_resource(client.direct(), api_version, kind)
+        .await?
+        .is_some()
+    {
         return Ok(Some(format!(
             "the server has the kind, but not in {api_version}"
         )));

@@ -85,7 +85,7 @@ async fn follow(client: &Client<'_>, watch: &Watch) -> Result<Outcome, StepError
 /// a write to another resource, etcd 3.4 cannot tell it so. A cache that has every write gives the
 /// same events at version 0.
 async fn cache_has_every_write(client: &Client<'_>, request: &Request) -> Result<bool, StepError> {
-    if !client.settles() || !client.testbed.cluster.health.can_read_objects() {
+    if !client.can_await_caches() {
         return Ok(false);
     }
     let collection = request.path.split('?').next().unwrap_or_default();

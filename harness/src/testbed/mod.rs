@@ -21,11 +21,12 @@ use self::{reactions::Reactions, resources::Resources};
 use crate::{
     actors::{Controllers, Workloads},
     barriers::Barriers,
-    cluster::{Cluster, ClusterError},
+    cluster::{Cluster, ClusterError, Patience, Settings},
     fixtures::{Egress, Fixture, Routes},
     model::Minor,
     proxy::Proxy,
     scenario::ClusterSpec,
+    support::Locked,
 };
 
 pub(crate) struct Testbed {
@@ -46,6 +47,7 @@ pub(crate) struct Testbed {
     restored_keys: Mutex<BTreeSet<String>>,
     /// Without its version, which is the cluster's to tell, and its workloads, which need no boot.
     spec: ClusterSpec,
+    backups: Mutex<BTreeSet<String>>,
     is_spoilt: AtomicBool,
 }
 
@@ -83,13 +85,37 @@ impl Testbed {
             restored_keys: Mutex::default(),
             as_booted: checkpoint.map_err(ClusterError::Reach)?,
             spec: as_booted(spec),
+            backups: Mutex::default(),
             is_spoilt: AtomicBool::new(false),
         })
     }
 
-    pub async fn restart(&self, minor: Minor) -> Result<(), ClusterError> {
+    pub async fn restart(
+        &self,
+        server: usize,
+        settings: Settings,
+        patience: Patience,
+    ) -> Result<(), ClusterError> {
+        // Another version, or other flags, leave other objects in etcd than it booted with.
+        if settings != self.cluster.servers[server].settings() {
+            self.spoil();
+        }
+        self.cluster.restart(server, settings, patience).await
+    }
+
+    pub async fn back_up(&self, name: &str) -> Result<(), ClusterError> {
+        self.cluster.back_up(name).await?;
+        self.backups.locked().insert(name.to_owned());
+        Ok(())
+    }
+
+    pub fn has_backup(&self, name: &str) -> bool {
+        self.backups.locked().contains(name)
+    }
+
+    pub async fn restore_backup(&self, name: &str) -> Result<(), ClusterError> {
         self.spoil();
-        self.cluster.restart(minor).await
+        self.cluster.restore(name).await
     }
 
     /// Whether it has real controllers, which reach the server past the proxy.
@@ -99,9 +125,9 @@ impl Testbed {
 
     /// Whether the API server reaches Services through skewer.
     pub fn has_egress(&self) -> bool {
-        !self.spec.node
-            && !self
-                .spec
+        let spec = self.cluster.server().settings().spec;
+        !spec.node
+            && !spec
                 .api_server_flags
                 .contains_key("egress-selector-config-file")
     }
@@ -120,6 +146,7 @@ impl Testbed {
         !self.spec.node
             && !self.is_spoilt.load(Ordering::Relaxed)
             && !self.cluster.health.is_out()
+            && self.cluster.servers.iter().all(|it| it.follows_etcd())
             && self.proxy.lasting_writes() == checkpoint.lasting_writes
     }
 }

@@ -107,7 +107,7 @@ impl Testbed {
             return Ok(());
         }
         // It lists from the server's caches, where it must not find the last scenario's objects.
-        fresh_caches(&cluster.direct, &changed)
+        fresh_caches(cluster, &changed)
             .await
             .map_err(ClusterError::Reach)?;
         cluster.start_controller_manager().await
@@ -120,7 +120,7 @@ impl Testbed {
         if keys.is_empty() {
             return Ok(());
         }
-        fresh_caches(&self.cluster.direct, &keys).await
+        fresh_caches(&self.cluster, &keys).await
     }
 
     /// Gives the keys that it has changed.
@@ -128,6 +128,7 @@ impl Testbed {
         let cluster = &self.cluster;
         self.workloads.stop().await;
         self.routes.clear();
+        self.backups.locked().clear();
         self.controllers.clear().await;
         self.proxy.rules().clear();
         *self.resources.locked() = checkpoint.resources.clone();
@@ -165,8 +166,10 @@ impl Testbed {
         let probe = Request::post(path, &json!({"metadata": metadata})).query("dryRun", "All");
         let expected = if is_gone { 404 } else { 201 };
         let mut poll = Poll::new();
-        while self.cluster.direct.send(probe.clone()).await?.code != expected {
-            poll.pause().await;
+        for server in self.cluster.live_servers() {
+            while server.direct.send(probe.clone()).await?.code != expected {
+                poll.pause().await;
+            }
         }
         Ok(())
     }

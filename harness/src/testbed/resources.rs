@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Testbed;
 use crate::{
-    api::{ApiError, find_resource},
+    api::{ApiError, Connection, find_resource},
     model::{NoiseLog, Resource, split_api_version},
     support::Locked,
 };
@@ -27,6 +27,7 @@ impl Testbed {
     /// During an outage the server cannot be asked, so what it said earlier has to do.
     pub async fn find_resource(
         &self,
+        server: &Connection,
         api_version: &str,
         kind: &str,
     ) -> Result<Option<Resource>, ApiError> {
@@ -34,7 +35,7 @@ impl Testbed {
         if self.cluster.health.is_out() {
             return Ok(self.resources.locked().found.get(&key).cloned());
         }
-        let found = find_resource(&self.cluster.direct, api_version, kind).await?;
+        let found = find_resource(server, api_version, kind).await?;
         if let Some(resource) = &found {
             let mut resources = self.resources.locked();
             resources.found.insert(key, resource.clone());
@@ -47,8 +48,13 @@ impl Testbed {
 
     /// An unknown kind gets its likely URL, so that what the transcript records is the server's
     /// refusal and not skewer's.
-    pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Resource, ApiError> {
-        let found = self.find_resource(api_version, kind).await?;
+    pub async fn resource(
+        &self,
+        server: &Connection,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Resource, ApiError> {
+        let found = self.find_resource(server, api_version, kind).await?;
         Ok(found.unwrap_or_else(|| Resource::guess(api_version, kind)))
     }
 

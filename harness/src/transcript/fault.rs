@@ -16,6 +16,7 @@ pub(super) fn describe(fault: &Fault) -> Entry {
     match fault.control_plane {
         Some(Outage::Kill) => entry.show("effect", "kill the control plane"),
         Some(Outage::PauseEtcd) => entry.show("effect", "pause etcd"),
+        Some(Outage::EtcdNoSpace) => entry.show("effect", "put etcd over its quota"),
         Some(Outage::CompactEtcd) => entry.show("effect", "compact etcd"),
         None => {
             entry.show("when", when(&fault.matcher));

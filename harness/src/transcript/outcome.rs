@@ -17,7 +17,7 @@ use crate::{
     model::{Json, diff::leaves},
     record::{
         Cause, Definitions, Detail, Document, Encoded, Interference, MoveReport, MoveRequest,
-        Outcome, distinct_lines,
+        Outcome, Start, distinct_lines,
     },
     scenario::verbs::Method,
 };
@@ -201,6 +201,7 @@ fn of_verb(outcome: &Outcome, asks_about_change: bool, masks: &Masks) -> Entry {
             watched,
         } => entry = of_controller(*method, objects, watched.as_deref()),
         Detail::Move(report) => entry = of_move(report),
+        Detail::Start(start) => entry = of_start(start, masks),
     }
     entry
 }
@@ -300,15 +301,32 @@ fn of_document(document: &Document, masks: &Masks) -> Entry {
 }
 
 fn of_stored(key: &str, encoding: Encoded, stored: &Value, masks: &Masks) -> Entry {
+    let mut entry = Entry::new();
+    entry.show("key", key);
     let encoding = match encoding {
         Encoded::Json => "JSON",
         Encoded::Protobuf => "protobuf, shown as the API server decodes it",
+        Encoded::Encrypted => {
+            entry.show("encryptedWith", stored["encryptedWith"].text());
+            return entry;
+        }
     };
-    let mut entry = Entry::new();
-    entry.show("key", key);
     entry.show("apiVersion", stored.api_version());
     entry.show("encoding", encoding);
     entry.extend(object::describe(stored, masks));
+    entry
+}
+
+fn of_start(start: &Start, masks: &Masks) -> Entry {
+    let mut entry = start.changes.as_object().cloned().unwrap_or_default();
+    if !start.is_ready {
+        entry.show("ready", false);
+    }
+    entry.show_any("failingChecks", start.checks.clone());
+    entry.show_any(
+        "lines",
+        distinct_lines(&start.lines, &|it| masks.output(it)),
+    );
     entry
 }
 

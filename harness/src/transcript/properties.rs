@@ -130,6 +130,7 @@ fn transcript(kind: usize, way: usize, fields: &Value) -> String {
     let step = StepRecord {
         name: None,
         cluster: None,
+        servers: Vec::new(),
         user: None,
         recording: None,
         asks_about_change: false,

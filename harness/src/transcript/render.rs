@@ -116,9 +116,11 @@ fn of_step(step: &StepRecord, masks: &Masks) -> Vec<Entry> {
 /// The keys that open a step's entry.
 fn heading(step: &StepRecord) -> Entry {
     let mut entry = Entry::new();
+    let servers = (!step.servers.is_empty()).then(|| step.servers.join(", "));
     for (key, value) in [
         ("step", &step.name),
         ("cluster", &step.cluster),
+        ("server", &servers),
         ("as", &step.user),
     ] {
         if let Some(value) = value {

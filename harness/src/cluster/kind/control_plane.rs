@@ -10,19 +10,24 @@ use tokio_util::sync::CancellationToken;
 use super::{
     DockerError, Images, addons, docker,
     images::generic,
-    kubeadm::{self, ImageFacts, PKI_FOLDER, TOKEN_FILE},
+    kubeadm::{self, FLAG_FILES, ImageFacts, PKI_FOLDER, Surroundings, TOKEN_FILE},
     node::Node,
     owned::Owner,
     scripts,
 };
 use crate::{
-    cluster::{ClusterError, Credentials, connections::Connections, egress, running::ControlPlane},
+    cluster::{
+        ClusterError, Credentials, Patience, Settings, Unready, connections::Connections, egress,
+        flags, readiness::Readiness, running::ControlPlane,
+    },
     model::Minor,
     scenario::ClusterSpec,
     support::Poll,
 };
 
 const BOOT_LIMIT: Duration = Duration::from_secs(240);
+/// For the API server's part of that, once its manifest is written.
+const READY_LIMIT: Duration = Duration::from_secs(180);
 const CRASH_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(in crate::cluster) struct KindControlPlane {
@@ -36,6 +41,7 @@ pub(in crate::cluster) struct KindControlPlane {
     minor: Minor,
     /// The node's IP address in its own network.
     address: String,
+    is_etcd_full: bool,
     /// What earlier API servers logged, kept since the kubelet deletes a pod's log with the pod.
     earlier_log: String,
 }
@@ -58,7 +64,7 @@ async fn start_node(
     let addresses = node.addresses().await?;
     let connections = Connections::new(
         Arc::new(Credentials::new()?),
-        addresses.api_server,
+        vec![addresses.api_server],
         addresses.etcd,
         addresses.host,
     )?;
@@ -99,6 +105,7 @@ impl KindControlPlane {
             spec: spec.clone(),
             minor,
             address: started.address,
+            is_etcd_full: false,
             earlier_log: String::new(),
         };
         let provisioned = interrupt
@@ -140,7 +147,7 @@ impl KindControlPlane {
             let script = [scripts::INIT_BARE, scripts::START].concat();
             node.run("kubeadm", &script, self.components()).await?;
         }
-        self.until_ready().await
+        self.until_ready(Patience::Full).await
     }
 
     /// kubeadm signs with the authorities that it finds, so skewer's credentials work here too.
@@ -161,10 +168,22 @@ impl KindControlPlane {
             ("/etc/kubernetes/pki/etcd/ca.crt", etcd_authority.pem()),
             ("/etc/kubernetes/pki/etcd/ca.key", etcd_authority.key_pem()),
             (TOKEN_FILE, credentials.token_file()),
-            (scripts::CONFIG, self.kubeadm_config().await?),
         ];
         files.extend(
             egress_files
+                .iter()
+                .map(|(path, text)| (path.as_str(), text.clone())),
+        );
+        self.node()?.write(&files).await?;
+        self.write_config().await
+    }
+
+    /// kubeadm's configuration, and the files that the API server's flags name.
+    async fn write_config(&self) -> Result<(), ClusterError> {
+        let named = flags::files(&self.spec, FLAG_FILES);
+        let mut files = vec![(scripts::CONFIG, self.kubeadm_config().await?)];
+        files.extend(
+            named
                 .iter()
                 .map(|(path, text)| (path.as_str(), text.clone())),
         );
@@ -189,24 +208,26 @@ impl KindControlPlane {
             };
             return Err(error.into());
         }
-        Ok(kubeadm::config(
-            &self.spec,
-            self.minor,
-            &facts,
-            &self.address,
-        ))
+        let around = Surroundings {
+            image: &facts,
+            address: &self.address,
+            is_rootless: docker::is_rootless(&self.docker).await?,
+            is_etcd_full: self.is_etcd_full,
+        };
+        Ok(kubeadm::config(&self.spec, self.minor, &around))
     }
 
-    async fn is_ready(&self) -> bool {
-        if !self.connections.is_ready().await {
-            return false;
-        }
-        !self.spec.node || addons::takes_pods(&self.connections).await
-    }
-
-    async fn until_ready(&self) -> Result<(), ClusterError> {
+    async fn until_ready(&self, patience: Patience) -> Result<(), ClusterError> {
+        let mut readiness = Readiness::of(self.connections.direct.clone(), patience);
+        let deadline = Instant::now() + READY_LIMIT;
         let mut poll = Poll::new();
-        while !self.is_ready().await {
+        while !readiness.probe().await {
+            if readiness.is_given_up() || Instant::now() >= deadline {
+                return Err(readiness.stalled(self.current_log().await?).into());
+            }
+            poll.pause().await;
+        }
+        while self.spec.node && !addons::takes_pods(&self.connections).await {
             poll.pause().await;
         }
         if self.components().contains(&"controller-manager") {
@@ -273,8 +294,15 @@ impl KindControlPlane {
         let node = self.node()?;
         node.run("importing the images", scripts::RECEIVE, &[])
             .await?;
-        let config = self.kubeadm_config().await?;
-        node.write(&[(scripts::CONFIG, config)]).await
+        Ok(())
+    }
+
+    /// What the API server that runs now has logged.
+    async fn current_log(&self) -> Result<String, ClusterError> {
+        let read = self
+            .node()?
+            .run("reading the API server's log", scripts::LOG, &[]);
+        Ok(scripts::messages(&read.await?))
     }
 
     /// An idle container of the node image of `self.minor`, which shares the node's volume.
@@ -300,20 +328,36 @@ impl ControlPlane for KindControlPlane {
         &self.connections
     }
 
-    async fn restart(&mut self, minor: Minor) -> Result<(), ClusterError> {
-        if self.minor != minor {
-            self.minor = minor;
+    async fn restart(
+        &mut self,
+        server: usize,
+        settings: &Settings,
+        patience: Patience,
+    ) -> Result<(), ClusterError> {
+        self.spec = settings.spec.clone();
+        if self.minor != settings.minor {
+            self.minor = settings.minor;
             self.take_images().await?;
         }
-        self.kill().await?;
+        self.kill(server).await?;
+        self.write_config().await?;
         tracing::debug!(components = ?self.components(), "starting the control plane");
         let node = self.node()?;
         node.run("kubeadm", scripts::START, self.components())
             .await?;
-        self.supervise(self.until_ready()).await
+        let unready = match self.supervise(self.until_ready(patience)).await {
+            Err(ClusterError::Unready(unready)) => *unready,
+            Err(ClusterError::Boot { fate, log, .. }) if fate == "kube-apiserver exited" => {
+                self.earlier_log += &log;
+                Unready::Exited { status: None, log }
+            }
+            other => return other,
+        };
+        self.kill(server).await?;
+        Err(unready.into())
     }
 
-    async fn kill(&mut self) -> Result<(), ClusterError> {
+    async fn kill(&mut self, _: usize) -> Result<(), ClusterError> {
         self.earlier_log = self.log().await?;
         let node = self.node()?;
         node.run("stopping the control plane", scripts::STOP, &[])
@@ -329,11 +373,11 @@ impl ControlPlane for KindControlPlane {
         Ok(())
     }
 
-    async fn start_controller_manager(&mut self, _: Minor) -> Result<(), ClusterError> {
+    async fn start_controller_manager(&mut self, _: &Settings) -> Result<(), ClusterError> {
         let node = self.node()?;
         node.run("kubeadm", scripts::START, &["controller-manager"])
             .await?;
-        self.supervise(self.until_ready()).await
+        self.supervise(self.until_ready(Patience::Full)).await
     }
 
     async fn pause_etcd(&mut self, is_paused: bool) -> Result<(), ClusterError> {
@@ -341,6 +385,33 @@ impl ControlPlane for KindControlPlane {
         let node = self.node()?;
         node.run("pkill", scripts::SIGNAL_ETCD, &[signal]).await?;
         Ok(())
+    }
+
+    async fn copy_etcd(&mut self, backup: &str) -> Result<(), ClusterError> {
+        self.node()?
+            .run("cp", scripts::COPY_ETCD, &[backup])
+            .await?;
+        Ok(())
+    }
+
+    async fn restart_etcd(
+        &mut self,
+        backup: Option<&str>,
+        is_full: bool,
+    ) -> Result<(), ClusterError> {
+        self.is_etcd_full = is_full;
+        self.write_config().await?;
+        let node = self.node()?;
+        node.run("restarting etcd", scripts::RESTART_ETCD, backup.as_slice())
+            .await?;
+        self.supervise(async {
+            let mut poll = Poll::new();
+            while self.connections.etcd.get("/").await.is_err() {
+                poll.pause().await;
+            }
+            Ok(())
+        })
+        .await
     }
 
     async fn check_alive(&mut self) -> Result<(), ClusterError> {
@@ -353,11 +424,7 @@ impl ControlPlane for KindControlPlane {
     }
 
     async fn log(&self) -> Result<String, ClusterError> {
-        let node = self.node()?;
-        let log = node
-            .run("reading the API server's log", scripts::LOG, &[])
-            .await?;
-        Ok(self.earlier_log.clone() + &scripts::messages(&log))
+        Ok(self.earlier_log.clone() + &self.current_log().await?)
     }
 
     async fn shut_down(mut self: Box<Self>) -> Result<(), ClusterError> {

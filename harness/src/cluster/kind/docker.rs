@@ -50,6 +50,11 @@ pub(super) async fn connect() -> Result<Docker, DockerError> {
     }
 }
 
+pub(super) async fn is_rootless(docker: &Docker) -> Result<bool, DockerError> {
+    let options = docker.info().await?.security_options.unwrap_or_default();
+    Ok(options.iter().any(|it| it == "name=rootless"))
+}
+
 pub(super) fn is_missing(error: &bollard::errors::Error) -> bool {
     matches!(
         error,

@@ -17,6 +17,18 @@ pub(super) const POD_RANGE: &str = "10.244.0.0/16";
 pub(super) const PKI_FOLDER: &str = "/etc/kubernetes/pki";
 pub(super) const TOKEN_FILE: &str = "/etc/kubernetes/pki/tokens.csv";
 
+/// How the names begin of the files that the API server's flags name.
+pub(super) const FLAG_FILES: &str = "/etc/kubernetes/pki/flag-0-";
+
+/// What a configuration depends on, besides the scenario.
+pub(super) struct Surroundings<'a> {
+    pub image: &'a ImageFacts,
+    /// The node's IP address in its own network.
+    pub address: &'a str,
+    pub is_rootless: bool,
+    pub is_etcd_full: bool,
+}
+
 /// What a node image says about itself, in its `/kind` folder.
 #[derive(Clone, Debug, Default)]
 pub(super) struct ImageFacts {
@@ -61,18 +73,13 @@ impl Format {
     }
 }
 
-pub(super) fn config(
-    spec: &ClusterSpec,
-    minor: Minor,
-    image: &ImageFacts,
-    address: &str,
-) -> String {
+pub(super) fn config(spec: &ClusterSpec, minor: Minor, around: &Surroundings<'_>) -> String {
     let format = Format::of(minor);
     let documents = [
-        init_config(format, image, address),
-        cluster_config(format, spec, image),
-        kubelet_config(format, spec),
-        proxy_config(),
+        init_config(format, around.image, around.address),
+        cluster_config(format, spec, around),
+        kubelet_config(format, spec, around.is_rootless),
+        proxy_config(around.is_rootless),
     ];
     documents
         .map(|document| format!("{document:#}\n"))
@@ -100,16 +107,17 @@ fn init_config(format: Format, image: &ImageFacts, address: &str) -> Value {
     })
 }
 
-fn cluster_config(format: Format, spec: &ClusterSpec, image: &ImageFacts) -> Value {
+fn cluster_config(format: Format, spec: &ClusterSpec, around: &Surroundings<'_>) -> Value {
+    let image = around.image;
     let mut api_server_flags = flags([("token-auth-file", TOKEN_FILE)]);
     api_server_flags.extend(egress::api_server_flags(spec, PKI_FOLDER));
-    api_server_flags.extend(flags::api_server(spec));
+    api_server_flags.extend(flags::api_server(spec, FLAG_FILES));
     let mut config = json!({
         "apiVersion": format.api_version(),
         "kind": "ClusterConfiguration",
         "kubernetesVersion": image.version,
         "networking": {"podSubnet": POD_RANGE, "serviceSubnet": SERVICE_RANGE},
-        "etcd": {"local": {"extraArgs": format.extra_args(flags::etcd())}},
+        "etcd": {"local": {"extraArgs": format.extra_args(flags::etcd(around.is_etcd_full))}},
         "apiServer": {
             "certSANs": ["localhost", "127.0.0.1"],
             "extraArgs": format.extra_args(api_server_flags),
@@ -126,7 +134,7 @@ fn cluster_config(format: Format, spec: &ClusterSpec, image: &ImageFacts) -> Val
     config
 }
 
-fn kubelet_config(format: Format, spec: &ClusterSpec) -> Value {
+fn kubelet_config(format: Format, spec: &ClusterSpec, is_rootless: bool) -> Value {
     let mut config = json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -147,18 +155,27 @@ fn kubelet_config(format: Format, spec: &ClusterSpec) -> Value {
     if spec.node {
         config["featureGates"] = json!(spec.feature_gates);
     }
+    if is_rootless {
+        config["featureGates"]["KubeletInUserNamespace"] = json!(true);
+    }
     if format == Format::V1beta4 {
         config["failCgroupV1"] = json!(false);
     }
     config
 }
 
-fn proxy_config() -> Value {
+fn proxy_config(is_rootless: bool) -> Value {
+    // Otherwise kube-proxy resizes the host's connection table.
+    let mut conntrack = json!({"maxPerCore": 0});
+    if is_rootless {
+        // It may not set these either, and leaves them alone at zero.
+        conntrack["tcpEstablishedTimeout"] = json!("0s");
+        conntrack["tcpCloseWaitTimeout"] = json!("0s");
+    }
     json!({
         "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
         "kind": "KubeProxyConfiguration",
-        // Otherwise kube-proxy resizes the host's connection table.
-        "conntrack": {"maxPerCore": 0},
+        "conntrack": conntrack,
     })
 }
 
@@ -166,7 +183,7 @@ fn proxy_config() -> Value {
 mod tests {
     use super::*;
 
-    fn documents(minor: u16) -> Vec<Value> {
+    fn documents(minor: u16, is_rootless: bool) -> Vec<Value> {
         let spec = ClusterSpec {
             feature_gates: [("A".to_owned(), true)].into(),
             ..ClusterSpec::default()
@@ -174,8 +191,12 @@ mod tests {
         let text = config(
             &spec,
             Minor::new(minor),
-            &ImageFacts::default(),
-            "192.0.2.2",
+            &Surroundings {
+                image: &ImageFacts::default(),
+                address: "192.0.2.2",
+                is_rootless,
+                is_etcd_full: false,
+            },
         );
         text.split("---\n")
             .map(|document| serde_json::from_str(document).unwrap())
@@ -183,12 +204,27 @@ mod tests {
     }
 
     #[test]
+    fn only_a_rootless_node_leaves_the_hosts_settings_alone() {
+        for is_rootless in [true, false] {
+            let all = documents(34, is_rootless);
+            assert_eq!(
+                all[2]["featureGates"]["KubeletInUserNamespace"] == true,
+                is_rootless
+            );
+            assert_eq!(
+                all[3]["conntrack"]["tcpCloseWaitTimeout"] == "0s",
+                is_rootless
+            );
+        }
+    }
+
+    #[test]
     fn flags_take_the_shape_that_the_config_version_wants() {
         assert_eq!(
-            documents(30)[1]["apiServer"]["extraArgs"]["feature-gates"],
+            documents(30, false)[1]["apiServer"]["extraArgs"]["feature-gates"],
             "A=true"
         );
-        let flags = &documents(36)[1]["apiServer"]["extraArgs"];
+        let flags = &documents(36, false)[1]["apiServer"]["extraArgs"];
         assert!(
             flags
                 .as_array()
@@ -199,7 +235,7 @@ mod tests {
 
     #[test]
     fn the_official_image_keeps_its_etcd_and_coredns() {
-        let documents = documents(34);
+        let documents = documents(34, false);
         assert_eq!(documents[0]["skipPhases"], json!(["preflight"]));
         assert_eq!(documents[1]["etcd"]["local"].get("imageTag"), None);
     }

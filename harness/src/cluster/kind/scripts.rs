@@ -59,6 +59,27 @@ touch /kind/patches/label
 
 pub(super) const SIGNAL_ETCD: &str = r#"pkill "$1" -x etcd"#;
 
+pub(super) const COPY_ETCD: &str =
+    r#"rm -rf "/var/backup-$1"; cp -Rp /var/lib/etcd "/var/backup-$1""#;
+
+/// Starts etcd as a new pod, on the backup in the argument if there is one. The old pod's logs go,
+/// since [`CRASHED`] would take its death for a crash.
+pub(super) const RESTART_ETCD: &str = r#"
+rm -f /etc/kubernetes/manifests/etcd.yaml
+while ls -d /run/containerd/io.containerd.runtime.v2.task/k8s.io/*/config.json |
+  xargs grep -qs 'sandbox-name": *"etcd-'; do
+  pkill -KILL -x etcd || true
+  sleep 0.02
+done
+rm -rf /var/log/pods/kube-system_etcd-*
+if test $# = 1; then
+  rm -rf /var/lib/etcd
+  cp -Rp "/var/backup-$1" /var/lib/etcd
+fi
+printf 'metadata: {labels: {started: s%s}}' "$(date +%s%N)" >/kind/patches/etcd-label.yaml
+kubeadm init phase etcd local --config /kind/kubeadm.conf
+"#;
+
 /// Prints the API server's log. containerd copies it from a pipe, so the script sends a mark down
 /// the same pipe, and waits until the mark is in the file.
 pub(super) const LOG: &str = r#"
@@ -89,6 +110,9 @@ done
 pub(super) const DONATE: &str = r#"
 printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' >/tmp/containerd.toml
 containerd --config /tmp/containerd.toml >/dev/null 2>&1 &
+containerd=$!
+# The ctr of containerd 2 does not wait for a socket that is not there yet.
+until test -S /run/containerd/containerd.sock; do kill -0 $containerd; sleep 0.02; done
 names=$(ctr --connect-timeout 60s -n k8s.io images list --quiet | grep -E '/kube-(apiserver|controller-manager|scheduler)[^@]*$')
 mkdir -p /node-var/upgrade
 ctr -n k8s.io images export /node-var/upgrade/images.tar $names

@@ -19,22 +19,33 @@ use crate::{
 /// its name.
 const ETCD_SOCKET: &str = "unix://etcd.sock:0";
 
+pub(super) const ETCD_DATA: &str = "etcd";
+
+/// How the names begin of the files that an API server's flags name.
+pub(super) fn flag_files_of(server: usize) -> String {
+    format!("flag-{server}-")
+}
+
 pub(super) struct Layout {
     /// The servers' working folder; the flags name its files by relative paths.
     pub folder: Scratch,
     pub etcd: Port,
-    pub api_server: Port,
+    pub api_servers: Vec<Port>,
     pub controller_manager: Port,
 }
 
 impl Layout {
     /// Reserves the ports, and writes the credentials and an empty log for each server. It blocks.
-    pub fn create(credentials: &Credentials, servers: &[Need]) -> Result<Self, ClusterError> {
+    pub fn create(
+        credentials: &Credentials,
+        servers: &[Need],
+        api_servers: usize,
+    ) -> Result<Self, ClusterError> {
         let port = || Port::reserve(Ipv4Addr::LOCALHOST.into());
         let layout = Self {
             folder: Scratch::new()?,
             etcd: port()?,
-            api_server: port()?,
+            api_servers: (0..api_servers).map(|_| port()).collect::<Result<_, _>>()?,
             controller_manager: port()?,
         };
         layout.write_credentials(credentials)?;
@@ -67,17 +78,17 @@ impl Layout {
         folder.write("sa.crt", signing.pem())?;
         folder.write("sa.key", signing.key_pem())?;
         folder.write("tokens.csv", credentials.token_file())?;
-        let kubeconfig = kubeconfig(self.api_server.address, authority, token, None);
+        let kubeconfig = kubeconfig(self.api_servers[0].address, authority, token, None);
         folder.write("kubeconfig", kubeconfig)?;
         Ok(())
     }
 
-    pub fn etcd_flags(&self) -> Flags {
+    pub fn etcd_flags(&self, is_full: bool) -> Flags {
         let clients = format!("https://{}", self.etcd.address);
         // A lone member has no peers but must listen for them. This is a socket in the folder.
         let peers = "unix://localhost:0";
         let mut all = flags([
-            ("data-dir", "etcd"),
+            ("data-dir", ETCD_DATA),
             ("listen-client-urls", &format!("{clients},{ETCD_SOCKET}")),
             ("advertise-client-urls", &clients),
             ("listen-peer-urls", peers),
@@ -88,15 +99,18 @@ impl Layout {
             ("cert-file", "etcd.crt"),
             ("key-file", "etcd.key"),
         ]);
-        all.extend(flags::etcd());
+        all.extend(flags::etcd(is_full));
         all
     }
 
-    pub fn api_server_flags(&self, spec: &ClusterSpec) -> Flags {
+    pub fn api_server_flags(&self, server: usize, spec: &ClusterSpec) -> Flags {
         let mut all = flags([
             ("bind-address", "127.0.0.1"),
             ("advertise-address", "127.0.0.1"),
-            ("secure-port", &self.api_server.address.port().to_string()),
+            (
+                "secure-port",
+                &self.api_servers[server].address.port().to_string(),
+            ),
             // A loopback address is not a valid endpoint of the `kubernetes` Service.
             ("endpoint-reconciler-type", "none"),
             ("etcd-servers", ETCD_SOCKET),
@@ -122,7 +136,7 @@ impl Layout {
             ("requestheader-extra-headers-prefix", "X-Remote-Extra-"),
         ]);
         all.extend(egress::api_server_flags(spec, "."));
-        all.extend(flags::api_server(spec));
+        all.extend(flags::api_server(spec, &flag_files_of(server)));
         all
     }
 

@@ -76,12 +76,16 @@ impl Server {
 
     /// An error that carries what this process has logged.
     pub async fn failure(&self, fate: String) -> ClusterError {
-        let whole_log = fs::read(&self.log).await.unwrap_or_default();
-        let own_lines = whole_log.get(self.log_start..).unwrap_or_default();
         ClusterError::Boot {
             program: self.name,
             fate,
-            log: String::from_utf8_lossy(own_lines).into_owned(),
+            log: self.log().await,
         }
+    }
+
+    /// The log since this process started.
+    pub async fn log(&self) -> String {
+        let whole_log = fs::read(&self.log).await.unwrap_or_default();
+        String::from_utf8_lossy(whole_log.get(self.log_start..).unwrap_or_default()).into_owned()
     }
 }

@@ -13,7 +13,7 @@ use crate::{
         diff::{broken_pattern, first_mismatch},
         owners,
     },
-    record::Outcome,
+    record::{Detail, Outcome},
     scenario::{
         Span,
         expect::{Assertion, Check, Condition, Text},
@@ -92,6 +92,15 @@ impl Judge<'_> {
                 let holds = outcome.exit() == Some(*exit);
                 vec![self.ending(Some(holds), format!("exit status {exit}"))]
             }
+            Condition::Ready(is_ready) => {
+                let holds = outcome.is_ready().map(|actual| actual == *is_ready);
+                let expected = if *is_ready {
+                    "the server to come up"
+                } else {
+                    "the server not to come up"
+                };
+                vec![self.ending(holds, expected.to_owned())]
+            }
             Condition::Reason(reason) => vec![self.reason(reason)],
             Condition::Message(parts) => self.contains("a message", &parts.0, &self.message_text()),
             Condition::Warning(parts) => self.contains("a warning", &parts.0, &self.warning_text()),
@@ -145,7 +154,15 @@ impl Judge<'_> {
     }
 
     fn message_text(&self) -> String {
-        lines([self.outcome.message(), self.outcome.stderr()])
+        let last_words = match &self.outcome.detail {
+            Detail::Start(start) => Some(start.lines.join("\n")),
+            _ => None,
+        };
+        lines([
+            self.outcome.message(),
+            self.outcome.stderr(),
+            last_words.as_deref(),
+        ])
     }
 
     fn warning_text(&self) -> String {
@@ -165,6 +182,11 @@ impl Judge<'_> {
         let shown = (self.as_shown)(text);
         let found = if text.trim().is_empty() {
             self.instead("none")
+        } else if let Detail::Start(start) = &self.outcome.detail
+            && !start.lines.is_empty()
+        {
+            // The start of a server's log says nothing about its end.
+            excerpt(&start.lines.join("\n"))
         } else {
             excerpt(text)
         };

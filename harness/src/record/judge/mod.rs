@@ -90,6 +90,7 @@ fn speaks_of_failure(checks: &[Check]) -> bool {
         | Condition::Reason(_)
         | Condition::Message(_)
         | Condition::Exit(_)
+        | Condition::Ready(_)
         | Condition::OneOf(_) => true,
         Condition::Not(inner) => speaks_of_failure(&inner.0),
         _ => false,

@@ -64,6 +64,8 @@ conditions! {
     "reason" => Reason(Text),
     /// The program's exit status.
     "exit" => Exit(i32),
+    /// Whether the API server came up.
+    "ready" => Ready(bool),
     /// Text in the server's error message, or in a program's standard error.
     "message" => Message(OneOrMany<Text>),
     /// Text in a warning.

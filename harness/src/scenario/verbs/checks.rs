@@ -37,3 +37,4 @@ pub(super) const ENDED_PROGRAM: &[&str] =
 pub(super) const QUIET: &[&str] = &["writes", "message", "output", "object", "assert"];
 pub(super) const STARTED_PROGRAM: &[&str] = &["exit", "message", "output"];
 pub(super) const FINDINGS: &[&str] = &["findings"];
+pub(super) const READINESS: &[&str] = &["ready", "message", "output", "object", "assert"];

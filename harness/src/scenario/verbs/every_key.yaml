@@ -1,11 +1,12 @@
 # Every key of every verb, spelled as skewer writes it. It is read and written back, but never run.
 apiVersion: skewer/v1
 kind: Scenario
-clusters: {a: , b: }
+clusters: {a: , b: {servers: [one, two]}}
 steps:
   - name: With every key of a step
     apply: {file: object.yaml, apiVersion: v2, namespace: n, manager: m, force: true, dryRun: true, subresource: status}
     cluster: b
+    server: [two, one]
     as: jo
     timeout: 3s
     settle: false
@@ -61,8 +62,13 @@ steps:
   - stop: {name: two, signal: INT}
   - wait: {program: two}
   - workload: {kind: Job, name: hook-*, namespace: n, state: failed}
-  - upgrade: {to: "1.34"}
-  - restart: {}
+  - upgrade: {to: "1.34", apiServerFlags: {a: b, c: {file: authority.pem}, d: null}, featureGates: {A: true, B: null}}
+    expect: {ready: false}
+  - restart: {apiServerFlags: {a: b}, featureGates: {A: false}}
+  - backup: {name: night}
+  - restore: {name: night}
+  - load: {name: noise, concurrency: 2, create: {file: object.yaml}}
+  - load: {concurrency: 2, request: {path: /a}}
   - aggregatedApi:
       name: api
       state: error

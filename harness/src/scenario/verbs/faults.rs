@@ -111,6 +111,8 @@ pub(crate) enum Outage {
     Kill,
     /// Freeze etcd, until `heal`.
     PauseEtcd,
+    /// Put etcd over its quota, with its NOSPACE alarm raised, until `heal`.
+    EtcdNoSpace,
     /// Discard etcd's history.
     CompactEtcd,
 }
@@ -120,6 +122,7 @@ impl fmt::Display for Outage {
         f.write_str(match self {
             Self::Kill => "kill",
             Self::PauseEtcd => "pauseEtcd",
+            Self::EtcdNoSpace => "etcdNoSpace",
             Self::CompactEtcd => "compactEtcd",
         })
     }

@@ -16,6 +16,7 @@ mod fixture;
 mod inspect;
 mod keys;
 mod lifecycle;
+mod load;
 mod moving;
 mod race;
 mod read;
@@ -34,6 +35,6 @@ use self::arguments::{Arguments, Plain, at_most_one_of, check_error_status, exac
 pub(crate) use self::{
     admission::*, aggregated::*, blocks::*, clients::*, control_plane::*, controller::*,
     conversion::*, edit::*, export::*, faults::*, fixture::*, inspect::*, keys::Keys, lifecycle::*,
-    moving::*, race::*, read::*, route::*, sweep::*, table::Action, target::*, verb::*, wait::*,
-    workload::*, write::*,
+    load::*, moving::*, race::*, read::*, route::*, sweep::*, table::Action, target::*, verb::*,
+    wait::*, workload::*, write::*,
 };

@@ -132,6 +132,12 @@ verbs! {
     "upgrade" => Upgrade(Upgrade);
     /// Restart the control plane on the same etcd.
     "restart" => Restart(Restart);
+    /// Copy etcd's data.
+    "backup" => Backup(Backup);
+    /// Start etcd on such a copy, which takes its revisions back.
+    "restore" => Restore(Restore);
+    /// Keep several requests in flight, until `heal`.
+    "load" => Load(Load);
     /// Start or change an aggregated API behind a real APIService.
     "aggregatedApi" => AggregatedApi(AggregatedApi);
     /// Start or change a conversion webhook.

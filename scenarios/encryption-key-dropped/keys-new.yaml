@@ -1,0 +1,9 @@
+apiVersion: apiserver.config.k8s.io/v1
+kind: EncryptionConfiguration
+resources:
+  - resources: [podtemplates, secrets]
+    providers:
+      - aesgcm:
+          keys:
+            - {name: new, secret: ZXhhbXBsZS1vbmx5LW5ldy0tLS0tLS0tLS0tLS0tLS0=}
+      - identity: {}
