@@ -110,8 +110,9 @@ impl SnapshotArgs {
 
 #[derive(Args)]
 pub(super) struct ClusterArgs {
-    /// Kubernetes minors: 1.34, 1.29,1.34, 1.29..1.34 or all [default: those in skewer.yaml, or the
-    /// newest pinned]
+    /// Kubernetes minors: 1.34, 1.29,1.34, 1.33..1.37 or all. `all` is those that are pinned and
+    /// tested: 1.24, 1.25 and 1.29 to 1.34. Others, such as 1.35 to 1.37, are neither [default: those
+    /// in skewer.yaml, or the newest pinned]
     #[arg(long, value_name = "VERSIONS")]
     pub k8s: Option<Selection>,
     /// What clusters are made of

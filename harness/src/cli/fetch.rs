@@ -1,6 +1,10 @@
 //! `skewer fetch`.
 
-use std::{collections::HashSet, path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use futures::{StreamExt, stream};
 
@@ -22,7 +26,18 @@ pub(super) async fn fetch(args: FetchArgs, terminal: &Arc<Terminal>) -> Result<E
     } else if !args.component.is_empty() {
         needs_of_components(&args.component, &setup.minors)
     } else {
-        usual_needs(&setup)
+        let mut needs = usual_needs(&setup);
+        let lacks: BTreeSet<String> = needs
+            .iter()
+            .filter_map(|it| setup.tools.lack_of(*it))
+            .collect();
+        for lack in lacks {
+            terminal.note(format!(
+                "scenarios with `controllers` will be skipped. {lack}"
+            ));
+        }
+        needs.retain(|it| setup.tools.lack_of(*it).is_none());
+        needs
     };
     let results: Vec<_> = stream::iter(needs)
         .map(|need| setup.tools.get(need))

@@ -36,6 +36,8 @@ pub(super) fn init(terminal: &Terminal) -> Result<Exit, Stop> {
         .unwrap_or_default();
     let project = format!(
         "apiVersion: {FORMAT}\nkind: Project\n# Pinned here, so that upgrading skewer changes no snapshot.\n\
+         # {newest} is the newest that skewer is tested on. 1.35 to 1.37 come from the envtest archives:\n\
+         # add them, and record their snapshots with `skewer run --update`.\n\
          kubernetes: [\"{newest}\"]\nkubectl: {kubectl}\nhelm3: {helm3}\nhelm4: {helm4}\n"
     );
     let mut files = vec![(PROJECT_FILE, project.as_str())];

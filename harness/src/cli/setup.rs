@@ -52,8 +52,8 @@ impl Setup {
             etcd: project.etcd,
             ..settings
         };
-        let terminal = terminal.clone();
-        let tools = Tools::new(settings, move |event| terminal.on_fetch(event));
+        let listener = terminal.clone();
+        let tools = Tools::new(settings, move |event| listener.on_fetch(event));
         tools.check_folders().await.map_err(Stop::environment)?;
         let minors = match &args.k8s {
             Some(Selection::These(minors)) => minors.clone(),
@@ -64,6 +64,12 @@ impl Setup {
                 (None, None) => Vec::from_iter(pinned_minors().pop()),
             },
         };
+        let pinned = pinned_minors();
+        let unpinned = minors.iter().filter(|it| !pinned.contains(it));
+        let unpinned = Vec::from_iter(unpinned.map(Minor::to_string)).join(", ");
+        if !unpinned.is_empty() {
+            terminal.note(format!("this release of skewer was not tested on Kubernetes {unpinned}, and pins no servers for it"));
+        }
         Ok(Self {
             tools: Arc::new(tools),
             minors,

@@ -68,7 +68,10 @@ impl Runner {
         }
         let mut specs = scenario.clusters.iter().map(|cluster| &cluster.spec);
         let refusal = specs.find_map(|spec| self.pool.backend.refusal(spec));
-        refusal.map(str::to_owned)
+        let mut needs = self.needs(scenario, minor).into_iter();
+        refusal
+            .map(str::to_owned)
+            .or_else(|| needs.find_map(|need| self.pool.tools.lack_of(need)))
     }
 
     /// Every binary that the scenario will run.

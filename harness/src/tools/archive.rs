@@ -1,4 +1,4 @@
-//! Takes named binaries out of conda packages, Debian packages and envtest archives.
+//! Takes named binaries out of conda packages, Debian packages and release archives.
 
 use std::{
     fs::{File, OpenOptions},
@@ -16,8 +16,12 @@ pub(super) fn unpack(
     binaries: &[&str],
     folder: &Path,
 ) -> io::Result<()> {
-    let archive = BufReader::new(archive);
-    if url.has_suffix(".conda") {
+    let mut archive = BufReader::new(archive);
+    if let [binary] = binaries
+        && url.has_suffix(&format!("/{binary}"))
+    {
+        io::copy(&mut archive, &mut create_executable(&folder.join(binary))?).map(drop)
+    } else if url.has_suffix(".conda") {
         let mut zip = zip::ZipArchive::new(archive)?;
         for index in 0..zip.len() {
             let member = zip.by_index(index)?;
@@ -66,8 +70,12 @@ fn unpack_tar(tar: impl Read, binaries: &[&str], folder: &Path) -> io::Result<()
 }
 
 fn is_in_binary_folder(path: &Path) -> bool {
-    path.parent()
-        .is_some_and(|parent| parent.ends_with("bin") || parent.ends_with("envtest"))
+    let folder = path.parent().unwrap_or(path);
+    // Helm's archives have one folder, named for the platform.
+    let is_a_platform = ["linux-", "darwin-"]
+        .iter()
+        .any(|it| folder.to_string_lossy().starts_with(it));
+    folder.ends_with("bin") || folder.ends_with("envtest") || is_a_platform
 }
 
 fn create_executable(path: &Path) -> io::Result<File> {

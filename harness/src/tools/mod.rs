@@ -9,6 +9,7 @@ mod envtest;
 mod error;
 mod etcd;
 mod local;
+mod makers;
 mod need;
 mod pins;
 mod receipt;

@@ -1,5 +1,5 @@
-//! Finds each tool: the user's folders, then the pins, then the envtest index, then the PATH.
-//! etcd has sources of its own before the pins.
+//! Finds each tool: the user's folders, then the pins, then the envtest index or its makers'
+//! releases, then the PATH. etcd has sources of its own before the pins.
 
 use std::{
     collections::HashMap,
@@ -9,7 +9,7 @@ use std::{
     sync::{Arc, Mutex, atomic::AtomicBool},
 };
 
-use futures::{TryStreamExt, stream::FuturesOrdered};
+use futures::{TryStreamExt, future::BoxFuture, stream::FuturesOrdered};
 use tokio::sync::OnceCell;
 
 use super::{
@@ -17,7 +17,7 @@ use super::{
     cache::Package,
     download::Listener,
     envtest::{self, Index},
-    etcd, local, pins,
+    etcd, local, makers, pins,
 };
 use crate::{
     model::{ClientVersions, EtcdPin, Minor, Release},
@@ -41,6 +41,8 @@ pub(crate) struct ToolSettings {
     pub platform: String,
     pub mirror: Option<Address>,
     pub index_url: Address,
+    pub helm_url: Address,
+    pub kubernetes_url: Address,
     pub path: OsString,
 }
 
@@ -52,8 +54,7 @@ impl ToolSettings {
             .replace("x86_64", "amd64")
             .replace("aarch64", "arm64")
             .replace("powerpc64", "ppc64le");
-        let index_url =
-            set("SKEWER_ENVTEST_INDEX").unwrap_or_else(|| envtest::INDEX_URL.to_owned());
+        let url = |name, usual: &str| Address::new(set(name).unwrap_or_else(|| usual.to_owned()));
         Self {
             cache: Cache::of_user(),
             folders: Vec::new(),
@@ -63,7 +64,9 @@ impl ToolSettings {
             searches_again: false,
             platform: format!("{os}-{arch}"),
             mirror: set("SKEWER_CONDA_MIRROR").map(Address::new),
-            index_url: Address::new(index_url),
+            index_url: url("SKEWER_ENVTEST_INDEX", envtest::INDEX_URL),
+            helm_url: url("SKEWER_HELM_RELEASES", makers::HELM_URL),
+            kubernetes_url: url("SKEWER_KUBERNETES_RELEASES", makers::KUBERNETES_URL),
             path: env::var_os("PATH").unwrap_or_default(),
         }
     }
@@ -117,6 +120,11 @@ impl Tools {
             .clone()
     }
 
+    /// Boxed, since resolving one tool asks for it.
+    fn api_server(&self, minor: Minor) -> BoxFuture<'_, Resolved> {
+        Box::pin(self.get(Need::Server(Component::KubeApiserver, minor)))
+    }
+
     /// Gets them side by side. The error is that of the first in `needs` to have one, not the
     /// quickest.
     pub async fn get_all(
@@ -163,13 +171,15 @@ impl Tools {
         }
     }
 
-    /// The tool from its pinned package or its envtest archive, if that is in the cache.
+    /// The tool from its pinned package, its makers' release or its envtest archive, if that is in
+    /// the cache.
     pub(super) async fn cached(&self, need: Need) -> Option<PathBuf> {
         let ToolSettings {
             cache, platform, ..
         } = &self.settings;
         let entry = match self.pinned(need) {
             Some(package) => package.name,
+            None if let Some(published) = self.published(need).await => published.entry,
             None => {
                 let entries = cache.entries().await;
                 let cached = entries
@@ -216,7 +226,7 @@ impl Tools {
         Ok(binary)
     }
 
-    /// Installs the pinned package or the envtest archive that has the tool.
+    /// Installs the package that has the tool.
     pub(super) async fn fetch(&self, need: Need) -> Result<PathBuf, ToolError> {
         let package = self.find_package(need).await?;
         Ok(self.install(&package).await?.join(need.binary()))
@@ -230,8 +240,22 @@ impl Tools {
         if let Some(package) = self.pinned(need) {
             return Ok(package);
         }
+        if let Need::Server(Component::KubeControllerManager, minor) = need
+            && self.lack_of(need).is_none()
+        {
+            // It says which patch release is meant. Whatever is wrong with it, its own need reports.
+            self.api_server(minor).await.ok();
+        }
         let platform = &self.settings.platform;
-        let mut alternatives = Vec::new();
+        let mut alternatives = Vec::from_iter(self.lack_of(need));
+        if let Some(published) = self.published(need).await {
+            match published.package().await {
+                Ok(package) => return Ok(package),
+                Err(error) => {
+                    alternatives.push(format!("its makers may have it, but skewer {error}"))
+                }
+            }
+        }
         if platform == PINNED_PLATFORM {
             alternatives.push(format!("pinned: {}", listed(pins::releases(need))));
         }

@@ -116,6 +116,8 @@ impl Releases {
             platform: "darwin-arm64".to_owned(),
             mirror: Some(Address::new(&self.url)),
             index_url: Address::new(format!("{}/index", self.url)),
+            helm_url: Address::new("no releases"),
+            kubernetes_url: Address::new("no releases"),
             path: "".into(),
         }
     }
@@ -364,4 +366,85 @@ async fn no_error_shows_the_password_in_a_url() {
         let error = get(settings.clone(), need).await.unwrap_err();
         assert!(error.contains(says) && !error.contains("secret"), "{error}");
     }
+}
+
+/// Serves these files, each with a checksum beside it under `ending`, and nothing else.
+fn makers(files: Vec<(String, Vec<u8>)>, ending: &'static str, is_honest: bool) -> Address {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = Address::new(format!("http://{}", listener.local_addr().unwrap()));
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let path = requested_path(&stream);
+            let answer = files
+                .iter()
+                .find_map(|(name, body)| match path.strip_prefix(name)? {
+                    "" => Some(answer_with(if is_honest { body } else { b"other" })),
+                    rest if rest == ending => {
+                        let digest = hex::encode(ring::digest::digest(&ring::digest::SHA256, body));
+                        Some(answer_with(format!("{digest}  file\n").as_bytes()))
+                    }
+                    _ => None,
+                });
+            let missing = b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n".to_vec();
+            stream.write_all(&answer.unwrap_or(missing)).unwrap();
+        }
+    });
+    url
+}
+
+#[tokio::test]
+async fn helm_comes_from_its_makers_if_it_has_their_checksum_and_then_works_offline() {
+    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        flate2::Compression::fast(),
+    ));
+    let mut header = tar::Header::new_gnu();
+    header.set_size(4);
+    tar.append_data(&mut header, "darwin-arm64/helm", &b"helm"[..])
+        .unwrap();
+    let archive = tar.into_inner().unwrap().finish().unwrap();
+    let files = vec![("/helm-v4.2.0-darwin-arm64.tar.gz".to_owned(), archive)];
+    let releases = Releases::start(|_, _| ());
+    let need = ClientVersions::default().helm(HelmMajor::Four);
+    let from = |is_honest| ToolSettings {
+        helm_url: makers(files.clone(), ".sha256sum", is_honest),
+        ..releases.settings()
+    };
+
+    let refusal = get(from(false), need).await.unwrap_err();
+    assert!(refusal.contains("its checksum is"), "{refusal}");
+    let helm = get(from(true), need).await.unwrap();
+    assert_eq!(fs::read(&helm).unwrap(), b"helm");
+    assert_eq!(get(releases.settings(), need).await, Ok(helm));
+}
+
+#[tokio::test]
+async fn a_controller_manager_is_of_its_api_servers_release_and_only_for_linux() {
+    let releases = Releases::start(|_, _| ());
+    let assets = TempDir::new().unwrap();
+    fake_binary(assets.path(), "kube-apiserver", "Kubernetes v1.36.2");
+    let path = "/v1.36.2/bin/linux/arm64/kube-controller-manager";
+    let on = |platform: &str| ToolSettings {
+        platform: platform.to_owned(),
+        assets: Some(assets.path().to_owned()),
+        kubernetes_url: makers(
+            vec![(path.to_owned(), b"manager".to_vec())],
+            ".sha256",
+            true,
+        ),
+        ..releases.settings()
+    };
+    let need = Need::Server(Component::KubeControllerManager, Minor::new(36));
+    let lack_on = |platform| Tools::new(on(platform), |_| ()).lack_of(need);
+
+    let manager = get(on("linux-arm64"), need).await.unwrap();
+    assert_eq!(fs::read(manager).unwrap(), b"manager");
+    assert_eq!(lack_on("linux-arm64"), None);
+    assert!(lack_on("darwin-arm64").unwrap().contains("--backend kind"));
+    fake_binary(
+        assets.path(),
+        "kube-controller-manager",
+        "Kubernetes v1.36.2",
+    );
+    assert_eq!(lack_on("darwin-arm64"), None);
 }

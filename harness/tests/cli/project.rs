@@ -85,6 +85,8 @@ impl Project {
         command
             .env("TMPDIR", self.path("tmp"))
             .env("SKEWER_ENVTEST_INDEX", "no index")
+            .env("SKEWER_HELM_RELEASES", "no releases")
+            .env("SKEWER_KUBERNETES_RELEASES", "no releases")
             .env("NO_COLOR", "1")
             .env_remove("RUST_LOG");
         command
