@@ -3,7 +3,10 @@
 use std::num::NonZero;
 
 use super::args::BackendName;
-use crate::support::machine::{cores, free_bytes};
+use crate::{
+    cluster::kind,
+    support::machine::{cores, free_bytes},
+};
 
 /// What one job may hold: two clusters at work and two kept warm.
 fn bytes_per_job(backend: BackendName) -> u64 {
@@ -15,7 +18,23 @@ fn bytes_per_job(backend: BackendName) -> u64 {
 }
 
 pub(super) fn jobs(asked: Option<NonZero<usize>>, backend: BackendName) -> usize {
-    asked.map_or_else(|| fitting(cores(), free_bytes(), backend), NonZero::get)
+    let mut most = cores();
+    if backend == BackendName::Kind
+        && let Some(nodes) = kind::nodes_that_inotify_allows()
+    {
+        // A job may have two clusters.
+        most = most.min(nodes / 2).max(1);
+    }
+    asked.map_or_else(|| fitting(most, free_bytes(), backend), NonZero::get)
+}
+
+/// A scenario spends about a third of its time waiting for the server's timers, and another can
+/// have the core meanwhile.
+pub(super) fn scenario_jobs(asked: Option<NonZero<usize>>, backend: BackendName) -> usize {
+    if asked.is_some() || backend == BackendName::Kind {
+        return jobs(asked, backend);
+    }
+    fitting(cores() + cores().div_ceil(2), free_bytes(), backend)
 }
 
 fn fitting(cores: usize, free_bytes: Option<u64>, backend: BackendName) -> usize {

@@ -12,7 +12,7 @@ use super::{
     stop::Stop,
 };
 use crate::{
-    cluster::{Backend, ClusterError},
+    cluster::{Backend, ClusterError, kind},
     model::Minor,
     report::{Exit, Terminal},
     scenario::ClusterSpec,
@@ -35,7 +35,7 @@ pub(super) async fn doctor(args: &ClusterArgs, terminal: &Arc<Terminal>) -> Resu
     for need in usual_needs(&setup) {
         let place = match tools.at_hand(need).await {
             Some(path) => path.display().to_string(),
-            None => "not fetched yet".to_owned(),
+            None => tools.lack_of(need).unwrap_or("not fetched yet".to_owned()),
         };
         print(format!("  {:<30} {place}", need.to_string()))?;
     }
@@ -56,6 +56,9 @@ pub(super) async fn doctor(args: &ClusterArgs, terminal: &Arc<Terminal>) -> Resu
                 }
             }
         }
+    }
+    for line in kind::advice().await {
+        print(format!("  {line}"))?;
     }
     Ok(exit)
 }

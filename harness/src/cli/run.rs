@@ -76,7 +76,7 @@ fn watcher(args: &RunArgs) -> Result<Watcher, Stop> {
 }
 
 fn suite(args: &RunArgs, setup: &Setup, focus: Focus, terminal: Arc<Terminal>) -> Suite {
-    let parallelism = capacity::jobs(args.jobs, args.clusters.backend);
+    let parallelism = capacity::scenario_jobs(args.jobs, args.clusters.backend);
     // Room for each job to keep the two clusters of a move.
     let mut warm = parallelism.saturating_mul(2);
     if args.watch {

@@ -2,7 +2,21 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::{explore::Runner, model::Minor, scenario::Scenario};
+use crate::{
+    explore::Runner,
+    model::Minor,
+    scenario::{ClusterSpec, Scenario},
+};
+
+/// What a job asks of the pool, in the order that needs the fewest boots.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Demand {
+    /// Nothing that is warm will do, so it takes long, and had better start early.
+    OwnCluster,
+    /// These leave as many warm clusters as the others have use for.
+    SeveralClusters,
+    UsualCluster,
+}
 
 #[derive(Clone)]
 pub(crate) struct Job {
@@ -26,6 +40,21 @@ impl Job {
             }
         }
         jobs
+    }
+
+    pub(super) fn demand(&self) -> Demand {
+        // Simulated workloads need no boot.
+        let is_usual = |spec: &ClusterSpec| {
+            ClusterSpec {
+                workloads: None,
+                ..spec.clone()
+            } == ClusterSpec::default()
+        };
+        match &self.scenario.clusters[..] {
+            all if !all.iter().all(|it| is_usual(&it.spec)) => Demand::OwnCluster,
+            [_] => Demand::UsualCluster,
+            _ => Demand::SeveralClusters,
+        }
     }
 
     pub fn can_run(&self, runner: &Runner) -> bool {

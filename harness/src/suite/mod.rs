@@ -47,8 +47,9 @@ impl Suite {
     /// The reports are in the order of `jobs`; the events come as things happen.
     pub async fn run(self: &Arc<Self>, jobs: Vec<Job>) -> Vec<JobReport> {
         let mut jobs: Vec<(usize, Job)> = jobs.into_iter().enumerate().collect();
-        if let Some(seed) = self.shuffle {
-            fastrand::Rng::with_seed(seed).shuffle(&mut jobs);
+        match self.shuffle {
+            Some(seed) => fastrand::Rng::with_seed(seed).shuffle(&mut jobs),
+            None => jobs.sort_by_key(|(_, job)| job.demand()),
         }
         // Version by version, so that a warm cluster meets its next scenario soon.
         jobs.sort_by_key(|(_, job)| job.minor);

@@ -17,6 +17,13 @@ pub(crate) fn free_bytes() -> Option<u64> {
     bounds.into_iter().flatten().min()
 }
 
+/// How many one user may have. Every process in a node counts as root's.
+pub(crate) fn inotify_instances() -> Option<usize> {
+    number_after("", "/proc/sys/fs/inotify/max_user_instances")?
+        .try_into()
+        .ok()
+}
+
 fn number_after(key: &str, file: &str) -> Option<u64> {
     let text = fs::read_to_string(file).ok()?;
     let rest = text.lines().find_map(|line| line.strip_prefix(key))?;

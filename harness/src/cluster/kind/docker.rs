@@ -8,6 +8,7 @@ use testcontainers::{
     core::client::docker_client_instance,
 };
 
+use super::host::context_advice;
 use crate::{model::Minor, support::causes};
 
 #[derive(Debug, thiserror::Error)]
@@ -40,6 +41,16 @@ pub(crate) enum DockerError {
 }
 
 pub(super) async fn connect() -> Result<Docker, DockerError> {
+    match reach().await {
+        Err(DockerError::Connect(cause)) => {
+            let advice = context_advice().await.map(|it| format!("\n{it}"));
+            Err(DockerError::Connect(cause + &advice.unwrap_or_default()))
+        }
+        other => other,
+    }
+}
+
+async fn reach() -> Result<Docker, DockerError> {
     let docker = docker_client_instance()
         .await
         .map_err(|error| DockerError::Connect(causes(&error)))?;

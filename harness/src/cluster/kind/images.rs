@@ -9,11 +9,8 @@ use crate::{
     tools::{FetchEvent, Tools},
 };
 
-/// Tags that kind has published, one for each minor.
-const OFFICIAL: [&str; 13] = [
-    "v1.24.17", "v1.25.16", "v1.26.15", "v1.27.16", "v1.28.15", "v1.29.14", "v1.30.13", "v1.31.14",
-    "v1.32.11", "v1.33.7", "v1.34.3", "v1.35.1", "v1.36.1",
-];
+/// A line for each minor, as kind's release notes have it. Tags move, so each has its digest.
+const OFFICIAL: &str = include_str!("official-images.txt");
 
 #[derive(Clone, Debug)]
 pub(crate) struct Images {
@@ -58,9 +55,9 @@ impl Images {
         if let Some(pattern) = &self.pattern {
             return Ok(pattern.replace("{minor}", &minor.to_string()));
         }
-        let prefix = format!("v{minor}.");
-        match OFFICIAL.iter().find(|tag| tag.starts_with(&prefix)) {
-            Some(tag) => Ok(format!("kindest/node:{tag}")),
+        let prefix = format!("kindest/node:v{minor}.");
+        match OFFICIAL.lines().find(|image| image.starts_with(&prefix)) {
+            Some(image) => Ok(image.to_owned()),
             None => Err(DockerError::ChooseImage(minor)),
         }
     }
@@ -122,10 +119,14 @@ mod tests {
 
     #[test]
     fn each_minor_has_its_image() {
-        assert_eq!(
-            Images::new(None).name(Minor::new(34)).unwrap(),
-            "kindest/node:v1.34.3"
-        );
+        for minor in Minor::new(24).through(Minor::new(37)) {
+            let name = Images::new(None).name(minor).unwrap();
+            let (_, digest) = name.split_once("@sha256:").unwrap();
+            assert_eq!(hex::decode(digest).unwrap().len(), 32, "{name}");
+            // testcontainers joins the two again, for Docker.
+            let image = generic(&name);
+            assert_eq!(format!("{}:{}", image.name(), image.tag()), name);
+        }
         assert_eq!(
             Images::new(Some("mine:{minor}"))
                 .name(Minor::new(30))

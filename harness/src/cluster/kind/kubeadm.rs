@@ -76,7 +76,7 @@ impl Format {
 pub(super) fn config(spec: &ClusterSpec, minor: Minor, around: &Surroundings<'_>) -> String {
     let format = Format::of(minor);
     let documents = [
-        init_config(format, around.image, around.address),
+        init_config(format, spec, around),
         cluster_config(format, spec, around),
         kubelet_config(format, spec, around.is_rootless),
         proxy_config(around.is_rootless),
@@ -86,9 +86,16 @@ pub(super) fn config(spec: &ClusterSpec, minor: Minor, around: &Surroundings<'_>
         .join("---\n")
 }
 
-fn init_config(format: Format, image: &ImageFacts, address: &str) -> Value {
+fn init_config(format: Format, spec: &ClusterSpec, around: &Surroundings<'_>) -> Value {
+    let address = around.address;
+    let mut kubelet_flags = flags([("node-ip", address)]);
+    if !spec.node {
+        // It only runs the control plane, and so needs no API server. One that has a server and no
+        // Node gives up every half minute, and then removes no pod until the server is back.
+        kubelet_flags.extend(flags([("kubeconfig", "")]));
+    }
     let mut skipped_phases = vec!["preflight"];
-    if image.etcd_tag.is_some() {
+    if around.image.etcd_tag.is_some() {
         skipped_phases.push("addon/coredns");
     }
     json!({
@@ -100,7 +107,7 @@ fn init_config(format: Format, image: &ImageFacts, address: &str) -> Value {
             "criSocket": "unix:///run/containerd/containerd.sock",
             "imagePullPolicy": "Never",
             "taints": [],
-            "kubeletExtraArgs": format.extra_args(flags([("node-ip", address)])),
+            "kubeletExtraArgs": format.extra_args(kubelet_flags),
         },
         "skipPhases": skipped_phases,
         "patches": {"directory": "/kind/patches"},
@@ -149,11 +156,15 @@ fn kubelet_config(format: Format, spec: &ClusterSpec, is_rootless: bool) -> Valu
         },
         // A rotated log would lose lines for `logs`.
         "containerLogMaxSize": "10Gi",
-        // Without `node: true` the kubelet only runs the control plane: no Node, no mirror pods.
-        "registerNode": spec.node,
+
     });
     if spec.node {
         config["featureGates"] = json!(spec.feature_gates);
+    } else {
+        // With no API server to ask about its callers, it takes none.
+        config["enableServer"] = json!(false);
+        config["authentication"] = json!({"webhook": {"enabled": false}});
+        config["authorization"] = json!({"mode": "AlwaysAllow"});
     }
     if is_rootless {
         config["featureGates"]["KubeletInUserNamespace"] = json!(true);
@@ -216,6 +227,14 @@ mod tests {
                 is_rootless
             );
         }
+    }
+
+    #[test]
+    fn a_kubelet_without_a_node_has_neither_a_server_nor_callers() {
+        let all = documents(30, false);
+        let flags = &all[0]["nodeRegistration"]["kubeletExtraArgs"];
+        assert_eq!(flags["kubeconfig"], "");
+        assert_eq!(all[2]["enableServer"], false);
     }
 
     #[test]

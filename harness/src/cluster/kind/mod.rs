@@ -5,6 +5,7 @@ mod addresses;
 mod container;
 mod control_plane;
 mod docker;
+mod host;
 mod images;
 mod kubeadm;
 mod node;
@@ -12,4 +13,9 @@ mod owned;
 mod scripts;
 
 pub(super) use self::control_plane::KindControlPlane;
-pub(crate) use self::{docker::DockerError, images::Images, owned::sweep};
+pub(crate) use self::{
+    docker::DockerError,
+    host::{advice, nodes_that_inotify_allows},
+    images::Images,
+    owned::sweep,
+};

@@ -27,10 +27,12 @@ done
 ";
 
 /// Starts the components in the arguments. Their manifests get a new label before the kubelet sees
-/// them, so that it takes them for new pods and applies no crash back-off.
+/// them, so that it takes them for new pods and applies no crash back-off. It would put one off
+/// by ten seconds if its predecessor were still there, so that is worth waiting as long for.
 pub(super) const START: &str = r#"
 printf 'metadata: {labels: {started: s%s}}' "$(date +%s%N)" >/kind/patches/label
 for component in "$@"; do
+  timeout 10 sh -c 'while ls -d /var/lib/kubelet/pods/*/containers/kube-$0; do sleep 0.05; done' "$component" >/dev/null 2>&1 || true
   cp /kind/patches/label "/kind/patches/kube-$component.yaml"
   kubeadm init phase control-plane "$component" --config /kind/kubeadm.conf
 done
