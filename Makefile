@@ -42,9 +42,9 @@ node-image:
 	cargo build --locked --bins --examples
 	ci/node-image/build "$${CARGO_TARGET_DIR:-target}/debug/skewer" $(K8S)
 
-## The founding reports and the language's own scenarios on kind, against the same snapshots.
+## The founding reports, two on etcd and the language's own scenarios on kind, against the same snapshots.
 test-kind: node-image
-	$(SKEWER) run $(ON_KIND) $(FOUNDING)
+	$(SKEWER) run $(ON_KIND) $(FOUNDING) scenarios/etcd-quota-full scenarios/etcd-restore-rewinds
 	ci/no-leftovers
 	$(SKEWER) run $(ON_KIND) harness/tests/language harness/tests/kind --snapshots harness/tests/language/snapshots
 	ci/no-leftovers

@@ -5,7 +5,7 @@ source: https://github.com/kubernetes/kubernetes/issues/94675
 description: >
   The newer server stores the object at a version that the older one does not know. DeviceClass stands
   in for the report's CSINode.
-symptom: Reads of one kind fail with `no kind … is registered for version`.
+symptom: Reads of one kind fail with `no kind "DeviceClass" is registered for version`.
 affects: Downgrades by more than one minor
 workaround: Go by way of the minor between, and write every such object again there.
 clusters:
@@ -13,7 +13,6 @@ clusters:
     version: 1.34
     featureGates: {DynamicResourceAllocation: true}
     apiServerFlags: {runtime-config: resource.k8s.io/v1beta1=true}
-record: summary
 steps:
   - create: {manifest: &class {apiVersion: resource.k8s.io/v1beta1, kind: DeviceClass, metadata: {name: gpu}, spec: {}}}
   - stored: {manifest: *class}
@@ -30,5 +29,4 @@ steps:
   - get: {manifest: *class}
   - name: A newer server that is told to emulate 1.32 does not come up
     upgrade: {to: 1.34, apiServerFlags: {emulated-version: "1.32"}}
-    record: full
-    expect: {ready: false}
+    expect: {ready: false, output: ResourceSlice}

@@ -25,10 +25,10 @@ steps:
   - name: The newer one does
     server: b
     request: *group
-  - name: Behind a load balancer, one command gets both answers
-    server: [b, a]
-    exec: {command: [sh, ask-twice.sh], tools: [kubectl]}
-    expect: {exit: 1, output: DeviceClassList, message: NotFound}
+  - name: Behind a load balancer, kubectl finds the kind on one server and asks the other for it
+    server: [b, b, a]
+    kubectl: {args: [get, deviceclasses]}
+    expect: {exit: 1, message: the server could not find the requested resource}
   - name: The upgrade is finished
     server: a
     upgrade: {to: 1.34}

@@ -17,7 +17,7 @@ use crate::support::Locked;
 
 pub(super) const KEY: &str = "include";
 /// What an `include` hands down to the steps that lack it, as a block would.
-const INHERITED: [&str; 5] = ["cluster", "as", "timeout", "settle", "record"];
+const INHERITED: [&str; 6] = ["cluster", "server", "as", "timeout", "settle", "record"];
 const FIRST_OFFSET: u32 = 1 << 30;
 /// Files that each include the next one twice would otherwise never end.
 const MAX_INCLUSIONS: usize = 1000;

@@ -116,8 +116,9 @@ fn in_words(counts: &BTreeMap<&str, usize>) -> String {
 
 /// `entry` has all that `record: changes` would show.
 pub(super) fn summary(entry: Entry, outcome: &Outcome, masks: &Masks) -> Entry {
-    const KEPT: [&str; 9] = [
-        "step", "cluster", "as", "do", "status", "exit", "message", "result", "injected",
+    const KEPT: [&str; 11] = [
+        "step", "cluster", "server", "ready", "as", "do", "status", "exit", "message", "result",
+        "injected",
     ];
     let is_kept = |(key, _): &(String, Value)| {
         KEPT.contains(&key.as_str()) || (key == "stderr" && !outcome.succeeded())

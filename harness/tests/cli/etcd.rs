@@ -133,3 +133,22 @@ steps: [fault: {controlPlane: compactEtcd}]",
     );
     project.skewer("run --update", 0);
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn the_old_etcd_refuses_deletions_too_when_it_is_out_of_space_and_can_be_restored() {
+    let project = Project::with(
+        "steps:
+- create: &map {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}}
+- backup: {name: night}
+- fault: {controlPlane: etcdNoSpace}
+- {delete: *map, expect: {code: 500, message: database space exceeded}}
+- heal: {}
+- delete: *map
+- restore: {name: night}
+- restart: {}
+- get: *map",
+    );
+    pin(&project, "3.4");
+    project.skewer("run --update", 0);
+}

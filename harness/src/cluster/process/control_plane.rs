@@ -11,7 +11,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    layout::{ETCD_DATA, Layout, flag_files_of},
+    layout::{ETCD_DATA, ETCD_SOCKET, Layout, flag_files_of},
     server::{Server, log_path},
 };
 use crate::{
@@ -306,7 +306,11 @@ impl ControlPlane for ProcessControlPlane {
         backup: Option<&str>,
         is_full: bool,
     ) -> Result<(), ClusterError> {
-        stop(&mut self.etcd).await;
+        if self.etcd.is_some() {
+            stop(&mut self.etcd).await;
+            // etcd 3.4 does not listen where a killed one has left its socket.
+            fs::remove_file(self.layout.folder.path().join(ETCD_SOCKET)).await?;
+        }
         if let Some(name) = backup {
             self.copy(&backup_folder(name), ETCD_DATA).await?;
         }

@@ -17,7 +17,7 @@ use crate::{
 /// The API server opens a connection to etcd for each resource, and with TLS these took half of its
 /// boot. This socket needs no TLS, since it is in the private folder. etcd insists on a port in
 /// its name.
-const ETCD_SOCKET: &str = "unix://etcd.sock:0";
+pub(super) const ETCD_SOCKET: &str = "etcd.sock:0";
 
 pub(super) const ETCD_DATA: &str = "etcd";
 
@@ -89,7 +89,10 @@ impl Layout {
         let peers = "unix://localhost:0";
         let mut all = flags([
             ("data-dir", ETCD_DATA),
-            ("listen-client-urls", &format!("{clients},{ETCD_SOCKET}")),
+            (
+                "listen-client-urls",
+                &format!("{clients},unix://{ETCD_SOCKET}"),
+            ),
             ("advertise-client-urls", &clients),
             ("listen-peer-urls", peers),
             ("initial-advertise-peer-urls", peers),
@@ -113,7 +116,7 @@ impl Layout {
             ),
             // A loopback address is not a valid endpoint of the `kubernetes` Service.
             ("endpoint-reconciler-type", "none"),
-            ("etcd-servers", ETCD_SOCKET),
+            ("etcd-servers", &format!("unix://{ETCD_SOCKET}")),
             ("cert-dir", "."),
             ("tls-cert-file", "apiserver.crt"),
             ("tls-private-key-file", "apiserver.key"),
