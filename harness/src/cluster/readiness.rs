@@ -5,7 +5,10 @@ use std::{fmt, time::Duration};
 use tokio::time::{Instant, timeout};
 
 use super::error::explanation;
-use crate::api::{Connection, Request};
+use crate::{
+    api::{ApiError, Connection, Request},
+    support::Poll,
+};
 
 /// For one probe. If another program took the server's port, it may never answer.
 const PROBE_LIMIT: Duration = Duration::from_secs(5);
@@ -93,6 +96,22 @@ async fn failing_checks(server: &Connection) -> Option<Vec<String>> {
         }
     }
     Some(Vec::new())
+}
+
+/// Waits until a server that etcd has left alone for a while has found it again. It tries at ever
+/// longer intervals.
+pub(super) async fn until_etcd_is_found(server: &Connection) -> Result<(), ApiError> {
+    let mut poll = Poll::new();
+    loop {
+        let readyz = server.send(Request::get("/readyz")).await?.text();
+        if !checks_named_in(&readyz)
+            .iter()
+            .any(|it| it.starts_with("etcd"))
+        {
+            return Ok(());
+        }
+        poll.pause().await;
+    }
 }
 
 /// The checks in lines such as `[-]etcd failed: reason withheld`, sorted.

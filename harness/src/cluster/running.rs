@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     ApiServer, ClusterError, Credentials, Health, Host, Patience, Settings, api_server::Condition,
-    connections::Connections,
+    connections::Connections, readiness::until_etcd_is_found,
 };
 use crate::{
     api::{Connection, Etcd, Request},
@@ -194,21 +194,26 @@ impl Cluster {
                 self.set_condition(index, Condition::AheadOfEtcd);
             }
         }
-        let mut control_plane = self.control_plane.lock().await;
-        control_plane
-            .restart_etcd(Some(name), self.health.is_etcd_full())
+        self.restart_etcd(Some(name), self.health.is_etcd_full())
             .await
+    }
+
+    async fn restart_etcd(&self, backup: Option<&str>, is_full: bool) -> Result<(), ClusterError> {
+        let mut control_plane = self.control_plane.lock().await;
+        control_plane.restart_etcd(backup, is_full).await?;
+        drop(control_plane);
+        for server in self.servers.iter().filter(|it| it.is_up()) {
+            let found = until_etcd_is_found(&server.direct).await;
+            found.map_err(ClusterError::Reach)?;
+        }
+        Ok(())
     }
 
     /// etcd raises the alarm itself, once it is over its quota. Older ones then refuse deletions too,
     /// which an alarm alone would let through.
     pub async fn fill_etcd(&self, is_full: bool) -> Result<(), ClusterError> {
         let revision = self.etcd.revision().await?;
-        self.control_plane
-            .lock()
-            .await
-            .restart_etcd(None, is_full)
-            .await?;
+        self.restart_etcd(None, is_full).await?;
         if self.etcd.revision().await? < revision {
             return Err(ClusterError::Etcd("lost writes when it was started again"));
         }

@@ -27,8 +27,8 @@ done
 ";
 
 /// Starts the components in the arguments. Their manifests get a new label before the kubelet sees
-/// them, so that it takes them for new pods and applies no crash back-off. It would put one off
-/// by ten seconds if its predecessor were still there, so that is worth waiting as long for.
+/// them, so that it takes them for new pods and applies no crash back-off. It puts a pod off by ten
+/// seconds if the last of that name is still there, so that is worth waiting as long for.
 pub(super) const START: &str = r#"
 printf 'metadata: {labels: {started: s%s}}' "$(date +%s%N)" >/kind/patches/label
 for component in "$@"; do
@@ -64,8 +64,8 @@ pub(super) const SIGNAL_ETCD: &str = r#"pkill "$1" -x etcd"#;
 pub(super) const COPY_ETCD: &str =
     r#"rm -rf "/var/backup-$1"; cp -Rp /var/lib/etcd "/var/backup-$1""#;
 
-/// Starts etcd as a new pod, on the backup in the argument if there is one. The old pod's logs go,
-/// since [`CRASHED`] would take its death for a crash.
+/// Starts etcd as a new pod, as [`START`] would, on the backup in the argument if there is one. The
+/// old pod's logs go, since [`CRASHED`] would take its death for a crash.
 pub(super) const RESTART_ETCD: &str = r#"
 rm -f /etc/kubernetes/manifests/etcd.yaml
 while ls -d /run/containerd/io.containerd.runtime.v2.task/k8s.io/*/config.json |
@@ -73,6 +73,7 @@ while ls -d /run/containerd/io.containerd.runtime.v2.task/k8s.io/*/config.json |
   pkill -KILL -x etcd || true
   sleep 0.02
 done
+timeout 10 sh -c 'while ls -d /var/lib/kubelet/pods/*/containers/etcd; do sleep 0.05; done' >/dev/null 2>&1 || true
 rm -rf /var/log/pods/kube-system_etcd-*
 if test $# = 1; then
   rm -rf /var/lib/etcd
