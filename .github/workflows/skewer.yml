@@ -41,6 +41,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
+        # These are pinned and tested. 1.35 to 1.37 come from the envtest archives: add them once you have
+        # recorded their snapshots with `skewer run --k8s 1.35..1.37 --update`.
         k8s: ["1.29", "1.30", "1.31", "1.32", "1.33", "1.34"]
         shard: [1, 2]
     env:
