@@ -160,6 +160,22 @@ fn a_converter_that_cannot_start_loses_no_other_crds_findings() {
 }
 
 #[test]
+fn every_field_that_a_release_freezes_is_named_with_its_rule() {
+    let names = ["a", "b", "c", "d", "e"];
+    let release = |field: Value| {
+        let fields = names.map(|name| (name.to_owned(), field.clone()));
+        crd("Lock", &[("v1", Value::from_iter(fields))])
+    };
+    let project = pairs([[text(), rules(text(), &["self == oldSelf"])].map(release)]);
+    let printed = project.skewer("check new --from old", 1).stdout;
+    assert_eq!(printed.matches("error[").count(), 1, "{printed}");
+    for name in names {
+        let row = format!("change  .spec.{name}: the rule `self == oldSelf` is added");
+        assert!(printed.contains(&row), "{printed}");
+    }
+}
+
+#[test]
 fn a_pull_request_gets_a_summary_and_annotations_in_which_text_stays_text() {
     let project = Project::new();
     let rule = json!({"rule": "self == oldSelf", "message": "<b>100%</b> [fixed](x) ::error::"});

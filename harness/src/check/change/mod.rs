@@ -127,6 +127,11 @@ impl Change {
         self.verdict == Verdict::untried()
     }
 
+    /// Whether it is a rule that compares an object with what it was before.
+    pub fn restricts_edits(&self) -> bool {
+        matches!(&self.kind, Kind::Rule { rule, .. } if cel::is_transition(rule))
+    }
+
     /// What the changes of one edit have in common. An edit to a shared type changes many places,
     /// and a new version of a generator changes many lists.
     pub fn cause(&self) -> String {
@@ -135,9 +140,7 @@ impl Change {
         };
         match &self.kind {
             Kind::Required => format!("{} requires more", path.parent().last_name()),
-            Kind::Rule { rule, .. } if cel::is_transition(rule) => {
-                "edits are restricted".to_owned()
-            }
+            _ if self.restricts_edits() => "edits are restricted".to_owned(),
             Kind::Rule { .. } => format!("{} has new rules", path.last_name()),
             // The words name the type, whatever its fields are called.
             Kind::Keyword {

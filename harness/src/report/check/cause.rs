@@ -69,18 +69,18 @@ impl<'a> Cause<'a> {
         let mut rows = Vec::new();
         let mut fields = all(|it| &it.fields);
         let changes = self.changes();
-        for change in changes.iter().take(MAX_CHANGES) {
+        let named = worth_naming(&changes);
+        for change in &named {
             rows.push(("change", change.to_string()));
             rows.extend(change.place.as_ref().map(|it| ("at", it.to_string())));
             fields.remove(&change.field().unwrap_or_default());
         }
-        match changes.len() {
-            0 => rows.extend(worst.place.as_ref().map(|it| ("at", it.to_string()))),
-            1..=MAX_CHANGES => {}
-            all => rows.push((
-                "and",
-                format!("{} more, which --changes lists", all - MAX_CHANGES),
-            )),
+        if changes.is_empty() {
+            rows.extend(worst.place.as_ref().map(|it| ("at", it.to_string())));
+        }
+        let unnamed = changes.len() - named.len();
+        if unnamed > 0 {
+            rows.push(("and", format!("{unnamed} more, which --changes lists")));
         }
         rows.push((
             "crd",
@@ -110,4 +110,18 @@ impl<'a> Cause<'a> {
         };
         self.rows().into_iter().map(row).collect()
     }
+}
+
+/// The first few, and one for each further field whose edits are restricted. A release tends to
+/// freeze many fields at once, and the one that a controller still has to write may be any of them.
+fn worth_naming<'a>(changes: &[&'a Change]) -> Vec<&'a Change> {
+    let mut fields = BTreeSet::new();
+    let mut named = Vec::new();
+    for change in changes {
+        let is_another_field = fields.insert(change.field());
+        if named.len() < MAX_CHANGES || (is_another_field && change.restricts_edits()) {
+            named.push(*change);
+        }
+    }
+    named
 }
