@@ -49,6 +49,17 @@ fn is_registered_for_crd(key: &str, value: &[u8]) -> bool {
         && String::from_utf8_lossy(value).contains(r#"automanaged":"true""#)
 }
 
+/// Removes the warning that some boots leave. From 1.33 the server checks each Service against a
+/// cache of IPAddresses, and reports its own as not allocated if that cache is the slower one.
+pub(crate) async fn forget_boot_events(etcd: &Etcd) -> Result<(), EtcdError> {
+    for key in etcd.revisions().await?.keys() {
+        if key.starts_with("events/default/kubernetes.") {
+            etcd.write_registry(&[(key, None)]).await?;
+        }
+    }
+    Ok(())
+}
+
 impl Checkpoint {
     pub async fn take(etcd: &Etcd) -> Result<Self, EtcdError> {
         let mut all = etcd.registry().await?;

@@ -16,7 +16,7 @@ mod running;
 pub(crate) use self::{
     api_server::{ApiServer, Settings, in_turn},
     backend::Backend,
-    checkpoint::{Checkpoint, changes_while_idle},
+    checkpoint::{Checkpoint, changes_while_idle, forget_boot_events},
     connections::{Credentials, Host},
     error::{ClusterError, fatal_lines},
     health::Health,

@@ -21,7 +21,7 @@ use self::{reactions::Reactions, resources::Resources};
 use crate::{
     actors::{Controllers, Workloads},
     barriers::Barriers,
-    cluster::{Cluster, ClusterError, Patience, Settings},
+    cluster::{Cluster, ClusterError, Patience, Settings, forget_boot_events},
     fixtures::{Egress, Fixture, Routes},
     model::Minor,
     proxy::Proxy,
@@ -70,6 +70,8 @@ impl Testbed {
             controllers: controllers.clone(),
         };
         let proxy = Proxy::start(&cluster, Arc::new(reactions)).await?;
+        let forgotten = forget_boot_events(&cluster.etcd).await;
+        forgotten.map_err(|error| ClusterError::Reach(error.into()))?;
         let checkpoint = TestbedCheckpoint::take(&cluster, &proxy, Resources::default()).await;
         Ok(Self {
             _egress: Egress::start(&cluster, routes.clone())?,
