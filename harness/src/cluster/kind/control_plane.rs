@@ -123,14 +123,14 @@ impl KindControlPlane {
         self.node.as_ref().ok_or(DockerError::Inspect("container"))
     }
 
-    /// kubeadm's names for the static pods that this cluster runs beside etcd.
-    fn components(&self) -> &'static [&'static str] {
+    /// kubeadm's names for the static pods that this cluster runs beside etcd and the API server.
+    fn clients(&self) -> &'static [&'static str] {
         if self.spec.node {
-            &["apiserver", "controller-manager", "scheduler"]
+            &["controller-manager", "scheduler"]
         } else if self.spec.controllers.is_empty() {
-            &["apiserver"]
+            &[]
         } else {
-            &["apiserver", "controller-manager"]
+            &["controller-manager"]
         }
     }
 
@@ -138,16 +138,39 @@ impl KindControlPlane {
         let node = self.node()?;
         node.until_systemd_is_up().await?;
         self.write_kubeadm_files().await?;
-        tracing::debug!(components = ?self.components(), "starting the control plane");
         if self.spec.node {
             addons::load_images(node, &self.spec.images).await?;
-            node.run("kubeadm", scripts::INIT_FULL, &[]).await?;
-            addons::install(node, &self.address).await?;
-        } else {
-            let script = [scripts::INIT_BARE, scripts::START].concat();
-            node.run("kubeadm", &script, self.components()).await?;
         }
-        self.until_ready(Patience::Full).await
+        node.run("kubeadm", scripts::INIT_BARE, &[]).await?;
+        self.start(Patience::Full).await?;
+        if self.spec.node {
+            node.run("kubeadm", scripts::INIT_NODE, &[]).await?;
+            addons::install(node, &self.address).await?;
+        }
+        self.until_pods_are_taken().await;
+        Ok(())
+    }
+
+    /// The controller manager exits if no API server lets it in within ten seconds, so it starts
+    /// only once one is ready.
+    async fn start(&self, patience: Patience) -> Result<(), ClusterError> {
+        tracing::debug!(clients = ?self.clients(), "starting the control plane");
+        let node = self.node()?;
+        node.run("kubeadm", scripts::START, &["apiserver"]).await?;
+        self.until_ready(patience).await?;
+        self.start_clients(self.clients()).await
+    }
+
+    /// The controller manager is among any that there are.
+    async fn start_clients(&self, clients: &[&str]) -> Result<(), ClusterError> {
+        if clients.is_empty() {
+            return Ok(());
+        }
+        let node = self.node()?;
+        node.run("kubeadm", scripts::START, clients).await?;
+        let script = scripts::AWAIT_CONTROLLER_MANAGER;
+        node.run("kube-controller-manager", script, &[]).await?;
+        Ok(())
     }
 
     /// kubeadm signs with the authorities that it finds, so skewer's credentials work here too.
@@ -227,16 +250,14 @@ impl KindControlPlane {
             }
             poll.pause().await;
         }
+        Ok(())
+    }
+
+    async fn until_pods_are_taken(&self) {
+        let mut poll = Poll::new();
         while self.spec.node && !addons::takes_pods(&self.connections).await {
             poll.pause().await;
         }
-        if self.components().contains(&"controller-manager") {
-            let script = scripts::AWAIT_CONTROLLER_MANAGER;
-            self.node()?
-                .run("kube-controller-manager", script, &[])
-                .await?;
-        }
-        Ok(())
     }
 
     /// Runs `work`, but fails if a static pod crashes or time runs out first. Left alone, the
@@ -341,11 +362,12 @@ impl ControlPlane for KindControlPlane {
         }
         self.kill(server).await?;
         self.write_config().await?;
-        tracing::debug!(components = ?self.components(), "starting the control plane");
-        let node = self.node()?;
-        node.run("kubeadm", scripts::START, self.components())
-            .await?;
-        let unready = match self.supervise(self.until_ready(patience)).await {
+        let started = self.supervise(async {
+            self.start(patience).await?;
+            self.until_pods_are_taken().await;
+            Ok(())
+        });
+        let unready = match started.await {
             Err(ClusterError::Unready(unready)) => *unready,
             Err(ClusterError::Boot { fate, log, .. }) if fate == "kube-apiserver exited" => {
                 self.earlier_log += &log;
@@ -374,10 +396,8 @@ impl ControlPlane for KindControlPlane {
     }
 
     async fn start_controller_manager(&mut self, _: &Settings) -> Result<(), ClusterError> {
-        let node = self.node()?;
-        node.run("kubeadm", scripts::START, &["controller-manager"])
-            .await?;
-        self.supervise(self.until_ready(Patience::Full)).await
+        self.supervise(self.start_clients(&["controller-manager"]))
+            .await
     }
 
     async fn pause_etcd(&mut self, is_paused: bool) -> Result<(), ClusterError> {

@@ -94,10 +94,6 @@ fn init_config(format: Format, spec: &ClusterSpec, around: &Surroundings<'_>) ->
         // Node gives up every half minute, and then removes no pod until the server is back.
         kubelet_flags.extend(flags([("kubeconfig", "")]));
     }
-    let mut skipped_phases = vec!["preflight"];
-    if around.image.etcd_tag.is_some() {
-        skipped_phases.push("addon/coredns");
-    }
     json!({
         "apiVersion": format.api_version(),
         "kind": "InitConfiguration",
@@ -109,7 +105,6 @@ fn init_config(format: Format, spec: &ClusterSpec, around: &Surroundings<'_>) ->
             "taints": [],
             "kubeletExtraArgs": format.extra_args(kubelet_flags),
         },
-        "skipPhases": skipped_phases,
         "patches": {"directory": "/kind/patches"},
     })
 }
@@ -253,9 +248,8 @@ mod tests {
     }
 
     #[test]
-    fn the_official_image_keeps_its_etcd_and_coredns() {
+    fn the_official_image_keeps_its_etcd() {
         let documents = documents(34, false);
-        assert_eq!(documents[0]["skipPhases"], json!(["preflight"]));
         assert_eq!(documents[1]["etcd"]["local"].get("imageTag"), None);
     }
 }

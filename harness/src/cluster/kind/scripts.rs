@@ -3,9 +3,10 @@
 
 pub(super) const CONFIG: &str = "/kind/kubeadm.conf";
 
-/// Prints the Kubernetes version and any etcd tag. Also creates the file that [`CRASHED`] dates
+/// Prints the Kubernetes version and any etcd tag. Also creates the files that [`CRASHED`] dates
 /// pods by.
-pub(super) const IMAGE_FACTS: &str = "mkdir -p /kind/patches; touch /kind/patches/label; \
+pub(super) const IMAGE_FACTS: &str = "mkdir -p /kind/patches /kind/since; cd /kind/since; \
+    touch kube-apiserver kube-controller-manager kube-scheduler; \
     cat /kind/version; echo; cat /kind/etcd-tag 2>/dev/null || true";
 
 pub(super) const AWAIT_CONTAINERD: &str =
@@ -17,8 +18,6 @@ pub(super) const AWAIT_CONTROLLER_MANAGER: &str =
 
 pub(super) const KUBELET_LOG: &str = "journalctl --unit kubelet --lines 50 --output cat --no-pager";
 
-pub(super) const INIT_FULL: &str = "kubeadm init --config /kind/kubeadm.conf --skip-token-print";
-
 /// Only the phases that must run before an API server can start.
 pub(super) const INIT_BARE: &str = "
 for phase in 'certs all' 'kubeconfig all' 'etcd local' kubelet-start; do
@@ -26,14 +25,22 @@ for phase in 'certs all' 'kubeconfig all' 'etcd local' kubelet-start; do
 done
 ";
 
+/// The rest of `kubeadm init`, which makes a Node, once the control plane runs. Only skewer's own
+/// image names an etcd tag, and it has no CoreDNS.
+pub(super) const INIT_NODE: &str = "
+skipped=preflight,certs,kubeconfig,etcd,control-plane,kubelet-start
+test ! -f /kind/etcd-tag || skipped=$skipped,addon/coredns
+kubeadm init --config /kind/kubeadm.conf --skip-token-print --skip-phases $skipped
+";
+
 /// Starts the components in the arguments. Their manifests get a new label before the kubelet sees
 /// them, so that it takes them for new pods and applies no crash back-off. It puts a pod off by ten
 /// seconds if the last of that name is still there, so that is worth waiting as long for.
 pub(super) const START: &str = r#"
-printf 'metadata: {labels: {started: s%s}}' "$(date +%s%N)" >/kind/patches/label
 for component in "$@"; do
+  touch "/kind/since/kube-$component"
   timeout 10 sh -c 'while ls -d /var/lib/kubelet/pods/*/containers/kube-$0; do sleep 0.05; done' "$component" >/dev/null 2>&1 || true
-  cp /kind/patches/label "/kind/patches/kube-$component.yaml"
+  printf 'metadata: {labels: {started: s%s}}' "$(date +%s%N)" >"/kind/patches/kube-$component.yaml"
   kubeadm init phase control-plane "$component" --config /kind/kubeadm.conf
 done
 "#;
@@ -44,7 +51,7 @@ pub(super) const STOP: &str = "
 rm -f /etc/kubernetes/manifests/kube-*.yaml
 pkill -KILL -x 'kube-apiserver|kube-controller|kube-scheduler' || true
 while pgrep -x kube-apiserver >/dev/null; do sleep 0.02; done
-touch /kind/patches/label
+touch /kind/since/*
 ";
 
 /// The kubelet may start it once more before it sees that the manifest is gone. It has seen that
@@ -56,7 +63,7 @@ while ls -d /run/containerd/io.containerd.runtime.v2.task/k8s.io/*/config.json |
   pkill -KILL -x kube-controller || true
   sleep 0.02
 done
-touch /kind/patches/label
+touch /kind/since/kube-controller-manager
 "#;
 
 pub(super) const SIGNAL_ETCD: &str = r#"pkill "$1" -x etcd"#;
@@ -93,14 +100,14 @@ until file=$(grep -ls "$mark" /var/log/pods/kube-system_kube-apiserver-*/*/*.log
 grep -v skewer-mark- "$file"
 "#;
 
-/// The name and the log of a static pod that the kubelet has had to restart. Pods from before the
+/// The name and the log of a static pod that the kubelet has had to restart. Pods from before its
 /// last start were killed on purpose, but etcd never is. A log is named by its restart count, and
 /// the kubelet deletes all but the last dead container's at any moment.
 pub(super) const CRASHED: &str = "
 for name in etcd kube-apiserver kube-controller-manager kube-scheduler; do
   for log in /var/log/pods/kube-system_$name-*/$name/[1-9]*.log; do
     test -f $log || continue
-    test $name = etcd || test ${log%/*/*} -nt /kind/patches/label || continue
+    test $name = etcd || test ${log%/*/*} -nt /kind/since/$name || continue
     echo $name
     cat ${log%/*}/*.log 2>/dev/null || true
     exit
@@ -180,14 +187,14 @@ mod tests {
         } else {
             now + minute
         };
-        File::create(node.path().join("label"))
+        File::create(node.path().join(name))
             .unwrap()
             .set_modified(started)
             .unwrap();
 
         let script = super::CRASHED
             .replace("/var/log/pods/", "")
-            .replace("/kind/patches/", "");
+            .replace("/kind/since/", "");
         let output = Command::new("sh")
             .args(["-ec", &script])
             .current_dir(&node)
