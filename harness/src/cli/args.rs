@@ -200,6 +200,9 @@ pub(super) struct RunArgs {
     /// Play only this order of a `race`, as a transcript gives it, and print the transcript
     #[arg(long, value_name = "REQUESTS", value_delimiter = ',', conflicts_with_all = ["update", "json"])]
     pub order: Vec<String>,
+    /// Write a report to look at: one self-contained web page
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
     /// Write a JUnit report
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
@@ -264,6 +267,9 @@ pub(super) struct CheckArgs {
     /// How many clusters work at once [default: as many as cores and memory allow]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZero<usize>>,
+    /// Write a report to look at: one self-contained web page
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
     /// Write a JUnit report
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
