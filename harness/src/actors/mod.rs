@@ -9,7 +9,7 @@ mod workspace;
 pub(crate) use self::{
     controllers::{Controller, Controllers, Reaction},
     load::Load,
-    program::{Launch, OutputFiles, Program, ProgramError},
+    program::{Launch, OutputFiles, Program, ProgramError, is_users_own},
     workloads::Workloads,
     workspace::Workspace,
 };

@@ -184,7 +184,7 @@ impl Launch {
 }
 
 /// Settings of the user's that would reach their own clusters, charts or caches.
-fn is_users_own(name: &OsStr) -> bool {
+pub(crate) fn is_users_own(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     ["KUBE", "HELM_", "XDG_"]
         .iter()

@@ -12,7 +12,7 @@ use super::{
     repro::{Repro, ReproStep},
 };
 use crate::{
-    explore::Runner,
+    explore::{Runner, Shrinker},
     scenario::{FILE_NAME, FORMAT, Scenario, escape_references, verbs::Action, yaml},
     support::{Scratch, blocking},
     transcript::{self, Snapshots},
@@ -115,29 +115,23 @@ async fn emit_one(
     Ok(None)
 }
 
-/// All reductions at once is what usually works. Failing that, each is tried by itself.
 async fn shrink(runner: &Runner, finding: &Finding) -> Result<Replayed, CheckError> {
     let whole = &finding.repro;
-    let reductions = whole.reductions();
-    let mut best = replay(runner, finding, whole.reduced(&reductions)).await?;
-    if matches!(best, Replayed::Held { .. }) || reductions.is_empty() {
-        return Ok(best);
-    }
-    if reductions.len() > 1 {
-        for reduction in reductions {
-            let smallest = match &best {
-                Replayed::Held { repro, .. } => repro,
-                Replayed::Unmet(_) => whole,
-            };
-            let replayed = replay(runner, finding, smallest.reduced(&[reduction])).await?;
-            if matches!(replayed, Replayed::Held { .. }) {
-                best = replayed;
-            }
+    // The shrinker begins at the end.
+    let reductions = Vec::from_iter(whole.reductions().into_iter().rev());
+    let mut shrinker = Shrinker::new(reductions.len());
+    let mut smallest = None;
+    while let Some(chosen) = shrinker.propose() {
+        let without = Vec::from_iter(chosen.iter().rev().map(|&index| reductions[index]));
+        let replayed = replay(runner, finding, whole.reduced(&without)).await?;
+        if matches!(replayed, Replayed::Held { .. }) {
+            shrinker.accept(chosen);
+            smallest = Some(replayed);
         }
     }
-    match best {
-        Replayed::Held { .. } => Ok(best),
-        Replayed::Unmet(_) => replay(runner, finding, whole.clone()).await,
+    match smallest {
+        Some(replayed) => Ok(replayed),
+        None => replay(runner, finding, whole.clone()).await,
     }
 }
 

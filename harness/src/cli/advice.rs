@@ -1,9 +1,10 @@
-//! What to type after a scenario has failed.
+//! What to type next.
 
 use std::path::Path;
 
-use super::args::{BackendName, RunArgs};
+use super::args::{BackendName, ClusterArgs, RunArgs};
 use crate::{
+    model::Selection,
     scenario::{Step, verbs::Action},
     suite::{Baseline, Failure, Job},
     support::shell,
@@ -23,15 +24,7 @@ pub(super) fn next_command(args: &RunArgs, job: &Job, failure: &Failure) -> Stri
     if let Some(minor) = job.minor {
         words.extend(flag("--k8s", minor));
     }
-    for folder in &args.clusters.bin_dir {
-        words.extend(flag("--bin-dir", folder.display()));
-    }
-    if args.clusters.backend == BackendName::Kind {
-        words.extend(flag("--backend", "kind"));
-        if let Some(image) = &args.clusters.node_image {
-            words.extend(flag("--node-image", image));
-        }
-    }
+    words.extend(cluster_flags(&args.clusters));
     if matches!(failure.baseline, Some(Baseline::FirstRun { .. })) {
         words.extend(flag("--repeat", args.repeat));
     }
@@ -47,6 +40,31 @@ pub(super) fn next_command(args: &RunArgs, job: &Job, failure: &Failure) -> Stri
         "To look at the cluster as it ended:\n  skewer run {} --keep",
         shell::join(words)
     )
+}
+
+/// For a scenario that has just been written into `folder`.
+pub(super) fn first_snapshot(folder: &Path, clusters: &ClusterArgs) -> String {
+    let mut words = vec![text(folder)];
+    if let Some(Selection::These(minors)) = &clusters.k8s {
+        words.extend(minors.iter().flat_map(|minor| flag("--k8s", minor)));
+    }
+    words.extend(cluster_flags(clusters));
+    let command = shell::join(words);
+    format!("Read it, and then take its snapshot:\n  skewer run {command} --update")
+}
+
+fn cluster_flags(clusters: &ClusterArgs) -> Vec<String> {
+    let mut words = Vec::new();
+    for folder in &clusters.bin_dir {
+        words.extend(flag("--bin-dir", folder.display()));
+    }
+    if clusters.backend == BackendName::Kind {
+        words.extend(flag("--backend", "kind"));
+        if let Some(image) = &clusters.node_image {
+            words.extend(flag("--node-image", image));
+        }
+    }
+    words
 }
 
 fn snapshots_flag(args: &RunArgs) -> Vec<String> {

@@ -2,11 +2,12 @@
 
 use std::{num::NonZero, path::PathBuf};
 
-use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, value_parser};
 
 use crate::{
     cluster::Backend,
     model::{Selection, Shard},
+    recorder::SHIM_COMMAND,
     scenario::Project,
     tools::Component,
 };
@@ -28,6 +29,10 @@ pub(super) enum Command {
     Run(RunArgs),
     /// Find upgrade failures from CRDs alone, on a real API server
     Check(CheckArgs),
+    /// Write the kubectl and Helm calls of a script or a shell as a scenario
+    Record(RecordArgs),
+    /// Take steps and fields out of a scenario while its last expectations still hold
+    Shrink(ShrinkArgs),
     /// Make the transcripts that a failed run proposed the new snapshots
     Accept {
         /// Scenarios to accept; the default is all
@@ -73,6 +78,46 @@ pub(super) enum Command {
         #[arg(long)]
         cache: bool,
     },
+    #[command(name = SHIM_COMMAND, hide = true)]
+    Shim {
+        socket: PathBuf,
+        program: String,
+        #[arg(last = true)]
+        arguments: Vec<String>,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct RecordArgs {
+    /// A new or empty folder to write the scenario into
+    #[arg(long, short, value_name = "DIR")]
+    pub out: PathBuf,
+    /// The cluster's keys, as in a scenario: '{controllers: [namespace], workloads: ready}'
+    #[arg(long, value_name = "YAML")]
+    pub cluster: Option<String>,
+    /// The major version of Helm: 3 or 4
+    #[arg(long, value_name = "N", default_value = "4", value_parser = value_parser!(u8).range(3..=4))]
+    pub helm: u8,
+    #[command(flatten)]
+    pub clusters: ClusterArgs,
+    /// What to run [default: an interactive shell]
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub(super) struct ShrinkArgs {
+    /// The scenario's file or folder, which is left as it is
+    #[arg(value_name = "SCENARIO")]
+    pub path: PathBuf,
+    /// A new or empty folder to write the smaller scenario into
+    #[arg(long, short, value_name = "DIR")]
+    pub out: PathBuf,
+    /// The step to keep, counted from 1 [default: the last that expects something]
+    #[arg(long, value_name = "N")]
+    pub step: Option<NonZero<usize>>,
+    #[command(flatten)]
+    pub clusters: ClusterArgs,
 }
 
 #[derive(Args)]

@@ -11,10 +11,11 @@ use super::{
     args::{Cli, Command, ScenarioArgs},
     check, clean, doctor, export, fetch, init, logging,
     output::print,
-    run, scenarios,
+    record, run, scenarios, shrink,
     stop::Stop,
 };
 use crate::{
+    recorder,
     report::{Exit, Terminal},
     scenario::{self, Project},
 };
@@ -44,6 +45,8 @@ async fn dispatch(command: Command, terminal: &Arc<Terminal>) -> Result<Exit, St
     match command {
         Command::Run(args) => run::run(&args, terminal).await,
         Command::Check(args) => check::check(&args, terminal).await,
+        Command::Record(args) => Box::pin(record::record(&args, terminal)).await,
+        Command::Shrink(args) => Box::pin(shrink::shrink(&args, terminal)).await,
         Command::Accept { names, snapshots } => {
             accept::accept(&names, &snapshots.folder(), terminal)
         }
@@ -63,6 +66,14 @@ async fn dispatch(command: Command, terminal: &Arc<Terminal>) -> Result<Exit, St
         Command::Fetch(args) => fetch::fetch(args, terminal).await,
         Command::Doctor(args) => doctor::doctor(&args, terminal).await,
         Command::Clean { cache } => clean::clean(cache, terminal).await,
+        Command::Shim {
+            socket,
+            program,
+            arguments,
+        } => match recorder::stand_in(&socket, &program, arguments).await {
+            Ok(status) => std::process::exit(status),
+            Err(error) => Err(Stop::environment(format!("skewer record: {error}"))),
+        },
     }
 }
 

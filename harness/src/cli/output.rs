@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::stop::Stop;
+use crate::scenario::Problem;
 
 /// Prints a line on standard output, which `head` may have closed.
 pub(super) fn print(text: impl Display) -> Result<(), Stop> {
@@ -17,6 +18,21 @@ pub(super) fn print(text: impl Display) -> Result<(), Stop> {
         }
         _ => Ok(()),
     }
+}
+
+/// For a folder that is to hold a scenario, before any work is done for it.
+pub(super) fn require_empty_folder(out: &Path) -> Result<(), Problem> {
+    let name = out.file_name().unwrap_or_default().to_string_lossy();
+    let cause = match fs::read_dir(out).map(|mut entries| entries.next()) {
+        _ if name.contains(|c: char| c == '@' || c.is_control()) => {
+            "cannot name a scenario, since `@` has a meaning in snapshots' names".to_owned()
+        }
+        Ok(None) => return Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        Ok(Some(_)) => "is not empty".to_owned(),
+        Err(error) => format!("cannot be used: {error}"),
+    };
+    Err(Problem::new(format!("{} {cause}", out.display())).help("name another folder with --out"))
 }
 
 pub(super) fn write_file(path: &Path, text: &str) -> Result<(), Stop> {

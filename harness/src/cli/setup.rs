@@ -14,7 +14,7 @@ use crate::{
     explore::Runner,
     model::{Minor, Selection},
     report::Terminal,
-    scenario::Project,
+    scenario::{Problem, Project},
     support::{blocking, scratch},
     testbed::Pool,
     tools::{ToolSettings, Tools, pinned_minors},
@@ -75,6 +75,16 @@ impl Setup {
             minors,
             backend: args.backend(args.backend),
         })
+    }
+
+    /// For a command that works on one version. Of those in `skewer.yaml` it is the newest.
+    pub fn only_minor(&self, args: &ClusterArgs, command: &str) -> Result<Minor, Problem> {
+        match self.minors.iter().max() {
+            Some(newest) if self.minors.len() == 1 || args.k8s.is_none() => Ok(*newest),
+            _ => Err(Problem::new(format!(
+                "`{command}` takes one version in --k8s"
+            ))),
+        }
     }
 
     /// A runner that keeps up to `capacity` clusters warm.

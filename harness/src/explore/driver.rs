@@ -8,8 +8,9 @@ use super::{Runner, scope::Scope};
 use crate::{
     cluster::ClusterError,
     model::Minor,
+    proxy::Proxy,
     record::Outcome,
-    scenario::{Problem, Scenario, Step},
+    scenario::{ClusterSpec, Problem, Scenario, Step},
     steps::{self, Pass, StepError},
     support::Locked,
     testbed::Lease,
@@ -42,7 +43,27 @@ impl Runner {
         folder: &Path,
         work: impl AsyncFnOnce(&Driver<'_>) -> Result<T, StepError>,
     ) -> Result<T, DriveError> {
-        let scenario = Scenario::blank(folder);
+        self.drive_in(Scenario::blank(folder), minor, work).await
+    }
+
+    /// Like [`Self::drive`], on a cluster with these keys.
+    pub async fn drive_with<T>(
+        &self,
+        spec: ClusterSpec,
+        minor: Minor,
+        work: impl AsyncFnOnce(&Driver<'_>) -> Result<T, StepError>,
+    ) -> Result<T, DriveError> {
+        let mut scenario = Scenario::blank(Path::new(""));
+        scenario.clusters[0].spec = spec;
+        self.drive_in(scenario, minor, work).await
+    }
+
+    async fn drive_in<T>(
+        &self,
+        scenario: Scenario,
+        minor: Minor,
+        work: impl AsyncFnOnce(&Driver<'_>) -> Result<T, StepError>,
+    ) -> Result<T, DriveError> {
         let lease = self.lease(&scenario, minor).await?;
         let result = self.drive_on(&scenario, &lease, work).await;
         lease.end(result).await
@@ -81,6 +102,19 @@ impl Driver<'_> {
     /// Like [`Self::run`], for a step with one object.
     pub async fn run_one(&self, step: &Step) -> Result<Outcome, StepError> {
         Ok(self.run(step).await?.pop().unwrap_or_default())
+    }
+
+    /// See [`steps::lend`].
+    pub async fn lend<T>(
+        &self,
+        verb: &'static str,
+        run: impl AsyncFnOnce(&str) -> T,
+    ) -> Result<(T, Outcome), StepError> {
+        steps::lend(&self.pass, verb, run).await
+    }
+
+    pub fn proxy(&self) -> &Proxy {
+        &self.pass.testbeds[0].proxy
     }
 
     /// What `${skewer.NAME}` stands for now.

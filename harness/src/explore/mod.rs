@@ -12,6 +12,7 @@ mod race;
 mod runner;
 mod scope;
 mod sequence;
+mod shrinker;
 mod surroundings;
 mod sweep;
 mod traffic;
@@ -20,5 +21,6 @@ pub(crate) use self::{
     driver::{DriveError, Driver},
     runner::{Focus, Runner},
     sequence::{Listener, StepEvent},
+    shrinker::Shrinker,
     sweep::{Room, SweepProgress},
 };

@@ -1,6 +1,6 @@
 //! The `clusters:` section.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -57,6 +57,13 @@ pub(crate) struct ClusterSpec {
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Simulation {
     Ready,
+}
+
+impl ClusterSpec {
+    /// From a cluster's keys. Paths in them start in `folder`.
+    pub fn parse(keys: &Node, folder: &Path) -> Result<Self, Problem> {
+        parse_spec(keys, &Files::new(folder.to_owned()))
+    }
 }
 
 /// Each takes some 250 MiB.

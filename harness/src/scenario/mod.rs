@@ -8,6 +8,7 @@ mod context;
 mod decode;
 mod discover;
 mod document;
+mod editable;
 pub(crate) mod expect;
 mod flags;
 mod include;
@@ -35,10 +36,12 @@ pub(crate) use self::{
     decode::{OneOrMany, TimeSpan, Word},
     discover::{find_all, load_all},
     document::{FILE_NAME, FORMAT, check_header, is_by_product},
+    editable::{Editable, Provenance},
     flags::{FlagValue, Reconfiguration},
     manifest::{entries_of, has_yaml_name, is_hidden, items_of_list},
     mask::Mask,
     project::{PROJECT_FILE, Project},
+    reach::KUSTOMIZATIONS,
     schema::json_schema,
     source::{Source, Span},
     spelled::Spelled,

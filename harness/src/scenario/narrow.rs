@@ -2,56 +2,12 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     Scenario,
-    yaml::{self, Kind, Node},
+    yaml::{self, Spellings},
 };
-use crate::model::JsonMap;
-
-/// Literals whose spelling JSON would lose, such as `1.30`. Stand-ins take their place meanwhile.
-#[derive(Default)]
-struct Spellings(Vec<String>);
-
-fn stand_in(index: usize) -> String {
-    format!("skewer-literal-{index}-as-written")
-}
-
-impl Spellings {
-    fn value_of(&mut self, node: &Node) -> Value {
-        match &node.kind {
-            Kind::Literal { value, spelling } if value.to_string() != *spelling => {
-                self.0.push(spelling.clone());
-                stand_in(self.0.len() - 1).into()
-            }
-            Kind::List(items) => items.iter().map(|item| self.value_of(item)).collect(),
-            Kind::Map(entries) => {
-                let mut map = JsonMap::new();
-                for (key, value) in entries {
-                    let key = match self.value_of(key) {
-                        Value::String(text) => text,
-                        other => other.to_string(),
-                    };
-                    map.insert(key, self.value_of(value));
-                }
-                map.into()
-            }
-            _ => node.to_json(),
-        }
-    }
-
-    fn put_back(&self, text: String) -> String {
-        self.0
-            .iter()
-            .enumerate()
-            .fold(text, |text, (index, spelling)| {
-                let stand_in = stand_in(index);
-                text.replace(&format!("\"{stand_in}\""), spelling)
-                    .replace(&stand_in, spelling)
-            })
-    }
-}
 
 impl Scenario {
     /// The text of a scenario that tries only `point` of the sweep at the end of these arms.
@@ -83,6 +39,8 @@ impl Scenario {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
     use crate::{scenario::Source, testing::scenario};
 

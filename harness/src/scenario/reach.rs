@@ -21,7 +21,8 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_TOTAL_BYTES: usize = 128 << 20;
 /// Charts hold their dependencies as archives, which may hold more.
 const MAX_ARCHIVE_DEPTH: usize = 4;
-const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub(crate) const KUSTOMIZATIONS: [&str; 3] =
+    ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const MANIFEST_ENDINGS: [&str; 4] = [".yaml", ".yml", ".json", ".tgz"];
 const BUILD_FOLDERS: [&str; 2] = ["target", "node_modules"];
 

@@ -14,6 +14,7 @@ mod fault;
 mod fixture;
 mod generated;
 mod helm_release;
+mod lent;
 mod load;
 mod logs;
 mod moving;
@@ -39,6 +40,7 @@ pub(crate) use self::{
     arrangement::Arrangement,
     dispatch::{Invocation, perform},
     error::StepError,
+    lent::lend,
     pass::{Pass, PassEnd},
     programs::client_for,
 };

@@ -2,6 +2,7 @@
 
 mod blocking;
 mod errors;
+mod file_set;
 pub(crate) mod machine;
 pub(crate) mod pki;
 mod port;
@@ -16,9 +17,10 @@ mod unverified;
 pub(crate) use self::{
     blocking::blocking,
     errors::causes,
+    file_set::{FileSet, normalised},
     port::{Port, PortTurns},
     scratch::Scratch,
-    supervised::{Group, Supervised},
+    supervised::{Group, Supervised, shell_status},
     sync::{Flag, Locked, Poll},
     text::{counted, pattern, shortened},
 };

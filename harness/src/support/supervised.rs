@@ -102,7 +102,8 @@ impl Drop for Supervised {
     }
 }
 
-fn shell_status(status: ExitStatus) -> i32 {
+/// 128 plus its number stands for a fatal signal.
+pub(crate) fn shell_status(status: ExitStatus) -> i32 {
     status
         .code()
         .unwrap_or_else(|| 128 + status.signal().unwrap_or_default())

@@ -4,15 +4,19 @@ mod events;
 mod map;
 mod parser;
 mod scalar;
+mod spellings;
 mod survey;
+mod write;
 
 use serde_json::Value;
 
 pub(crate) use self::{
     map::Duplicates,
     parser::{parse, parse_one},
+    spellings::Spellings,
+    write::{maps_in, write, write_compact, write_like},
 };
-use super::source::{Problem, Source, Span};
+use super::source::{Problem, Span};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
@@ -31,18 +35,6 @@ pub(crate) enum Kind {
     },
     List(Vec<Node>),
     Map(Vec<(Node, Node)>),
-}
-
-/// Text that kubectl and [`parse`] read as `value`: YAML, or JSON if the YAML would not read back
-/// the same.
-pub(crate) fn write(value: &Value) -> String {
-    let reads_back = |text: &String| {
-        parse_one(&Source::new("", text.as_str())).is_ok_and(|node| node.to_json() == *value)
-    };
-    serde_saphyr::to_string(value)
-        .ok()
-        .filter(reads_back)
-        .unwrap_or_else(|| format!("{value:#}\n"))
 }
 
 impl Node {
@@ -188,6 +180,7 @@ mod tests {
     use serde_json::json;
 
     use super::{survey::LIMITS, *};
+    use crate::scenario::Source;
 
     fn read(text: &str) -> Result<Value, Problem> {
         Ok(parse(&Source::new("a.yaml", text), Duplicates::LastWins)?
@@ -305,6 +298,12 @@ mod tests {
         fn json_reads_back(value in json_value()) {
             let document = json!({"value": value});
             prop_assert_eq!(read(&document.to_string()).unwrap(), json!([document]));
+        }
+
+        #[test]
+        fn compact_yaml_reads_back(value in json_value()) {
+            let document = json!({"value": value});
+            prop_assert_eq!(read(&write_compact(&document)).unwrap(), json!([document]));
         }
 
         #[test]
