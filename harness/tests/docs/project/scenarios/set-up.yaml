@@ -1,0 +1,1 @@
+- create: {manifest: {apiVersion: v1, kind: Namespace, metadata: {name: shop}}}
