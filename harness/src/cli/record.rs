@@ -22,6 +22,9 @@ use crate::{
     support::{counted, shell},
 };
 
+/// Later differences mostly follow from the first.
+const MAX_SHOWN_PROBLEMS: usize = 3;
+
 pub(super) async fn record(args: &RecordArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     require_empty_folder(&args.out)?;
     let (cluster, written_cluster) = cluster_of(args.cluster.as_deref().unwrap_or("{}"))?;
@@ -144,7 +147,7 @@ async fn replay(
         terminal.line(advice::first_snapshot(&args.out, &args.clusters));
         return Ok(Exit::Held);
     }
-    for problem in &record.unmet {
+    for problem in record.unmet.iter().take(MAX_SHOWN_PROBLEMS) {
         terminal.problem(problem);
     }
     terminal.error("the scenario does not replay as it was recorded; add what the notes name");

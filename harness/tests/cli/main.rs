@@ -22,5 +22,6 @@ mod secrets;
 mod shrink;
 mod suites;
 mod sweeps;
+mod tutorial;
 mod verbose;
 mod verdicts;

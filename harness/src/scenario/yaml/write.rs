@@ -2,13 +2,13 @@
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
-use serde_saphyr::{FlowMap, FlowSeq};
+use serde_saphyr::{FlowMap, FlowSeq, SingleQuoted};
 
 use super::{Duplicates, Node, parse, parse_one};
 use crate::scenario::source::Source;
 
 /// A list or a map of scalars goes on one line if its JSON is no longer than this.
-const MAX_FLOW_BYTES: usize = 110;
+const MAX_FLOW_BYTES: usize = 160;
 
 /// Text that kubectl and [`parse`] read as `value`: YAML, or JSON if the YAML would not read back
 /// the same.
@@ -22,7 +22,10 @@ pub(crate) fn write_compact(value: &Value) -> String {
         value,
         may_flow: false,
     };
-    checked(serde_saphyr::to_string(&top).ok(), value).unwrap_or_else(|| write(value))
+    // A message on one line can be searched for.
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: 1000 };
+    let text = serde_saphyr::to_string_with_options(&top, options).ok();
+    checked(text, value).unwrap_or_else(|| write(value))
 }
 
 fn checked(text: Option<String>, value: &Value) -> Option<String> {
@@ -69,16 +72,27 @@ fn fits_a_line(value: &Value) -> bool {
     has_only_scalars && value.to_string().len() <= MAX_FLOW_BYTES
 }
 
+fn reads_better_in_single_quotes(text: &str) -> bool {
+    text.contains('"') && text.chars().all(|c| (' '..='~').contains(&c) && c != '\'')
+}
+
 impl Serialize for Compact<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let flows = self.may_flow && fits_a_line(self.value);
+        let in_place = Self {
+            value: self.value,
+            may_flow: false,
+        };
         let child = |value| Compact {
             value,
             may_flow: true,
         };
         match self.value {
-            Value::Array(items) if flows => FlowSeq(items).serialize(serializer),
-            Value::Object(map) if flows => FlowMap(map).serialize(serializer),
+            Value::Array(_) if flows => FlowSeq(in_place).serialize(serializer),
+            Value::Object(_) if flows => FlowMap(in_place).serialize(serializer),
+            Value::String(text) if reads_better_in_single_quotes(text) => {
+                SingleQuoted(text).serialize(serializer)
+            }
             Value::Array(items) => serializer.collect_seq(items.iter().map(child)),
             Value::Object(map) => serializer.collect_map(map.iter().map(|(k, v)| (k, child(v)))),
             scalar => scalar.serialize(serializer),
@@ -100,6 +114,12 @@ mod tests {
         assert_eq!(lines.len(), 4, "{text}");
         assert!(lines[2].starts_with("args: [apply, "), "{text}");
         assert_eq!(lines[3], "expect: {exit: 1}");
+    }
+
+    #[test]
+    fn a_patch_needs_no_backslashes() {
+        let text = write_compact(&json!({"args": ["-p", r#"{"a":"b"}"#]}));
+        assert_eq!(text, "args: [-p, '{\"a\":\"b\"}']\n");
     }
 
     #[test]
