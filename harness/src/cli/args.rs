@@ -176,6 +176,10 @@ pub(super) struct RunArgs {
     /// Run only part I of N, split by scenario and version, and a sweep by its points
     #[arg(long, value_name = "I/N", conflicts_with = "update")]
     pub shard: Option<Shard>,
+    /// Run only the scenarios that pin every cluster, or all but those, so that a matrix of
+    /// versions runs them once
+    #[arg(long, value_enum, value_name = "WHICH")]
+    pub pinned: Option<Pinned>,
     /// Run each version's scenarios in the random order that this number stands for
     #[arg(long, value_name = "SEED")]
     pub shuffle: Option<u64>,
@@ -212,6 +216,12 @@ pub(super) struct RunArgs {
     /// Hold the first failed cluster until Ctrl-C, and print its kubeconfig
     #[arg(long)]
     pub keep: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum Pinned {
+    Only,
+    Skip,
 }
 
 #[derive(Args)]

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     advice::next_command,
-    args::RunArgs,
+    args::{Pinned, RunArgs},
     capacity,
     emit::emit,
     output::{append_to_file, print, write_file},
@@ -22,7 +22,7 @@ use crate::{
     report::{self, Exit, Terminal},
     scenario::{Problem, Scenario, verbs::Action},
     suite::{Job, JobReport, Status, Suite},
-    support::{Locked, shell},
+    support::{Locked, counted, shell},
     transcript::{self, Snapshots},
 };
 
@@ -159,6 +159,9 @@ impl Round<'_> {
 
         let mut jobs = Job::plan(scenarios, minors);
         let has_work = jobs.iter().any(|job| job.can_run(&suite.runner));
+        if let Some(pinned) = args.pinned {
+            leave_to_another_run(&mut jobs, pinned, terminal);
+        }
         if let Some(shard) = args.shard {
             jobs.retain(|job| {
                 job.scenario.is_split_by_points() || shard.has(job.scenario.name(), job.minor)
@@ -219,7 +222,10 @@ impl Round<'_> {
         let exit = match Exit::of(reports) {
             Some(exit) => exit,
             None if any_shard_has_work => {
-                self.terminal.note("all the work is in other shards");
+                self.terminal.note(match self.args.pinned {
+                    Some(_) => "all the work is in other runs",
+                    None => "all the work is in other shards",
+                });
                 Exit::Held
             }
             None => {
@@ -261,6 +267,24 @@ impl Round<'_> {
         };
         write_file(path, &report::junit(reports).map_err(Stop::environment)?)
     }
+}
+
+/// Takes out the jobs that `--pinned` does not select, and says which run they need.
+fn leave_to_another_run(jobs: &mut Vec<Job>, pinned: Pinned, terminal: &Terminal) {
+    let is_left = |job: &mut Job| job.scenario.is_pinned() == (pinned == Pinned::Skip);
+    let left = jobs.extract_if(.., is_left);
+    let mut names: Vec<_> = left.map(|job| job.scenario.name().to_owned()).collect();
+    names.dedup();
+    if names.is_empty() {
+        return;
+    }
+    terminal.note(match pinned {
+        Pinned::Skip => format!("left to a run with `--pinned only`: {}", names.join(", ")),
+        Pinned::Only => {
+            let count = counted(names.len(), "scenario");
+            format!("left to a run with `--pinned skip`: {count}")
+        }
+    });
 }
 
 fn print_transcripts(reports: &[JobReport]) -> Result<(), Stop> {

@@ -55,6 +55,26 @@ fn each_job_runs_in_one_shard_and_orphans_are_reported() {
 }
 
 #[test]
+fn a_matrix_of_versions_runs_a_pinned_scenario_once() {
+    let project = Project::with(GET);
+    project
+        .skewer("run --pinned only", 0)
+        .said(&["`--pinned skip`: 1 scenario", "in other runs"]);
+
+    let pinned = project.read("scenarios/one.scenario.yaml") + "clusters: {main: {version: 1.34}}";
+    project.write("scenarios/pinned.scenario.yaml", &pinned);
+    project.skewer("run --pinned only --update", 0);
+    assert_eq!(project.listing("snapshots"), ["pinned.snap"]);
+    project
+        .skewer("run --pinned skip --update --deny-orphans", 0)
+        .said(&["`--pinned only`: pinned", "one on 1.34"]);
+    assert_eq!(
+        project.listing("snapshots"),
+        ["one@1.34.snap", "pinned.snap"]
+    );
+}
+
+#[test]
 fn a_subfolder_shares_the_projects_snapshots() {
     let project = Project::new();
     project.skewer("init", 0);
