@@ -40,7 +40,7 @@ pub(crate) use self::{
     error::CheckError,
     finding::{Finding, NotChecked, Report},
     ignore::Ignores,
-    input::{Input, Release, is_packed_chart},
+    input::{Input, Release, is_kustomization, is_packed_chart},
     plan::Check,
     rules::Severity,
 };

@@ -36,7 +36,7 @@ pub(super) enum Command {
         #[command(flatten)]
         snapshots: SnapshotArgs,
     },
-    /// Write a skewer.yaml, a first scenario and its snapshot into the current folder
+    /// Write a skewer.yaml, and scenarios and a CI job for the charts and CRDs here, or else an example
     Init,
     /// Check scenarios and their files without booting anything
     Validate(ScenarioArgs),

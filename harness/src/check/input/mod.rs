@@ -208,3 +208,7 @@ pub(crate) fn is_packed_chart(path: &Path) -> bool {
             .extension()
             .is_some_and(|it| it.eq_ignore_ascii_case("tgz"))
 }
+
+pub(crate) fn is_kustomization(folder: &Path) -> bool {
+    kustomize::file_in(folder).is_some()
+}
