@@ -9,13 +9,18 @@ IN_EXAMPLE = bin=$$(realpath "$${CARGO_TARGET_DIR:-target}/debug") && cd harness
 
 K8S = 1.33 1.34
 ON_KIND = --backend kind --node-image 'skewer-node:{minor}'
-FOUNDING = $(addprefix scenarios/,ssa-version-bump helm-controller-race aggregated-openapi-corruption cross-contract-move helm-capabilities/scenario.yaml)
+KIND_SCENARIOS = $(addprefix scenarios/,ssa-version-bump helm-controller-race aggregated-openapi-corruption cross-contract-move helm-capabilities/scenario.yaml etcd-quota-full etcd-restore-rewinds)
 
-.PHONY: bench run test test-example test-sweeps node-image test-kind test-kind-all test-versions test-install soak lint starter catalogue
+.PHONY: bench run dist test test-example test-sweeps node-image test-kind test-kind-all test-versions test-action test-install test-library soak lint starter catalogue
 
 ## Replay the reports. Pass flags with ARGS="--k8s 1.29..1.34".
 run:
 	$(SKEWER_ALOUD) run $(ARGS)
+
+## A release archive for this machine and its checksum, in target/dist.
+dist:
+	cargo build --locked --release
+	ci/dist $(RELEASE) "$${CARGO_TARGET_DIR:-target}/dist"
 
 ## Unit tests, the binary end to end, and every scenario on the newest minor.
 test:
@@ -42,9 +47,9 @@ node-image:
 	cargo build --locked --bins --examples
 	ci/node-image/build "$${CARGO_TARGET_DIR:-target}/debug/skewer" $(K8S)
 
-## The founding reports, two on etcd and the language's own scenarios on kind, against the same snapshots.
+## Seven of the reports and the language's own scenarios on kind, against the same snapshots.
 test-kind: node-image
-	$(SKEWER) run $(ON_KIND) $(FOUNDING) scenarios/etcd-quota-full scenarios/etcd-restore-rewinds
+	$(SKEWER) run $(ON_KIND) $(KIND_SCENARIOS)
 	ci/no-leftovers
 	$(SKEWER) run $(ON_KIND) harness/tests/language harness/tests/kind --snapshots harness/tests/language/snapshots
 	ci/no-leftovers
@@ -66,9 +71,21 @@ soak:
 	$(RELEASE) run --fresh
 	$(MAKE) test-example ARGS="--repeat 20"
 
-## Install outside the checkout, from git and from the package, and try each as a new user.
-test-install:
+## The GitHub Action's steps, with an archive of the debug build, and actionlint on every workflow.
+test-action:
+	cargo build --locked --bins --examples
+	ci/test-action "$${CARGO_TARGET_DIR:-target}/debug/skewer"
+	ci/lint-workflow "$${CARGO_TARGET_DIR:-target}/debug/skewer"
+
+## Install from the archive, from git and from the package, and try each as a new user.
+test-install: dist
+	ci/try-archive "$${CARGO_TARGET_DIR:-target}/dist/skewer-$$(rustc --print host-tuple)-v$$(ci/crate-version).tar.gz"
 	ci/install-check
+
+## A crate outside the workspace that tests its controller through the library, on the workspace's versions.
+test-library:
+	cp Cargo.lock ci/library-user/Cargo.lock
+	cargo test --manifest-path ci/library-user/Cargo.toml --target-dir "$${CARGO_TARGET_DIR:-target}/library-user"
 
 lint:
 	cargo fmt --check

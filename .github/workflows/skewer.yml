@@ -1,4 +1,5 @@
-# Replays scenarios/ on each Kubernetes version. Copy it to .github/workflows/skewer.yml and set SKEWER_SOURCE.
+# Replays scenarios/ on each Kubernetes version.
+# This is ci/github-workflow.yml, with an archive of this commit in place of a release.
 name: skewer
 
 on:
@@ -9,62 +10,61 @@ on:
 permissions:
   contents: read
 
-env:
-  # What `cargo install` is given. In your project: --git URL --rev COMMIT skewer
-  SKEWER_SOURCE: --path harness
-
 jobs:
-  install:
+  dist:
     runs-on: ubuntu-latest
+    timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - id: built
-        uses: actions/cache@v4
+      - uses: actions/checkout@v7
         with:
-          path: ~/skewer/bin
-          key: skewer-${{ runner.os }}-${{ hashFiles('.github/workflows/skewer.yml', 'harness/**', 'Cargo.lock') }}
+          persist-credentials: false
+      - id: built
+        uses: actions/cache@v6
+        with:
+          path: target/dist
+          key: dist-${{ runner.os }}-${{ hashFiles('harness/**', 'Cargo.*', 'ci/dist') }}
       - if: steps.built.outputs.cache-hit != 'true'
         run: |
-          read -ra source <<<"$SKEWER_SOURCE"
           rustup update stable
-          cargo +stable install --locked --root ~/skewer "${source[@]}"
-      - uses: actions/upload-artifact@v4
+          make dist
+      - uses: actions/upload-artifact@v7
         with:
-          name: skewer
-          path: ~/skewer/bin/skewer
+          name: dist
+          path: target/dist
           retention-days: 1
 
   replay:
-    needs: install
+    needs: dist
     runs-on: ubuntu-latest
     timeout-minutes: 30
     strategy:
       fail-fast: false
       matrix:
-        # These are pinned and tested. 1.35 to 1.37 come from the envtest archives: add them once you have
+        # skewer is tested on these. 1.35 to 1.37 come from the envtest archives: add them once you have
         # recorded their snapshots with `skewer run --k8s 1.35..1.37 --update`.
         k8s: ["1.29", "1.30", "1.31", "1.32", "1.33", "1.34"]
         shard: [1, 2]
-    env:
-      K8S: ${{ matrix.k8s }}
-      SHARD: ${{ matrix.shard }}/2
+        include:
+          # The scenarios that pin their clusters run here, and in no other job.
+          - {k8s: pinned, shard: 1}
+          - {k8s: pinned, shard: 2}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v7
         with:
-          name: skewer
-          path: ${{ runner.temp }}/bin
-      - uses: actions/cache@v4
+          persist-credentials: false
+      - uses: actions/download-artifact@v8
         with:
-          path: ~/.cache/skewer
-          key: skewer-binaries-${{ matrix.k8s }}-${{ matrix.shard }}-${{ hashFiles('skewer.yaml', 'scenarios/**') }}
-          restore-keys: skewer-binaries-${{ matrix.k8s }}-
-      - run: |
-          chmod +x "$RUNNER_TEMP/bin/skewer"
-          "$RUNNER_TEMP/bin/skewer" run --k8s "$K8S" --shard "$SHARD" --deny-orphans \
-            --junit results/junit.xml --logs results/logs --summary "$GITHUB_STEP_SUMMARY"
+          name: dist
+          path: target/dist
+      - uses: ./
+        with:
+          from: target/dist
+          args: >-
+            run ${{ matrix.k8s == 'pinned' && '--pinned only' || format('--pinned skip --k8s {0}', matrix.k8s) }}
+            --shard ${{ matrix.shard }}/2 --deny-orphans
+            --junit results/junit.xml --html results/report.html --logs results/logs
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: results-${{ matrix.k8s }}-${{ matrix.shard }}
           path: results
