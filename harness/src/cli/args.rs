@@ -201,7 +201,7 @@ pub(super) struct RunArgs {
     #[arg(long, value_name = "REQUESTS", value_delimiter = ',', conflicts_with_all = ["update", "json"])]
     pub order: Vec<String>,
     /// Write a report to look at: one self-contained web page
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::html::page_path)]
     pub html: Option<PathBuf>,
     /// Write a JUnit report
     #[arg(long, value_name = "FILE")]
@@ -268,7 +268,7 @@ pub(super) struct CheckArgs {
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZero<usize>>,
     /// Write a report to look at: one self-contained web page
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::html::page_path)]
     pub html: Option<PathBuf>,
     /// Write a JUnit report
     #[arg(long, value_name = "FILE")]

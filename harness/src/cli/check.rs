@@ -12,6 +12,7 @@ use indexmap::IndexSet;
 use super::{
     args::CheckArgs,
     check_input::read_check,
+    html::PageFile,
     output::{append_to_file, print, write_file},
     setup::{Setup, before_booting},
     stop::{Stop, after_chores},
@@ -19,13 +20,15 @@ use super::{
 use crate::{
     check::{self, CheckError, Finding, Ignores, Report},
     model::Minor,
-    report::{self, Exit, Terminal, check::Shown},
+    report::{self, Exit, Terminal, check::Shown, html::CheckPage},
     scenario::Problem,
     support::shell,
 };
 
 pub(super) async fn check(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
-    let result = run(args, terminal).await;
+    let page = PageFile::begin("check", args.html.as_deref());
+    let result = run(args, &page, terminal).await;
+    page.end(&result, terminal);
     if args.json
         && let Err(stop) = &result
     {
@@ -34,7 +37,11 @@ pub(super) async fn check(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<
     result
 }
 
-async fn run(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
+async fn run(
+    args: &CheckArgs,
+    page: &PageFile<'_>,
+    terminal: &Arc<Terminal>,
+) -> Result<Exit, Stop> {
     let started = Instant::now();
     let ignores = match &args.ignore {
         Some(path) => Ignores::read(path)?,
@@ -83,6 +90,13 @@ async fn run(args: &CheckArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
     ];
     let unfinished = report.problems.iter().map(|it| Err(Stop::environment(it)));
     let exit = after_chores(exit, unfinished.chain(chores), terminal);
+    let results = CheckPage {
+        report: &report,
+        minors: &setup.minors,
+        exit,
+        elapsed: started.elapsed(),
+    };
+    let exit = after_chores(exit, [page.write(|| results.text())], terminal);
     if args.json {
         let problems: Vec<Problem> = report.problems.iter().map(Problem::new).collect();
         print(format!(

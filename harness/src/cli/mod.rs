@@ -13,6 +13,7 @@ mod doctor;
 mod emit;
 mod export;
 mod fetch;
+mod html;
 mod init;
 mod logging;
 mod output;

@@ -11,6 +11,7 @@ use super::{
     args::RunArgs,
     capacity,
     emit::emit,
+    html::PageFile,
     output::{append_to_file, print, write_file},
     setup::{Setup, before_booting},
     stop::{Stop, after_chores},
@@ -19,7 +20,10 @@ use super::{
 use crate::{
     explore::{Focus, Room},
     model::Minor,
-    report::{self, Exit, Terminal},
+    report::{
+        self, Exit, Terminal,
+        html::{Part, RunPage},
+    },
     scenario::{Problem, Scenario, verbs::Action},
     suite::{Job, JobReport, Status, Suite},
     support::{Locked, shell},
@@ -27,7 +31,9 @@ use crate::{
 };
 
 pub(super) async fn run(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
-    let result = run_suite(args, terminal).await;
+    let page = PageFile::begin("run", args.html.as_deref());
+    let result = run_suite(args, &page, terminal).await;
+    page.end(&result, terminal);
     if args.json
         && let Err(stop) = &result
     {
@@ -36,7 +42,11 @@ pub(super) async fn run(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit
     result
 }
 
-async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Stop> {
+async fn run_suite(
+    args: &RunArgs,
+    page: &PageFile<'_>,
+    terminal: &Arc<Terminal>,
+) -> Result<Exit, Stop> {
     // Before the files are read, so that no save goes unseen.
     let watcher = args.watch.then(|| watcher(args)).transpose()?;
     let scenarios = super::scenarios::load(&args.scenarios.paths, terminal)?;
@@ -50,6 +60,7 @@ async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Sto
         args,
         suite: &suite,
         minors: &setup.minors,
+        page,
         terminal,
     };
     let result = match watcher {
@@ -70,7 +81,7 @@ async fn run_suite(args: &RunArgs, terminal: &Arc<Terminal>) -> Result<Exit, Sto
 }
 
 fn watcher(args: &RunArgs) -> Result<Watcher, Stop> {
-    let outputs = [&args.junit, &args.summary, &args.logs];
+    let outputs = [&args.html, &args.junit, &args.summary, &args.logs];
     let outputs = outputs.into_iter().flatten().cloned().collect();
     Watcher::new(&args.scenarios.paths, outputs)
 }
@@ -138,6 +149,7 @@ struct Round<'a> {
     args: &'a RunArgs,
     suite: &'a Arc<Suite>,
     minors: &'a [Minor],
+    page: &'a PageFile<'a>,
     terminal: &'a Terminal,
 }
 
@@ -147,6 +159,7 @@ impl Round<'_> {
             args,
             suite,
             minors,
+            page,
             terminal,
         } = *self;
         let started = Instant::now();
@@ -173,7 +186,8 @@ impl Round<'_> {
         if suite.runner.focus.is_set() {
             print_transcripts(&reports)?;
         }
-        terminal.summary(&reports, started.elapsed(), |job, failure| {
+        let elapsed = started.elapsed();
+        terminal.summary(&reports, elapsed, |job, failure| {
             next_command(args, job, failure)
         });
         let exit = self.conclude(&reports, &orphans, has_work);
@@ -186,6 +200,15 @@ impl Round<'_> {
             shut_down.map_err(Stop::environment),
         ];
         let exit = after_chores(exit, chores, terminal);
+        let results = RunPage {
+            reports: &reports,
+            orphans: &orphans,
+            exit,
+            elapsed,
+            part: self.part(),
+            next_command: &|job, failure| next_command(args, job, failure),
+        };
+        let exit = after_chores(exit, [page.write(|| results.text())], terminal);
         if args.json {
             print(format!("{:#}", report::json(&reports, &[], &orphans, exit)))?;
         }
@@ -260,6 +283,16 @@ impl Round<'_> {
             return Ok(());
         };
         write_file(path, &report::junit(reports).map_err(Stop::environment)?)
+    }
+
+    fn part(&self) -> Part {
+        if self.args.shard.is_some() {
+            Part::OneShard
+        } else if self.args.watch {
+            Part::LatestRound
+        } else {
+            Part::All
+        }
     }
 }
 

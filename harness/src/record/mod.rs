@@ -20,5 +20,5 @@ pub(crate) use self::{
     outcome::{AsShown, Cause, Failure, Injection, Interference, Outcome},
     race::{Bystander, Coverage, FinalObject, OrderRecord, OutcomeGroup, RaceRecord},
     run::{Draw, Judged, NamedRecords, ProgramLog, RunRecord, StepBody, StepRecord, outcomes_of},
-    sweep::{Extent, Finding, PointRecord, PointResult, SweepRecord},
+    sweep::{Extent, Finding, PointRecord, PointResult, Site, SweepRecord},
 };

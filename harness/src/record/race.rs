@@ -18,6 +18,13 @@ pub(crate) struct RaceRecord {
     pub groups: Vec<OutcomeGroup>,
 }
 
+impl RaceRecord {
+    /// Whether no order can have been left out.
+    pub fn is_whole(&self) -> bool {
+        matches!(self.coverage, Some(Coverage::Complete)) && self.bystanders.is_empty()
+    }
+}
+
 /// Someone who uses the actors' objects, and whose requests the search cannot order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Bystander {

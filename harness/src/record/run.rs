@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Outcome, RaceRecord, SweepRecord};
 use crate::{
-    model::{KnownNoise, SecretValue},
+    model::{KnownNoise, NoiseLog, SecretValue},
     scenario::{Problem, Recording},
 };
 
@@ -103,6 +103,28 @@ impl RunRecord {
             StepBody::Sweep(sweep) => Some(&**sweep),
             _ => None,
         })
+    }
+
+    pub fn races(&self) -> impl Iterator<Item = &RaceRecord> {
+        let steps = self.steps.iter().flat_map(StepRecord::flatten);
+        steps.filter_map(|step| match &step.body {
+            StepBody::Race(race) => Some(race),
+            _ => None,
+        })
+    }
+
+    /// What any of its recorded steps and orders knew to be noise.
+    pub fn all_noise(&self) -> KnownNoise {
+        let steps = self.steps.iter().flat_map(StepRecord::flatten);
+        let groups = self.races().flat_map(|race| &race.groups);
+        let of_orders = groups.flat_map(|group| [&group.first.noise, &group.shortest.noise]);
+        let all = NoiseLog::default();
+        for known in steps.map(|step| &step.noise).chain(of_orders) {
+            for noise in known.to_vec() {
+                all.add(noise);
+            }
+        }
+        all.so_far()
     }
 }
 

@@ -48,11 +48,23 @@ pub(crate) struct PointRecord {
     pub name: String,
     /// `None` for a run without one.
     pub fault: Option<FaultKind>,
+    pub site: Site,
     /// Whether every run without a fault had it.
     pub is_steady: bool,
     pub result: PointResult,
     /// Of all its runs together.
     pub duration: Duration,
+}
+
+/// Where a point stands among the others.
+#[derive(Debug)]
+pub(crate) struct Site {
+    /// Counted from 1.
+    pub step: usize,
+    /// The request, or else the moment in the step.
+    pub occasion: String,
+    /// Which of its fault's points on that occasion it is: a status code or a watched kind.
+    pub variant: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -35,7 +35,7 @@ impl Failure {
         Some(diff.unified_diff().context_radius(4).to_string())
     }
 
-    fn advice_on_masks(&self) -> Option<String> {
+    pub(super) fn advice_on_masks(&self) -> Option<String> {
         match self.baseline.as_ref()? {
             Baseline::FirstRun { mask, .. } => Some(format!(
                 "If what differs is noise, this covers it, in the scenario or in skewer.yaml:\n{}",
@@ -63,16 +63,21 @@ impl Failure {
             parts.push(format!("{}:\n{}", baseline.headline(), lines.join("\n")));
         }
         parts.extend(self.advice_on_masks());
-        // With no snapshot yet, nothing has gone wrong.
-        if !self.unmet.is_empty() || !matches!(self.baseline, Some(Baseline::Missing)) {
-            parts.extend(self.programs.iter().flat_map(ProgramLog::sections));
-        }
+        parts.extend(self.logs_to_show().iter().flat_map(ProgramLog::sections));
         parts.join("\n\n")
+    }
+
+    pub(super) fn logs_to_show(&self) -> &[ProgramLog] {
+        match self.baseline {
+            // With no snapshot yet, nothing has gone wrong.
+            Some(Baseline::Missing) if self.unmet.is_empty() => &[],
+            _ => &self.programs,
+        }
     }
 }
 
 impl ProgramLog {
-    fn sections(&self) -> Vec<String> {
+    pub(super) fn sections(&self) -> Vec<String> {
         let name = &self.name;
         let refusals = self.refusals.join("\n");
         let mut sections = Vec::new();
@@ -118,7 +123,7 @@ fn paint(diff_line: &str, colour: bool) -> String {
 }
 
 impl Baseline {
-    fn headline(&self) -> String {
+    pub(super) fn headline(&self) -> String {
         match self {
             Self::Missing => "there is no snapshot yet".to_owned(),
             Self::Snapshot { path, .. } => {

@@ -1,9 +1,10 @@
-//! Turns a suite's events and reports into text for people, JSON and JUnit.
+//! Turns a suite's events and reports into text for people, JSON, JUnit and a web page.
 
 pub(crate) mod check;
 mod counts;
 mod exit;
 mod failure;
+pub(crate) mod html;
 mod json;
 mod junit;
 mod summary;

@@ -134,7 +134,7 @@ pub(super) fn details(job: &Job, sweep: &SweepRecord, has_findings: bool) -> Vec
     lines
 }
 
-fn rule_in_words(rule: &Value) -> String {
+pub(super) fn rule_in_words(rule: &Value) -> String {
     let joined = |key: &str| Vec::from_iter(rule[key].items().iter().map(Json::text)).join(", ");
     let group = match joined("apiGroups") {
         core if core.is_empty() => core,

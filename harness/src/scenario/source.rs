@@ -222,6 +222,7 @@ impl Problem {
 
     pub(crate) fn reworded(mut self, reword: impl Fn(&str) -> String) -> Self {
         self.0.message = reword(&self.0.message);
+        self.0.help = self.0.help.as_deref().map(reword);
         self
     }
 

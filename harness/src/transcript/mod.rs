@@ -26,6 +26,8 @@ pub(crate) use self::{
     hint::mask_for,
     mask::Masks,
     race::{Ending as OrderEnding, left_out, order_tokens, replay_flags},
-    render::{differing_lines, draws, entries, render, render_without_digests},
+    render::{
+        differing_lines, draws, entries, entries_of_run, render, render_without_digests, steps_text,
+    },
     store::Recorded,
 };

@@ -33,8 +33,21 @@ fn render_with(scenario: &Scenario, run: &RunRecord, masks: Masks) -> String {
         header["source"] = json!(report);
     }
     let entries = entries(&run.steps, &masks.hiding(&run.secrets));
+    sealed(&format!(
+        "{}steps:\n\n{}",
+        yaml(&header),
+        steps_text(&entries)
+    ))
+}
+
+/// The steps of the transcript, before they become text.
+pub(crate) fn entries_of_run(scenario: &Scenario, run: &RunRecord) -> Vec<Entry> {
+    entries(&run.steps, &Masks::of(scenario).hiding(&run.secrets))
+}
+
+pub(crate) fn steps_text(entries: &[Entry]) -> String {
     let steps: Vec<String> = entries.iter().map(|entry| yaml(&json!([entry]))).collect();
-    sealed(&format!("{}steps:\n\n{}", yaml(&header), steps.join("\n")))
+    steps.join("\n")
 }
 
 /// Which way each step with `oneOf` went. It is no part of the transcript.

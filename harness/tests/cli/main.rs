@@ -10,6 +10,7 @@ mod downloads;
 mod etcd;
 mod export;
 mod files;
+mod html;
 mod input;
 mod kind;
 mod leftovers;

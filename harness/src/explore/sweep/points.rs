@@ -13,7 +13,7 @@ use super::{reference::Reference, state::State};
 use crate::{
     model::{ApiVerb, Naming, ObjectKey},
     proxy::tap::{Asked, Harm, Sabotage, Seen, Sight, Target, kind_of},
-    record::{PointRecord, PointResult},
+    record::{PointRecord, PointResult, Site},
     scenario::verbs::FaultKind,
 };
 
@@ -92,10 +92,38 @@ impl Point {
         }
     }
 
+    fn site(&self) -> Site {
+        let (occasion, variant) = match &self.aim {
+            Aim::Sabotage(Sabotage::Request(target, harm)) => {
+                let variant = match harm {
+                    Harm::Fail => Some("500"),
+                    Harm::Throttle => Some("429"),
+                    Harm::Conflict => Some("409"),
+                    Harm::HoldEvents(kind) => Some(kind.as_str()),
+                    Harm::Crash | Harm::LoseAnswer | Harm::Delay => None,
+                };
+                (target.to_string(), variant)
+            }
+            Aim::Sabotage(Sabotage::DropEvents(kind)) => (format!("watch {kind}"), None),
+            Aim::TimeTravel(object, 0) => (format!("deletion of {object}"), None),
+            Aim::TimeTravel(object, earlier) => {
+                (format!("deletion of {object} #{}", earlier + 1), None)
+            }
+            Aim::Linger => ("a long wait afterwards".to_owned(), None),
+            Aim::Chance => ("chance".to_owned(), None),
+        };
+        Site {
+            step: self.step + 1,
+            occasion,
+            variant: variant.map(str::to_owned),
+        }
+    }
+
     pub fn record(&self, result: PointResult) -> PointRecord {
         PointRecord {
             name: self.name.clone(),
             fault: self.fault,
+            site: self.site(),
             is_steady: self.is_steady,
             result,
             duration: Duration::ZERO,

@@ -9,7 +9,7 @@ use crate::check::{Change, Finding, Report};
 
 const MAX_CHANGES: usize = 3;
 
-pub(super) struct Cause<'a> {
+pub(in crate::report) struct Cause<'a> {
     pub report: &'a Report,
     /// Worst first, and never none.
     pub findings: Vec<&'a Finding>,
@@ -49,7 +49,7 @@ impl<'a> Cause<'a> {
             .collect()
     }
 
-    fn changes(&self) -> Vec<&'a Change> {
+    pub fn changes(&self) -> Vec<&'a Change> {
         let ids = self.findings.iter().flat_map(|it| &it.changes);
         let mut changes: Vec<&Change> = BTreeSet::from_iter(ids)
             .into_iter()

@@ -8,7 +8,7 @@ mod text;
 
 use std::{collections::BTreeSet, fmt};
 
-use self::cause::Cause;
+pub(super) use self::cause::Cause;
 pub(crate) use self::{
     github::{annotations, summary},
     json::json,
@@ -46,16 +46,16 @@ impl Shown {
     }
 }
 
-struct Counts {
-    crds: usize,
-    errors: usize,
-    notes: usize,
-    ignored: usize,
-    not_checked: usize,
+pub(super) struct Counts {
+    pub crds: usize,
+    pub errors: usize,
+    pub notes: usize,
+    pub ignored: usize,
+    pub not_checked: usize,
 }
 
 impl Counts {
-    fn of(report: &Report) -> Self {
+    pub fn of(report: &Report) -> Self {
         let mut counts = Self {
             crds: report.objects.len(),
             errors: 0,
@@ -89,7 +89,7 @@ impl fmt::Display for Counts {
 }
 
 /// How many changes have each verdict, if there are any.
-fn verdicts(report: &Report) -> Option<String> {
+pub(super) fn verdicts(report: &Report) -> Option<String> {
     let [mut with_finding, mut harmless, mut not_checked] = [0; 3];
     for change in &report.changes {
         match change.verdict {

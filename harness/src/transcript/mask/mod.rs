@@ -22,6 +22,7 @@ use self::{learnt::Learnt, secrets::SecretFinder};
 use super::order;
 use crate::{
     model::{KnownNoise, SecretValue},
+    record::RunRecord,
     scenario::{Mask, Recording, Scenario, Spelled},
     support::pattern,
 };
@@ -66,6 +67,12 @@ impl Masks {
             own: scenario.masks.clone().into(),
             ..Self::default()
         }
+    }
+
+    /// For a text that belongs to no one step, such as a program's log.
+    pub fn after(scenario: &Scenario, run: &RunRecord) -> Self {
+        let masks = Self::of(scenario).knowing(&run.all_noise());
+        masks.hiding(&run.secrets)
     }
 
     /// The masks for a step or an order that ended with this much known.
