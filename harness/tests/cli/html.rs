@@ -168,9 +168,9 @@ fn a_check_shows_each_finding_with_its_change_and_remedy() {
     );
     project.skewer("check new --from old --html out/report.html", 1);
     let page = Page::of(&project);
-    assert_eq!(page.verdict(), "failed: 1 error in 2 CRDs");
+    assert_eq!(page.verdict(), "failed: Failed");
     page.reads(&[
-        "thins.example.com ✕ 1 error",
+        "thins.example.com ✕ 2 errors",
         "kepts.example.com ✓ no finding",
         "&lt;img&gt;",
         "remedy",

@@ -7,8 +7,9 @@ use maud::{Markup, html};
 
 use super::{
     mark::{Mark, Tone},
+    masked::without_tokens,
     page::{Page, failed_chore, joined},
-    values::{bounded, without_tokens},
+    values::{bounded, prose},
 };
 use crate::{
     check::{Change, Finding, Report, Verdict},
@@ -81,7 +82,7 @@ impl CheckPage<'_> {
         if !self.report.problems.is_empty() {
             Tone::Broken.mark("The check could not be finished")
         } else if counts.errors > 0 {
-            Tone::Failed.mark(format!("{} in {crds}", counted(counts.errors, "error")))
+            Tone::Failed.mark("Failed")
         } else if self.exit != Exit::Held {
             Tone::Broken.mark("The environment failed")
         } else if counts.not_checked > 0 {
@@ -146,7 +147,7 @@ impl CheckPage<'_> {
         html! {
             @for (tone, findings) in &by_tone {
                 @let (target, words) = match cause_of(causes, |it| ptr::eq(it, findings[0])) {
-                    Some(id) => (id, counted(findings.len(), findings[0].severity.word())),
+                    Some(index) => (cause_id(index), counted(findings.len(), findings[0].severity.word())),
                     None => ("ignored".to_owned(), format!("{} ignored", findings.len())),
                 };
                 a href={ "#" (target) } { (tone.mark(words)) } " "
@@ -169,7 +170,7 @@ impl CheckPage<'_> {
                     @for it in &self.report.not_checked {
                         div.notice.partial {
                             p { b { (it.crd) } " " code { (it.what) } }
-                            p.sentence { (without_tokens(&it.reason)) }
+                            p.sentence { (prose(&without_tokens(&it.reason))) }
                         }
                     }
                 }
@@ -237,10 +238,10 @@ fn cause_id(index: usize) -> String {
     format!("cause{}", index + 1)
 }
 
-/// The id of the first cause that has such a finding.
-fn cause_of(causes: &[Cause<'_>], is_meant: impl Fn(&Finding) -> bool) -> Option<String> {
+/// The index of the first cause that has such a finding.
+fn cause_of(causes: &[Cause<'_>], is_meant: impl Fn(&Finding) -> bool) -> Option<usize> {
     let has_it = |cause: &Cause<'_>| cause.findings.iter().any(|it| is_meant(it));
-    causes.iter().position(has_it).map(cause_id)
+    causes.iter().position(has_it)
 }
 
 fn rule(finding: &Finding) -> Markup {
@@ -253,11 +254,9 @@ fn cause_card(index: usize, cause: &Cause<'_>) -> Markup {
     let changes = cause.changes();
     let (first, further) = changes.split_at(changes.len().min(MAX_OPEN_CHANGES));
     let scenarios = findings().filter_map(|it| it.scenario.as_ref());
+    let crds = Vec::from_iter(BTreeSet::from_iter(findings().map(|it| &it.crd)));
     let lists = [
-        (
-            "CRD",
-            joined(BTreeSet::from_iter(findings().map(|it| &it.crd))),
-        ),
+        ("CRD", joined(&crds)),
         (
             "versions",
             joined(BTreeSet::from_iter(findings().flat_map(|it| &it.versions))),
@@ -276,7 +275,10 @@ fn cause_card(index: usize, cause: &Cause<'_>) -> Markup {
     ];
     html! {
         details.card.cause open[worst.fails()] {
-            summary { (tone_of(worst).mark(worst.severity.word())) " " b { (rule(worst)) } }
+            summary {
+                (tone_of(worst).mark(worst.severity.word())) " " b { (rule(worst)) } " "
+                span.on { @if let [only] = &crds[..] { (only) } @else { (counted(crds.len(), "CRD")) } }
+            }
             span.anchor id=(cause_id(index)) {}
             dl.keys {
                 @if !changes.is_empty() {
@@ -304,8 +306,8 @@ fn cause_card(index: usize, cause: &Cause<'_>) -> Markup {
                     }
                 }
                 @if worst.is_preexisting { dt { "since" } dd { "The old release has it too." } }
-                dt { "hits" } dd.sentence { (worst.rule.definition().hits) }
-                dt { "remedy" } dd { p.remedy.sentence { (worst.remedy) } }
+                dt { "hits" } dd.sentence { (prose(worst.rule.definition().hits)) }
+                dt { "remedy" } dd { p.remedy.sentence { (prose(&worst.remedy)) } }
             }
         }
     }
@@ -331,9 +333,9 @@ fn change_row(id: usize, change: &Change, causes: &[Cause<'_>]) -> Markup {
                 (change_at_its_place(change))
                 p.about {
                     @for version in &change.versions { span.tag { (version) } " " }
-                    (change.verdict.reason().unwrap_or_default())
-                    @if let Some(cause) = cause_of(causes, |it| it.changes.contains(&id)) {
-                        " " a href={ "#" (cause) } { "See the finding" }
+                    (without_tokens(change.verdict.reason().unwrap_or_default()))
+                    @if let Some(index) = cause_of(causes, |it| it.changes.contains(&id)) {
+                        " " a href={ "#" (cause_id(index)) } { (causes[index].worst().title()) }
                     }
                 }
             }

@@ -20,7 +20,8 @@ pub(super) fn diff(old: Side<'_>, new: Side<'_>) -> Markup {
     let new_lines: Vec<&str> = new.text.split('\n').collect();
     let mut lines = Vec::new();
     for hunk in TextDiff::from_slices(&old_lines, &new_lines).grouped_ops(CONTEXT_LINES) {
-        let start = hunk.first().map_or(0, |op| op.new_range().start);
+        let first_change = hunk.iter().find(|op| op.tag() != DiffTag::Equal);
+        let start = first_change.map_or(0, |op| op.new_range().start);
         let step = step_around(&new_lines, start).unwrap_or_default();
         lines.push(html! { div.hunk { (bounded(step)) } });
         for op in &hunk {
@@ -81,9 +82,12 @@ fn with_difference_marked(line: &str, other: &str) -> Markup {
         .rev()
         .zip(others[start..].iter().rev());
     let end = words.len() - from_the_end.take_while(|(a, b)| a == b).count();
+    let differing = words[start..end].concat();
+    let (marked, spaces) = differing.split_at(differing.trim_end().len());
     html! {
         (words[..start].concat())
-        @if start < end { mark { (words[start..end].concat()) } }
+        @if !marked.is_empty() { mark { (marked) } }
+        (spaces)
         (words[end..].concat())
     }
 }

@@ -5,7 +5,8 @@ use maud::{Markup, html};
 use super::{
     diff::{Side, diff},
     mark::{Mark, Tone},
-    values::bounded,
+    masked::masked,
+    values::{bounded, headed},
 };
 use crate::{
     record::{PointResult, RunRecord},
@@ -57,8 +58,6 @@ fn gaps(report: &JobReport) -> Vec<&'static str> {
     present.map(|(_, words)| words).collect()
 }
 
-/// Other reports hide only a Secret's values in a message or a log. A page is passed around, so it
-/// hides all that a transcript would.
 pub(super) fn masks(report: &JobReport) -> Masks {
     match &report.record {
         Some(record) => Masks::after(&report.job.scenario, record),
@@ -80,26 +79,25 @@ pub(super) fn explanation(report: &JobReport) -> Option<Markup> {
         Status::Failed(it) => failure(it, &masks(report)),
         Status::Broken(error) => html! {
             p { "The environment failed, so nothing is known about the scenario." }
-            pre { (bounded(&masks(report).text(error))) }
+            pre { (bounded(&masked(error, &masks(report)))) }
         },
         Status::Interrupted => html! { p { "The run was interrupted before this had ended." } },
     })
 }
 
 fn failure(failure: &Failure, masks: &Masks) -> Markup {
-    // Colours go first, since one in the middle of a token would keep it from the masks.
-    let masked = |text: &str| masks.text(&console::strip_ansi_codes(text));
-    let logs = failure.logs_to_show().iter().map(|it| it.reworded(masked));
+    let hide = |text: &str| masked(text, masks);
+    let logs = failure.logs_to_show().iter().map(|it| it.reworded(hide));
     html! {
         @for problem in &failure.unmet {
-            pre { (bounded(&problem.clone().reworded(masked).render(false))) }
+            div.unmet { (headed(&problem.clone().reworded(hide).render(false))) }
         }
         @if let Some(baseline) = &failure.baseline {
             p.sentence { (baseline.headline()) "." }
             (difference_from(baseline, &failure.transcript))
         }
         @if let Some(advice) = failure.advice_on_masks() { pre { (advice) } }
-        @for section in logs.flat_map(|log| log.sections()) { pre { (section) } }
+        @for section in logs.flat_map(|log| log.sections()) { (headed(&section)) }
     }
 }
 

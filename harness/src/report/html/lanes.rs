@@ -31,7 +31,7 @@ fn outcome(number: usize, outcome: &Entry) -> Option<Markup> {
     Some(html! {
         h4 {
             "Outcome " (number) " "
-            small { (counted(orders, "order")) @if orders > 1 { ", of which this is the shortest" } }
+            small { "· " (counted(orders, "order")) @if orders > 1 { ", of which this is the shortest" } }
         }
         div.scroll {
             table.lanes {

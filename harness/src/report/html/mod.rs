@@ -8,6 +8,7 @@ mod diff;
 mod job;
 mod lanes;
 mod mark;
+mod masked;
 mod page;
 mod run;
 mod scenario;

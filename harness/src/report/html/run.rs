@@ -126,7 +126,7 @@ impl RunPage<'_> {
         html! {
             section.card.flush {
                 div.scroll {
-                    table.grid {
+                    table.grid.suite {
                         thead {
                             tr {
                                 th scope="col" { "Scenario" }
@@ -146,6 +146,7 @@ impl RunPage<'_> {
 }
 
 fn row(section: &Section<'_>, minors: &BTreeSet<Minor>) -> Markup {
+    let scenario = section.scenario;
     let changes = section.changes();
     let at = |minor| {
         section
@@ -155,9 +156,14 @@ fn row(section: &Section<'_>, minors: &BTreeSet<Minor>) -> Markup {
     };
     html! {
         tr {
-            th scope="row" { a href={ "#" (section.id) } { (section.scenario.name()) } }
+            th scope="row" {
+                div {
+                    a href={ "#" (section.id) } { (scenario.name()) }
+                    @if scenario.title != scenario.name() { " " small { (scenario.title) } }
+                }
+            }
             @if let Some(pinned) = at(None) {
-                td.pinned colspan=(minors.len().max(1)) {
+                td colspan=(minors.len().max(1)) {
                     (cell(pinned, &[])) " " small { "pins its own versions" }
                 }
             } @else {

@@ -12,6 +12,7 @@ use super::{
     run::NextCommand,
     steps::steps,
     sweep::SweepMap,
+    values::headed,
 };
 use crate::{
     scenario::Scenario,
@@ -155,7 +156,7 @@ impl<'a> Section<'a> {
                     p { (mark) " " (on(versions)) }
                     (PreEscaped(markup))
                     @if let Status::Failed(failure) = &report.status {
-                        pre { (next_command(&report.job, failure)) }
+                        (headed(&next_command(&report.job, failure)))
                     }
                 }
             }

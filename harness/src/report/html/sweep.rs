@@ -7,6 +7,7 @@ use maud::{Markup, html};
 
 use super::{
     mark::{Mark, Tone},
+    masked::masked,
     page::joined,
     values::bounded,
 };
@@ -219,7 +220,7 @@ impl SweepMap<'_> {
 
     fn lines(&self, lines: &[String]) -> Markup {
         html! {
-            ul.items { @for line in lines { li { code { (bounded(&self.masks.text(line))) } } } }
+            ul.items { @for line in lines { li { code { (bounded(&masked(line, self.masks))) } } } }
         }
     }
 }

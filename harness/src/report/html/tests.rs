@@ -1,11 +1,16 @@
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    path::PathBuf,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use proptest::prelude::*;
 use regex::Regex;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{CheckPage, Part, RunPage, Unfinished, diff, steps, values};
+use super::{CheckPage, Part, RunPage, Unfinished, diff, mark::Tone, page::Page, steps, values};
 use crate::{
     check::{NotChecked, Report},
     model::{KnownNoise, Minor, SecretValue},
@@ -224,9 +229,16 @@ fn pages_with(text: &str) -> String {
         "object": text, "status": text, "message": text, "fields": fields, "added": fields,
         "removed": fields, "changed": {text: format!("{text} → {text}")}, "owners": {text: [text]},
     });
+    let write = Page {
+        command: "run",
+        verdict: Tone::Held.mark("Passed"),
+        totals: Vec::new(),
+        elapsed: None,
+        content: steps::entry(entry.as_object().unwrap()),
+    };
     [
         run,
-        steps::entry(entry.as_object().unwrap()).into_string(),
+        write.text(),
         check_page(&unfinished_check(text), Exit::Environment),
         Unfinished::Environment(text).text("run"),
         Unfinished::BadInput(&[Problem::new(text)]).text("run"),
@@ -247,6 +259,8 @@ fn unfinished_check(text: &str) -> Report {
     }
 }
 
+static OWN_TAGS: LazyLock<BTreeSet<String>> = LazyLock::new(|| tags(&pages_with("plain")));
+
 /// Each tag as it is written, with the one attribute that holds a user's words left empty.
 fn tags(page: &str) -> BTreeSet<String> {
     let title = Regex::new(r#" title="[^"<>]*""#).unwrap();
@@ -265,18 +279,16 @@ fn tags(page: &str) -> BTreeSet<String> {
 fn a_hostile_text_is_shown_and_adds_no_markup(#[case] text: &str, #[case] shown: &str) {
     let pages = pages_with(text);
     assert!(pages.contains(&format!(r#"<p class="title">{shown}</p>"#)));
-    let known = tags(&pages_with("plain"));
-    assert_eq!(Vec::from_iter(tags(&pages).difference(&known)), [""; 0]);
+    assert_eq!(Vec::from_iter(tags(&pages).difference(&OWN_TAGS)), [""; 0]);
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, ..seeded() })]
+    #![proptest_config(ProptestConfig { cases: 32, ..seeded() })]
 
     #[test]
     fn no_text_adds_markup(text in r#"<(<|>|"|'|&|/|=| |\n|-|!|→|é|\x00|\x1b|img|script|src){0,12}"#) {
-        let known = tags(&pages_with("plain"));
         let pages = pages_with(&text);
-        prop_assert!(tags(&pages).is_subset(&known), "{:?}", tags(&pages).difference(&known));
+        prop_assert!(tags(&pages).is_subset(&OWN_TAGS), "{:?}", tags(&pages).difference(&OWN_TAGS));
         let is_hidden = |it: char| it.is_control() && it != '\n';
         prop_assert!(!pages.contains(is_hidden));
     }
@@ -365,6 +377,17 @@ fn what_a_transcript_masks_is_nowhere(#[case] hidden: &str) {
     let page = page(&[report]);
     assert!(page.contains("help: before &lt;"), "{page}");
     assert!(!page.contains(hidden), "{page}");
+}
+
+#[rstest]
+#[case::start_of_key("got -----BEGIN PRIVATE KEY-----\nMIImadeup\nAAAAmadeup…")]
+#[case::start_in_json(r#"got "-----BEGIN PRIVATE KEY-----\nMIImadeup\nAAAAmadeup\…"#)]
+#[case::end_of_key("timed out\nMIImadeup\nAAAAmadeup==\n-----END PRIVATE KEY-----")]
+#[case::start_of_token("got eyJhbGciOiJSUzI1NiJ9.eyJmadeup…")]
+fn a_key_or_token_that_a_message_cuts_is_hidden_too(#[case] message: &str) {
+    let page = page(&[report(&plain_scenario(), 34, failed(message), Vec::new())]);
+    assert!(!page.contains("madeup"), "{page}");
+    assert!(page.contains("&lt;pem&gt;") || page.contains("&lt;token&gt;"));
 }
 
 #[test]

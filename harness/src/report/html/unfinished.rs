@@ -2,7 +2,7 @@
 
 use maud::html;
 
-use super::{mark::Tone, page::Page, values::without_tokens};
+use super::{mark::Tone, masked::without_tokens, page::Page, values::headed};
 use crate::scenario::Problem;
 
 pub(crate) enum Unfinished<'a> {
@@ -25,7 +25,7 @@ impl Unfinished<'_> {
             ),
             Self::BadInput(problems) => (
                 Tone::Broken.mark("Nothing ran"),
-                html! { @for it in *problems { pre { (without_tokens(&it.render(false))) } } },
+                html! { @for it in *problems { (headed(&without_tokens(&it.render(false)))) } },
             ),
             Self::Environment(error) => (
                 Tone::Broken.mark("The environment failed"),

@@ -5,10 +5,7 @@ use std::borrow::Cow;
 use maud::{Markup, html};
 use serde_json::Value;
 
-use crate::{
-    support::counted,
-    transcript::{Entry, Masks},
-};
+use crate::{model::Json, support::counted, transcript::Entry};
 
 /// A transcript may have megabytes of a program's output.
 const MAX_TEXT_BYTES: usize = 16 << 10;
@@ -24,9 +21,23 @@ pub(super) fn bounded(text: &str) -> Cow<'_, str> {
     format!("{start}… (and {} more bytes)", rest.len()).into()
 }
 
-/// A text that belongs to no scenario, with the masks that need none.
-pub(super) fn without_tokens(text: &str) -> String {
-    bounded(&Masks::default().text(&console::strip_ansi_codes(text))).into_owned()
+/// skewer's own sentences have code between backticks.
+pub(super) fn prose(text: &str) -> Markup {
+    if text.matches('`').count() % 2 == 1 {
+        return html! { (text) };
+    }
+    html! {
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
+}
+
+/// The first line of a message stands out.
+pub(super) fn headed(text: &str) -> Markup {
+    let text = bounded(text);
+    let (first, rest) = text.split_at(text.find('\n').unwrap_or(text.len()));
+    html! { pre { b { (first) } (rest) } }
 }
 
 /// Any value, in full.
@@ -122,7 +133,11 @@ fn old_and_new(change: &Value) -> Option<(&str, &str)> {
 pub(super) fn owners(owners: &Entry) -> Markup {
     html! {
         @for (owner, paths) in owners {
-            div.owner { b { (owner) } (plain(paths)) }
+            @if paths.items().len() > MAX_OPEN_FIELDS {
+                details.owner { summary { b { (owner) } } (plain(paths)) }
+            } @else {
+                div.owner { b { (owner) } (plain(paths)) }
+            }
         }
     }
 }
