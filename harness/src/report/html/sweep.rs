@@ -165,7 +165,7 @@ impl SweepMap<'_> {
                     @if let Some(reason) = &finding.ignored_because { dt { "since" } dd { (reason) } }
                     dt { "after any of" }
                     dd { @if finding.points.is_empty() { "no fault at all" } (self.lines(&finding.points)) }
-                    dt { "it ends so" }
+                    dt { "difference" }
                     dd { (self.lines(&finding.difference)) }
                     @if finding.is_seen_once {
                         dt { "seen" }
