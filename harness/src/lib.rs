@@ -1,7 +1,24 @@
-//! Replays Kubernetes upgrade failures on real API servers, and snapshots what happened.
+//! Tests Kubernetes controllers, charts and CRDs on real API servers, with faults.
 //!
-//! Most users want the `skewer` binary. This library runs the same scenarios from a Rust test,
-//! against the same snapshot files:
+//! A test leases a [`Cluster`], installs its CRDs, and gives its controller a [`kube::Client`]
+//! whose requests can be made to fail, and are all in the [journal](Cluster::journal):
+//!
+//! ```no_run
+//! # async fn test() -> Result<(), Box<dyn std::error::Error>> {
+//! use k8s_openapi::api::core::v1::ConfigMap;
+//! use skewer::{ClusterSpec, Fault, Harness, Minor, Verb};
+//!
+//! let cluster = Harness::shared()?.lease(&ClusterSpec::new(Minor::new(34))).await?;
+//! cluster.arm(&Fault::builder().verb(Verb::List).status(429).build()?).await?;
+//!
+//! let maps = kube::Api::<ConfigMap>::default_namespaced(cluster.client().await?);
+//! assert!(maps.list(&Default::default()).await.is_err());
+//! assert_eq!(cluster.journal()[0].status, Some(429));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! It also runs the scenarios of the `skewer` binary, against the same snapshot files:
 //!
 //! ```no_run
 //! # async fn test() -> Result<(), Box<dyn std::error::Error>> {
@@ -47,8 +64,16 @@ mod tools;
 mod transcript;
 
 pub use self::{
-    library::{ArmedFault, Cluster, Error, Fault, Harness, Replay},
+    library::{
+        ArmedFault, Cluster, ClusterSpec, Error, ErrorKind, Fault, FaultBuilder, Harness,
+        JournalEntry, Outage, OwnedCluster, Replay, Scenario, Target, Verb,
+    },
     model::{Minor, VersionError},
-    scenario::{Problem, Scenario},
+    scenario::Problem,
     transcript::{SnapshotError, Snapshots},
 };
+
+/// Compiles the manual's examples. Only doctests read the file, so a package builds without it.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct Manual;

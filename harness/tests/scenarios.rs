@@ -1,7 +1,7 @@
 //! Every scenario as a test of its own, against the snapshots that `skewer run` uses.
 //!
 //! `SKEWER_TEST_K8S=1.31` picks another minor. The tests share warm clusters, which end with this
-//! process; `skewer clean` removes their folders.
+//! process.
 
 use std::{
     path::{Path, PathBuf},

@@ -1,59 +1,29 @@
-//! Replays one scenario from boot to shut-down.
+//! Where a test gets its clusters.
 
-use std::{fmt, sync::Arc};
+use std::sync::{Arc, LazyLock};
 
+use super::{
+    Cluster, ClusterSpec, Error, OwnedCluster, Replay, Scenario,
+    runtime::OwnRuntime,
+    tenancy::{Afterwards, Tenancy},
+};
 use crate::{
-    cluster::{Backend, ClusterError},
+    cluster::Backend,
     explore::Runner,
     model::Minor,
-    record::RunRecord,
-    scenario::{Problem, Project, Scenario},
+    scenario::{Problem, Project},
+    support::machine,
     testbed::Pool,
     tools::{FetchEvent, ToolSettings, Tools},
-    transcript,
 };
 
-/// The environment failed: a download, a boot, Docker or the clean-up.
-#[derive(thiserror::Error)]
-#[error(transparent)]
-pub struct Error(#[from] ClusterError);
-
-// `unwrap` and `?` in a user's test print Debug, and should show the explanation.
-impl fmt::Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-/// What a scenario did.
-#[derive(Debug)]
-pub struct Replay {
-    transcript: String,
-    unmet: Vec<Problem>,
-}
-
-impl Replay {
-    pub(super) fn of(scenario: &Scenario, record: RunRecord) -> Self {
-        Self {
-            transcript: transcript::render(scenario, &record),
-            unmet: record.unmet,
-        }
-    }
-
-    /// The masked transcript: the body of a snapshot.
-    pub fn transcript(&self) -> &str {
-        &self.transcript
-    }
-
-    /// The expectations that did not hold, and what stopped the scenario if anything did.
-    pub fn unmet(&self) -> &[Problem] {
-        &self.unmet
-    }
-}
-
-/// Boots clusters and replays scenarios on them.
+/// Boots clusters, lends them to tests, and replays scenarios on them.
+///
+/// Its clusters live on a runtime of skewer's own, so tests with a runtime each can share it.
+#[derive(Clone)]
 pub struct Harness {
-    pub(super) runner: Runner,
+    pub(super) runner: Arc<Runner>,
+    pub(super) runtime: OwnRuntime,
 }
 
 impl Harness {
@@ -71,48 +41,82 @@ impl Harness {
                 eprintln!("skewer: warning: {text}");
             }
         }));
-        Ok(Self::of(Pool::new(tools, Backend::default(), 0)))
+        let runtime = OwnRuntime::get()
+            .map_err(|error| Problem::new(format!("cannot start skewer's threads: {error}")))?;
+        Ok(Self {
+            runner: Arc::new(Runner::new(Pool::new(tools, Backend::default(), 0))),
+            runtime,
+        })
+    }
+
+    /// The one harness that all tests of this process can share. It is [`Harness::new`], keeping
+    /// one cluster warm for each core. They are removed when the process ends.
+    pub fn shared() -> Result<&'static Self, Problem> {
+        static SHARED: LazyLock<Result<Harness, Problem>> =
+            LazyLock::new(|| Ok(Harness::new()?.keeping_warm(machine::cores())));
+        SHARED.as_ref().map_err(Problem::clone)
     }
 
     /// Uses kind nodes instead of processes. `node_image` names a local image, in which `{minor}`
     /// stands for the version; without it, the official `kindest/node` is pulled.
     pub fn on_kind(self, node_image: Option<&str>) -> Self {
-        let pool = &self.runner.pool;
-        let backend = Backend::kind(node_image);
-        Self::of(Pool::new(pool.tools.clone(), backend, pool.capacity))
+        self.with_pool(Backend::kind(node_image), self.runner.pool.capacity)
     }
 
-    /// Keeps up to this many clusters between replays, until [`Harness::shut_down`]. They live on
-    /// the runtime that booted them, so tests that share the harness must share a runtime too.
+    /// Keeps up to this many clusters between leases and replays, until [`Harness::shut_down`].
     pub fn keeping_warm(self, clusters: usize) -> Self {
-        let pool = &self.runner.pool;
-        Self::of(Pool::new(
-            pool.tools.clone(),
-            pool.backend.clone(),
-            clusters,
-        ))
+        self.with_pool(self.runner.pool.backend.clone(), clusters)
     }
 
-    fn of(pool: Pool) -> Self {
+    fn with_pool(&self, backend: Backend, capacity: usize) -> Self {
+        let pool = Pool::new(self.runner.pool.tools.clone(), backend, capacity);
         Self {
-            runner: Runner::new(pool),
+            runner: Arc::new(Runner::new(pool)),
+            runtime: self.runtime,
         }
+    }
+
+    /// Lends a cluster that is new, or reset to that. When it is dropped, its clients are cut off
+    /// and it is kept warm for the next lease of the same spec, if the harness has room.
+    ///
+    /// ```no_run
+    /// use skewer::{ClusterSpec, Harness, Minor, OwnedCluster};
+    ///
+    /// #[rstest::fixture]
+    /// async fn cluster() -> OwnedCluster {
+    ///     let spec = ClusterSpec::new(Minor::new(34));
+    ///     Harness::shared().unwrap().lease(&spec).await.unwrap()
+    /// }
+    /// ```
+    pub async fn lease(&self, spec: &ClusterSpec) -> Result<OwnedCluster, Error> {
+        let tenancy = Tenancy::begin(self, spec, Afterwards::KeepWarm).await?;
+        Ok(Cluster::new(tenancy))
+    }
+
+    /// Boots an empty cluster, which is stopped when it is dropped.
+    pub async fn start(&self, minor: Minor) -> Result<Cluster<'_>, Error> {
+        let tenancy = Tenancy::begin(self, &ClusterSpec::new(minor), Afterwards::Stop).await?;
+        Ok(Cluster::new(tenancy))
     }
 
     /// Why the scenario cannot run at this minor, if it cannot.
     pub fn reason_to_skip(&self, scenario: &Scenario, minor: Minor) -> Option<String> {
-        self.runner.reason_to_skip(scenario, minor)
+        self.runner.reason_to_skip(&scenario.0, minor)
     }
 
     /// Runs the scenario on clusters that are new, or reset to that. Those that pin no version get
     /// `minor`.
     pub async fn replay(&self, scenario: &Scenario, minor: Minor) -> Result<Replay, Error> {
-        let record = self.runner.run(scenario, minor).await?;
-        Ok(Replay::of(scenario, record))
+        let runner = self.runner.clone();
+        let scenario = scenario.0.clone();
+        let replay = async move { Ok(Replay::of(&scenario, runner.run(&scenario, minor).await?)) };
+        self.runtime.run(replay).await
     }
 
     /// Stops the clusters that are kept warm.
     pub async fn shut_down(&self) -> Result<(), Error> {
-        Ok(self.runner.pool.shut_down().await?)
+        let pool = self.runner.pool.clone();
+        let shut_down = async move { pool.shut_down().await };
+        Ok(self.runtime.run(shut_down).await?)
     }
 }

@@ -49,6 +49,8 @@ pub(crate) enum Origin {
     },
     /// A Rust test, or a person looking at a kept cluster.
     Outside,
+    /// A Rust test that arranges or inspects objects. It meets no fault.
+    Observer,
 }
 
 /// Decides when a caller's requests may go on.
@@ -117,7 +119,7 @@ impl fmt::Display for Origin {
             Self::Background { line } => write!(f, "the background program of line {line}"),
             Self::Program { name } => write!(f, "the program {name}"),
             Self::Controller { manager } => write!(f, "the controller {manager}"),
-            Self::Outside => f.write_str("a client outside the scenario"),
+            Self::Outside | Self::Observer => f.write_str("a client outside the scenario"),
         }
     }
 }

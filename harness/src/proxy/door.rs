@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex, Weak},
 };
 
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::watch};
 
 use super::{Caller, relay::Relay};
 use crate::support::{
@@ -14,24 +14,38 @@ use crate::support::{
     serve::{Reuse, Server},
 };
 
-pub(super) struct Door {
+pub(crate) struct Door {
     pub address: SocketAddr,
     /// The program that was given this address, for as long as it runs.
     owner: Arc<Mutex<Weak<Caller>>>,
-    _server: Server,
+    server: Server,
+    /// Each connection holds a receiver.
+    connections: watch::Sender<()>,
 }
 
 impl Door {
-    pub async fn open(relay: Arc<Relay>, tls: rustls::ServerConfig) -> io::Result<Self> {
+    pub(super) async fn open(relay: Arc<Relay>, tls: rustls::ServerConfig) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let owner = Arc::<Mutex<Weak<Caller>>>::default();
         let current = owner.clone();
-        let handle = move |request| relay.clone().handle(current.locked().upgrade(), request);
+        let (connections, connection) = watch::channel(());
+        let handle = move |request| {
+            let _open = &connection;
+            relay.clone().handle(current.locked().upgrade(), request)
+        };
         Ok(Self {
             address: listener.local_addr()?,
             owner,
-            _server: Server::spawn(listener, tls, Reuse::KeepAlive, handle),
+            server: Server::spawn(listener, tls, Reuse::KeepAlive, handle),
+            connections,
         })
+    }
+
+    /// Returns once every connection is closed, so that no request which came in here, not even a
+    /// delayed one, can still be passed on.
+    pub async fn close(self) {
+        self.server.stop().await;
+        self.connections.closed().await;
     }
 
     pub fn is_free(&self) -> bool {

@@ -81,6 +81,11 @@ impl Exchange {
         }
     }
 
+    pub fn is_observers(&self) -> bool {
+        let caller = self.caller.as_ref();
+        caller.is_some_and(|it| it.origin == Origin::Observer)
+    }
+
     pub fn path(&self) -> &str {
         self.target.split('?').next().unwrap_or_default()
     }

@@ -130,6 +130,12 @@ impl Follower {
         unread.into_iter().map(take_one).collect()
     }
 
+    /// The exchanges that it has yet to give, as they stand now.
+    pub fn peek(&self) -> Vec<Exchange> {
+        let unread = self.0.exchanges.locked().clone();
+        unread.iter().map(|it| it.locked().clone()).collect()
+    }
+
     /// Whether one of the exchanges that it has yet to give is like this.
     pub(super) fn any(&self, is_meant: impl Fn(&Exchange) -> bool) -> bool {
         let unread = self.0.exchanges.locked();

@@ -25,6 +25,7 @@ mod upstream;
 pub(crate) use self::{
     activity::{Activity, Changed, Leadership, Refusal},
     caller::{Caller, Hold, Identity, Origin, Permit, death_by},
+    door::Door,
     exchange::{Exchange, Write},
     journal::{Follower, Journal},
     relay::Reactor,

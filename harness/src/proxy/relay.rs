@@ -107,7 +107,8 @@ impl Relay {
         living.any(|caller| match caller.identity.origin {
             Origin::Step { .. } => caller.identity.actor.is_some(),
             Origin::Controller { .. } => false,
-            Origin::Background { .. } | Origin::Program { .. } | Origin::Outside => true,
+            Origin::Background { .. } | Origin::Program { .. } => true,
+            Origin::Outside | Origin::Observer => true,
         })
     }
 
@@ -212,7 +213,7 @@ impl Relay {
         // No transcript has what a client outside the scenario does.
         let is_outside = caller
             .as_ref()
-            .is_some_and(|it| it.identity.origin == Origin::Outside);
+            .is_some_and(|it| matches!(it.identity.origin, Origin::Outside | Origin::Observer));
         if let Some(call) = &call
             && !is_outside
         {

@@ -114,7 +114,7 @@ impl Rule {
     /// Counts a request, and says whether its turn has come.
     pub(super) fn claims(&self, exchange: &Exchange) -> bool {
         let matcher = &self.fault.matcher;
-        if !selects(matcher, exchange) {
+        if exchange.is_observers() || !selects(matcher, exchange) {
             return false;
         }
         let number = self

@@ -85,6 +85,13 @@ impl Proxy {
         Ok(doors[index].address)
     }
 
+    /// An address for one user of the cluster, which is closed before the next has it.
+    pub async fn private_door(&self, owner: &Arc<Caller>) -> io::Result<Door> {
+        let door = Door::open(self.relay.clone(), self.tls.clone()).await?;
+        door.give_to(owner);
+        Ok(door)
+    }
+
     /// With a `login`, it has those credentials in place of the caller's.
     pub fn kubeconfig_at(
         &self,

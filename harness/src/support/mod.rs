@@ -2,6 +2,7 @@
 
 mod blocking;
 mod errors;
+pub(crate) mod janitor;
 pub(crate) mod machine;
 pub(crate) mod pki;
 mod port;

@@ -7,6 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::janitor::Janitor;
+
 const PREFIX: &str = "skewer-";
 const LOCK: &str = "skewer.lock";
 
@@ -15,6 +17,7 @@ const LOCK: &str = "skewer.lock";
 pub(crate) struct Scratch {
     folder: PathBuf,
     _lock: File,
+    _janitor: Option<Janitor>,
 }
 
 impl Scratch {
@@ -29,6 +32,7 @@ impl Scratch {
         lock.as_file().lock()?;
         let lock = lock.persist(folder.path().join(LOCK))?;
         Ok(Self {
+            _janitor: Janitor::if_enabled(folder.path())?,
             folder: folder.keep(),
             _lock: lock,
         })

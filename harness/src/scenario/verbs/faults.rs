@@ -132,10 +132,12 @@ impl Fault {
     /// Reads what would stand under `fault:` in a scenario.
     pub fn from_yaml(text: &str) -> Result<Self, Problem> {
         let source = Source::new("fault", text);
+        Self::from_node(&yaml::parse_one(&source)?).map_err(|problem| problem.within(&source))
+    }
+
+    pub fn from_node(node: &Node) -> Result<Self, Problem> {
         let files = Files::new(Default::default());
-        let mut cx = Context::new(&files, Vec::new(), None);
-        <Self as Arguments>::parse(&yaml::parse_one(&source)?, &mut cx)
-            .map_err(|problem| problem.within(&source))
+        <Self as Arguments>::parse(node, &mut Context::new(&files, Vec::new(), None))
     }
 
     pub fn name(&self) -> &str {

@@ -1,28 +1,21 @@
-//! The library, as a Rust test would use it.
+//! The first release's API, used as it was then. A change that breaks this file breaks users.
+
+use std::{
+    error::Error as StdError,
+    fmt::{Debug, Display},
+    hash::Hash,
+    path::Path,
+    str::FromStr,
+};
 
 use k8s_openapi::api::core::v1::{ConfigMap, ServiceAccount};
-use kube::{
-    Api,
-    api::{ObjectMeta, PostParams},
+use kube::{Api, Client, api::PostParams};
+use skewer::{
+    ArmedFault, Cluster, Error, Fault, Harness, Minor, Problem, Replay, Scenario, SnapshotError,
+    Snapshots, VersionError,
 };
-use skewer::{Cluster, Fault, Harness, Minor, Scenario};
 
-type TestResult = Result<(), Box<dyn std::error::Error>>;
-
-fn named(name: &str) -> ObjectMeta {
-    ObjectMeta {
-        name: Some(name.to_owned()),
-        ..ObjectMeta::default()
-    }
-}
-
-fn code<T>(result: kube::Result<T>) -> Option<u16> {
-    if let Err(kube::Error::Api(status)) = result {
-        Some(status.code)
-    } else {
-        None
-    }
-}
+use crate::common::{TestResult, code, named};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_test_arms_a_fault_and_runs_a_scenario() -> TestResult {
@@ -110,4 +103,51 @@ fn the_futures_are_send(
     is_send(cluster.run(scenario));
     is_send(async { cluster.arm(fault).await?.heal().await });
     is_send(cluster.shut_down());
+}
+
+#[expect(dead_code, reason = "it only has to compile")]
+async fn the_signatures_stay(harness: &Harness, replay: &Replay, problem: &Problem) -> TestResult {
+    fn is_error<T: StdError + Send + Sync + 'static>() {}
+    fn is_value<T: Clone + Debug + Send + Sync>() {}
+    fn is_version<
+        T: Copy + Ord + Hash + Display + serde::Serialize + FromStr<Err = VersionError>,
+    >() {
+    }
+    is_error::<Error>();
+    is_error::<Problem>();
+    is_error::<SnapshotError>();
+    is_error::<VersionError>();
+    is_value::<Fault>();
+    is_value::<Problem>();
+    is_value::<Snapshots>();
+    is_version::<Minor>();
+
+    const MINOR: Minor = Minor::new(34);
+    let _: fn() -> Result<Harness, Problem> = Harness::new;
+    let _: fn(Harness, Option<&str>) -> Harness = Harness::on_kind;
+    let _: fn(Harness, usize) -> Harness = Harness::keeping_warm;
+    let _: fn(&Harness, &Scenario, Minor) -> Option<String> = Harness::reason_to_skip;
+    let _: (&str, &[Problem]) = (replay.transcript(), replay.unmet());
+    let _: (&str, Option<(&Path, usize)>) = (problem.message(), problem.position());
+    let _: Result<String, SnapshotError> = Snapshots::new("a").insta_name("b", Some(MINOR));
+
+    let scenario: Result<Scenario, Problem> = Scenario::load(Path::new("a"));
+    let scenario = scenario?;
+    let _: (&str, &Path, bool) = (scenario.name(), scenario.path(), scenario.is_pinned());
+    let _: Result<Replay, Error> = harness.replay(&scenario, MINOR).await;
+
+    let cluster: Result<Cluster<'_>, Error> = harness.start(MINOR).await;
+    let cluster = cluster?;
+    let _: Result<Client, Error> = cluster.client().await;
+    let _: Result<Client, Error> = cluster.direct_client().await;
+    let _: String = cluster.kubeconfig();
+    let _: Result<Replay, Error> = cluster.run(&scenario).await;
+    let fault: Result<Fault, Problem> = Fault::parse("drop: true");
+    let armed: Result<ArmedFault<'_>, Error> = cluster.arm(&fault?).await;
+    let armed = armed?;
+    let _: u32 = armed.fired();
+    let _: Result<(), Error> = armed.heal().await;
+    let _: Result<(), Error> = cluster.shut_down().await;
+    let _: Result<(), Error> = harness.shut_down().await;
+    Ok(())
 }
