@@ -12,7 +12,7 @@ use std::{
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use rustls::crypto::CryptoProvider;
-use skewer::{Harness, Minor, Scenario};
+use skewer::{ErrorKind, Harness, Minor, Scenario};
 
 type TestResult = Result<(), Box<dyn std::error::Error>>;
 
@@ -59,8 +59,9 @@ async fn a_download_installs_none() -> TestResult {
     if env::var_os(CHILD).is_some() {
         let harness = Harness::new()?;
         let error = harness.start(Minor::new(99)).await.err();
-        let error = error.ok_or("the mirror has nothing to boot")?.to_string();
-        assert!(error.contains("418"), "{error}");
+        let error = error.ok_or("the mirror has nothing to boot")?;
+        assert!(error.to_string().contains("418"), "{error}");
+        assert_eq!(error.kind(), ErrorKind::Binary);
         assert!(CryptoProvider::get_default().is_none());
         return Ok(());
     }

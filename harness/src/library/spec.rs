@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     model::Minor,
-    scenario::{FORMAT, Problem, Scenario, Source, yaml},
+    scenario::{Problem, Scenario, Source, yaml},
 };
 
 /// What a cluster is made of: the typed form of an entry under `clusters:` in a scenario.
@@ -85,12 +85,7 @@ impl ClusterSpec {
         if self.simulates_workloads {
             cluster["workloads"] = "ready".into();
         }
-        let text = yaml::write(&json!({
-            "apiVersion": FORMAT,
-            "kind": "Scenario",
-            "clusters": {"default": cluster},
-            "steps": [],
-        }));
-        Scenario::from_source(String::new(), Source::new("ClusterSpec", text))
+        let text = yaml::write(&json!({"default": cluster}));
+        Scenario::of_clusters(&Source::new("ClusterSpec", text))
     }
 }

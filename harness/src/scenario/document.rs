@@ -97,6 +97,16 @@ impl Scenario {
         }
     }
 
+    /// A scenario with no steps, from what would stand under `clusters:`.
+    pub(crate) fn of_clusters(source: &Arc<Source>) -> Result<Self, Problem> {
+        let blank = Self::blank(Path::new(""));
+        let clusters = clusters::parse(Some(&yaml::parse_one(source)?), &blank.files);
+        Ok(Self {
+            clusters: clusters.map_err(|problem| problem.within(source))?,
+            ..blank
+        })
+    }
+
     fn parse(name: String, root: &Node, source: Arc<Source>) -> Result<Self, Problem> {
         check_header(root, "Scenario")?;
         root.only_keys(&[
