@@ -3,6 +3,7 @@
 mod blocking;
 mod errors;
 mod file_set;
+pub(crate) mod janitor;
 pub(crate) mod machine;
 pub(crate) mod pki;
 mod port;
