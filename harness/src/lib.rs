@@ -37,26 +37,36 @@
 //! # }
 //! ```
 
+// The engine has parts that only the commands use. A build with them finds what is really dead.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod actors;
 mod api;
 mod barriers;
+#[cfg(feature = "cli")]
 mod check;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod cluster;
 mod explore;
+#[cfg(feature = "cli")]
 mod export;
 mod fixtures;
 mod library;
 mod model;
 mod proxy;
 mod record;
+#[cfg(feature = "cli")]
 mod recorder;
+#[cfg(feature = "cli")]
 mod report;
 mod scenario;
 mod schedule;
+#[cfg(feature = "cli")]
 mod shrink;
 mod steps;
+#[cfg(feature = "cli")]
 mod suite;
 mod support;
 mod testbed;

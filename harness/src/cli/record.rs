@@ -15,7 +15,7 @@ use crate::{
     cluster::ClusterError,
     explore::{DriveError, Runner},
     model::{HelmMajor, Minor},
-    recorder::Recorder,
+    recorder::{Recorder, Recording},
     report::{Exit, Terminal},
     scenario::{ClusterSpec, Problem, Scenario, Source, yaml},
     steps::StepError,
@@ -126,13 +126,14 @@ async fn run(
         let problem = Problem::new("no kubectl or Helm call was recorded, so nothing was written");
         return Err(problem.help("call them by name, not by a path").into());
     }
-    replay(runner, minor, args, terminal).await
+    replay(runner, minor, &recording, args, terminal).await
 }
 
 /// Only a replay shows that the scenario has all that the failures took.
 async fn replay(
     runner: &Runner,
     minor: Minor,
+    recording: &Recording,
     args: &RecordArgs,
     terminal: &Terminal,
 ) -> Result<Exit, Stop> {
@@ -144,6 +145,9 @@ async fn replay(
     };
     if record.unmet.is_empty() {
         terminal.progress("REPLAYED", started.elapsed(), "each call ends as it did");
+        if !recording.caveats.is_empty() {
+            terminal.note("only failures were compared, so what is noted above may change values");
+        }
         terminal.line(advice::first_snapshot(&args.out, &args.clusters));
         return Ok(Exit::Held);
     }

@@ -21,6 +21,14 @@ impl Shrinker {
         }
     }
 
+    /// For parts of which most are known to be needed.
+    pub fn one_by_one(parts: usize) -> Self {
+        Self {
+            groups: (0..parts).map(|part| part..part + 1).collect(),
+            ..Self::new(0)
+        }
+    }
+
     /// The parts that are gone, and some more.
     pub fn propose(&mut self) -> Option<BTreeSet<usize>> {
         while let Some(group) = self.groups.pop() {

@@ -109,6 +109,8 @@ pub(crate) struct Shrinking<'a> {
     borrows_expectation: bool,
     step_limit: Duration,
     smallest: Draft,
+    /// Whether each part that is left has had to stay once.
+    has_tried_all: bool,
     /// Why its files are not copied and shrunk, if they are not.
     pub files_stay_because: Option<String>,
     pub trials: usize,
@@ -168,6 +170,7 @@ impl<'a> Shrinking<'a> {
             borrows_expectation,
             step_limit: first.record.as_ref().map(step_limit).unwrap_or_default(),
             smallest: draft,
+            has_tried_all: false,
             files_stay_because: None,
             trials: 0,
         };
@@ -223,6 +226,7 @@ impl<'a> Shrinking<'a> {
             if self.smallest == before {
                 return Ok(());
             }
+            self.has_tried_all = true;
         }
     }
 
@@ -237,7 +241,11 @@ impl<'a> Shrinking<'a> {
         shrunk: &impl Fn(&Draft),
     ) -> Result<(), ShrinkError> {
         let whole = self.smallest.clone();
-        let mut shrinker = Shrinker::new(parts.len());
+        let mut shrinker = if self.has_tried_all {
+            Shrinker::one_by_one(parts.len())
+        } else {
+            Shrinker::new(parts.len())
+        };
         while let Some(mut gone) = shrinker.propose() {
             loop {
                 let draft = whole.without(gone.iter().map(|&index| &parts[index]));

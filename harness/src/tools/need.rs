@@ -21,7 +21,8 @@ impl ClientVersions {
 }
 
 /// A part of a cluster. The last five are only for building node images.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub(crate) enum Component {
     Etcd,
     KubeApiserver,
