@@ -35,6 +35,13 @@ pub(super) fn require_empty_folder(out: &Path) -> Result<(), Problem> {
     Err(Problem::new(format!("{} {cause}", out.display())).help("name another folder with --out"))
 }
 
+/// Shows that it can be written before there is anything to lose.
+pub(super) fn create_folder(out: &Path) -> Result<(), Stop> {
+    let created = fs::create_dir_all(out).and_then(|()| tempfile::tempfile_in(out).map(drop));
+    created
+        .map_err(|error| Stop::environment(format!("cannot write to {}: {error}", out.display())))
+}
+
 pub(super) fn write_file(path: &Path, text: &str) -> Result<(), Stop> {
     write_with(File::options().write(true).truncate(true), path, text)
 }

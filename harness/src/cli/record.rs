@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     advice,
     args::RecordArgs,
-    output::require_empty_folder,
+    output::{create_folder, require_empty_folder},
     setup::{Setup, before_booting},
     stop::{Stop, after_chores},
 };
@@ -48,6 +48,7 @@ pub(super) async fn record(args: &RecordArgs, terminal: &Arc<Terminal>) -> Resul
     if let Some(reason) = runner.pool.backend.refusal(&recorder.cluster) {
         return Err(Problem::new(format!("--cluster cannot be had here: {reason}")).into());
     }
+    create_folder(&args.out)?;
     before_booting(&runner.pool.interrupt, args.clusters.backend).await?;
 
     let result = run(&runner, &recorder, written_cluster, args, terminal).await;

@@ -5,7 +5,7 @@ use std::{num::NonZero, sync::Arc, time::Instant};
 use super::{
     advice,
     args::ShrinkArgs,
-    output::require_empty_folder,
+    output::{create_folder, require_empty_folder},
     setup::{Setup, before_booting},
     stop::{Stop, after_chores},
 };
@@ -30,6 +30,7 @@ pub(super) async fn shrink(args: &ShrinkArgs, terminal: &Arc<Terminal>) -> Resul
         let name = scenario.name();
         return Err(Problem::new(format!("{name} does not run on {minor}: {reason}")).into());
     }
+    create_folder(&args.out)?;
     before_booting(&runner.pool.interrupt, args.clusters.backend).await?;
 
     terminal.line(format!("Keeping what {} shows", subject.kept_step()));

@@ -21,6 +21,8 @@ const ADVICE: &str = "Please review the fields above";
 pub(super) fn pieces(stderr: &str, paths: &[String], mask: impl Fn(&str) -> String) -> Vec<String> {
     static WORD_WITH_GAP: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[^\s"']*\x00[^\s"']*"#));
     static MASK: LazyLock<Regex> = LazyLock::new(|| pattern(r"<[^<>]+>"));
+    static QUOTED_OBJECT: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(\{\\?"|map\[).{200,}[\]}]""#));
     // Warnings, log lines, and the patches and objects that kubectl quotes.
     static ASIDE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^(?i:warning)|^[IWE]\d{4} |^(time=\S+ )?level=|^&?\{|^to:$"));
@@ -33,6 +35,7 @@ pub(super) fn pieces(stderr: &str, paths: &[String], mask: impl Fn(&str) -> Stri
     }
     let lines = text.lines().map(str::trim);
     let text = Vec::from_iter(lines.filter(|it| !ASIDE.is_match(it))).join("\n");
+    let text = QUOTED_OBJECT.replace_all(&text, GAP);
     let masked = mask(&WORD_WITH_GAP.replace_all(&text, GAP));
     let masked = MASK.replace_all(&masked, |found: &Captures<'_>| {
         let is_own_word = stderr.contains(&found[0]);
@@ -89,6 +92,14 @@ mod tests {
     fn only_what_will_be_said_again_is_kept(#[case] stderr: &str, #[case] expected: &[&str]) {
         let mask = |text: &str| text.replace("x7k2p", "<suffix>");
         assert_eq!(pieces(stderr, &["a b.yaml".to_owned()], mask), expected);
+    }
+
+    #[test]
+    fn an_object_that_is_quoted_whole_is_left_out() {
+        let object = r#"\"a\":{},"#.repeat(50);
+        let stderr = format!(r#"Invalid value: "{{{object}}}": cannot unmarshal"#);
+        let expected = ["Invalid value", "cannot unmarshal"];
+        assert_eq!(pieces(&stderr, &[], str::to_owned), expected);
     }
 
     proptest! {
