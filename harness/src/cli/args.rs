@@ -83,7 +83,7 @@ pub(super) enum Command {
         socket: PathBuf,
         program: String,
         #[arg(last = true)]
-        arguments: Vec<String>,
+        arguments: Vec<std::ffi::OsString>,
     },
 }
 

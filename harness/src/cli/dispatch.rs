@@ -70,7 +70,7 @@ async fn dispatch(command: Command, terminal: &Arc<Terminal>) -> Result<Exit, St
             socket,
             program,
             arguments,
-        } => match recorder::stand_in(&socket, &program, arguments).await {
+        } => match recorder::stand_in(&socket, &program, &arguments).await {
             Ok(status) => std::process::exit(status),
             Err(error) => Err(Stop::environment(format!("skewer record: {error}"))),
         },

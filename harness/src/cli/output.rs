@@ -4,11 +4,11 @@ use std::{
     fmt::Display,
     fs::{self, File, OpenOptions},
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use super::stop::Stop;
-use crate::scenario::Problem;
+use crate::{report::Terminal, scenario::Problem};
 
 /// Prints a line on standard output, which `head` may have closed.
 pub(super) fn print(text: impl Display) -> Result<(), Stop> {
@@ -40,6 +40,25 @@ pub(super) fn create_folder(out: &Path) -> Result<(), Stop> {
     let created = fs::create_dir_all(out).and_then(|()| tempfile::tempfile_in(out).map(drop));
     created
         .map_err(|error| Stop::environment(format!("cannot write to {}: {error}", out.display())))
+}
+
+/// Fills `out`, or a new folder in it if the user has put files there meanwhile. Returns which.
+pub(super) fn fill_folder(
+    out: &Path,
+    terminal: &Terminal,
+    write: impl FnOnce(&Path) -> io::Result<()>,
+) -> Result<PathBuf, Stop> {
+    let fill = || {
+        fs::create_dir_all(out)?;
+        let mut folder = out.to_owned();
+        if fs::read_dir(out)?.next().is_some() {
+            terminal.note(format!("{} is no longer empty", out.display()));
+            let new = tempfile::TempDir::with_prefix_in("scenario-", out)?.keep();
+            folder.extend(new.file_name());
+        }
+        write(&folder).map(|()| folder)
+    };
+    fill().map_err(|error| Stop::environment(format!("cannot write to {}: {error}", out.display())))
 }
 
 pub(super) fn write_file(path: &Path, text: &str) -> Result<(), Stop> {

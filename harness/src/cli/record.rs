@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     advice,
     args::RecordArgs,
-    output::{create_folder, require_empty_folder},
+    output::{create_folder, fill_folder, require_empty_folder},
     setup::{Setup, before_booting},
     stop::{Stop, after_chores},
 };
@@ -99,14 +99,14 @@ async fn run(
     for caveat in &recording.caveats {
         terminal.note(caveat);
     }
-    let out = args.out.display();
+    let mut out = args.out.clone();
     if recording.calls() > 0 {
         let mut header = json!({"description": format!("Recorded on Kubernetes {minor}.")});
         if recorder.cluster != ClusterSpec::default() {
             header["clusters"] = json!({"default": cluster});
         }
-        let written = recording.write_into(&args.out, &header);
-        written.map_err(|error| Stop::environment(format!("cannot write to {out}: {error}")))?;
+        out = fill_folder(&out, terminal, |it| recording.write_into(it, &header))?;
+        let out = out.display();
         let calls = counted(recording.calls(), "call");
         let failures = recording.failures();
         terminal.line(format!(
@@ -127,7 +127,14 @@ async fn run(
         let problem = Problem::new("no kubectl or Helm call was recorded, so nothing was written");
         return Err(problem.help("call them by name, not by a path").into());
     }
-    replay(runner, minor, &recording, args, terminal).await
+    if recording.refusals > 0 {
+        let calls = counted(recording.refusals, "call");
+        terminal.error(format!(
+            "the scenario lacks {calls} that skewer refused to run"
+        ));
+        return Ok(Exit::Failed);
+    }
+    replay(runner, minor, &recording, &out, args, terminal).await
 }
 
 /// Only a replay shows that the scenario has all that the failures took.
@@ -135,11 +142,12 @@ async fn replay(
     runner: &Runner,
     minor: Minor,
     recording: &Recording,
+    out: &Path,
     args: &RecordArgs,
     terminal: &Terminal,
 ) -> Result<Exit, Stop> {
     let started = Instant::now();
-    let scenario = Scenario::load(&args.out)?;
+    let scenario = Scenario::load(out)?;
     let record = match runner.run(&scenario, minor).await {
         Err(ClusterError::Interrupted) => return Ok(Exit::Interrupted),
         record => record.map_err(Stop::environment)?,
@@ -149,7 +157,7 @@ async fn replay(
         if !recording.caveats.is_empty() {
             terminal.note("only failures were compared, so what is noted above may change values");
         }
-        terminal.line(advice::first_snapshot(&args.out, &args.clusters));
+        terminal.line(advice::first_snapshot(out, &args.clusters));
         return Ok(Exit::Held);
     }
     for problem in record.unmet.iter().take(MAX_SHOWN_PROBLEMS) {

@@ -5,7 +5,7 @@ use std::{num::NonZero, sync::Arc, time::Instant};
 use super::{
     advice,
     args::ShrinkArgs,
-    output::{create_folder, require_empty_folder},
+    output::{create_folder, fill_folder, require_empty_folder},
     setup::{Setup, before_booting},
     stop::{Stop, after_chores},
 };
@@ -79,17 +79,20 @@ async fn run(
         Err(error) => Err(error),
     };
     let smallest = shrinking.smallest();
-    let out = args.out.display();
-    if let Err(error) = smallest.write_into(&args.out) {
-        return Ok(Stop::environment(format!("cannot write to {out}: {error}")).tell(terminal));
-    }
+    let out = match fill_folder(&args.out, terminal, |it| smallest.write_into(it)) {
+        Ok(out) => out,
+        Err(stop) => return Ok(stop.tell(terminal)),
+    };
     let trials = counted(shrinking.trials, "trial");
     let size = size(&smallest);
-    terminal.line(format!("Wrote {size} into {out}, after {trials}"));
+    terminal.line(format!(
+        "Wrote {size} into {}, after {trials}",
+        out.display()
+    ));
     if !holds? {
         terminal.error("it held once but not in a last run, so its outcome depends on chance");
         return Ok(Exit::Failed);
     }
-    terminal.line(advice::first_snapshot(&args.out, &args.clusters));
+    terminal.line(advice::first_snapshot(&out, &args.clusters));
     Ok(Exit::Held)
 }

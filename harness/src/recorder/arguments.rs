@@ -27,17 +27,22 @@ pub(super) struct PathArgument {
 
 /// Those whose value may be the next argument, as far as that could be taken for a subcommand or a
 /// chart, or is needed here.
-const FLAGS_WITH_A_VALUE: &str = "-f -k -n -o -p -s -v --as --as-group --as-uid --ca-file --cache-dir \
-    --cert --cert-file --cluster --context --description --filename --from-env-file --from-file \
-    --history-max --key --key-file --keyring --kube-apiserver --kube-as-group --kube-as-user \
-    --kube-context --kube-token --kube-version --kubeconfig --kustomize --name-template --namespace \
-    --output --output-dir --patch-file --post-renderer --repo --request-timeout --server --set \
-    --set-file --set-json --set-literal --set-string --show-only --template --timeout --token --user \
-    --v --values --version";
+const FLAGS_WITH_A_VALUE: &str = "-a -c -f -k -l -L -n -o -p -s -v --api-versions --as --as-group \
+    --as-uid --burst-limit --ca-file --cache-dir --cert --cert-file --cluster --color --colour \
+    --content-cache --context --description --filename --from-env-file --from-file --history-max \
+    --jsonpath --key --key-file --keyring --kube-apiserver --kube-as-group --kube-as-user \
+    --kube-ca-file --kube-context --kube-tls-server-name --kube-token --kube-version --kubeconfig \
+    --kustomize --labels --name-template --namespace --output --output-dir --password --patch-file \
+    --post-renderer --post-renderer-args --qps --registry-config --repo --repository-cache \
+    --repository-config --request-timeout --selector --server --set --set-file --set-json \
+    --set-literal --set-string --show-only --template --timeout --token --user --username --v \
+    --values --version";
+/// Short flags that take no value, so that another may follow in the same word, as in `-Rf`.
+const SWITCHES: &str = "ARgiqtw";
 
 #[derive(Debug)]
-struct Flag<'a> {
-    name: &'a str,
+struct Flag {
+    name: String,
     /// Of the flag itself.
     index: usize,
     /// The index of the argument with its value, and where in that the value starts.
@@ -47,7 +52,7 @@ struct Flag<'a> {
 pub(super) struct Arguments<'a> {
     program: Program,
     words: &'a [String],
-    flags: Vec<Flag<'a>>,
+    flags: Vec<Flag>,
     positions: Vec<usize>,
 }
 
@@ -62,18 +67,34 @@ impl<'a> Arguments<'a> {
                 positions.push(index);
                 continue;
             }
-            let short = word.get(..2).filter(|it| takes_value(it) && word.len() > 2);
-            let (name, value) = match (short, word.split_once('=')) {
-                (Some(name), _) if !word[2..].starts_with('=') => (name, Some((index, 2))),
-                (_, Some((name, _))) => (name, Some((index, name.len() + 1))),
-                // In `kubectl logs` these stand for `--follow` and `--previous`.
-                _ if positions.first().is_some_and(|&it| words[it] == "logs")
-                    && ["-f", "-p"].contains(&word.as_str()) =>
-                {
-                    continue;
-                }
-                _ if takes_value(word) => (word.as_str(), rest.next().map(|(next, _)| (next, 0))),
-                _ => (word.as_str(), None),
+            // In `kubectl logs` these stand for `--follow` and `--previous`.
+            let is_logs = positions.first().is_some_and(|&it| words[it] == "logs");
+            let is_switch = |it: char| SWITCHES.contains(it) || (is_logs && "fp".contains(it));
+            let (name, after) = if word.starts_with("--") {
+                let (name, after) = word.split_at(word.find('=').unwrap_or(word.len()));
+                (name.to_owned(), after)
+            } else {
+                let mut letters = word[1..].chars();
+                let last = loop {
+                    match letters.next() {
+                        Some(letter) if is_switch(letter) => flags.push(Flag {
+                            name: format!("-{letter}"),
+                            index,
+                            value: None,
+                        }),
+                        other => break other,
+                    }
+                };
+                let Some(letter) = last else { continue };
+                (format!("-{letter}"), letters.as_str())
+            };
+            let value = if !after.is_empty() {
+                let value = after.strip_prefix('=').unwrap_or(after);
+                Some((index, word.len() - value.len()))
+            } else if takes_value(&name) {
+                rest.next().map(|(next, _)| (next, 0))
+            } else {
+                None
             };
             flags.push(Flag { name, index, value });
         }
@@ -90,8 +111,10 @@ impl<'a> Arguments<'a> {
         self.positions.first().map_or("", |&it| &self.words[it])
     }
 
-    fn flag(&self, names: &[&str]) -> Option<&Flag<'_>> {
-        self.flags.iter().rfind(|it| names.contains(&it.name))
+    fn flag(&self, names: &[&str]) -> Option<&Flag> {
+        self.flags
+            .iter()
+            .rfind(|it| names.contains(&it.name.as_str()))
     }
 
     pub fn value_of(&self, names: &[&str]) -> Option<&str> {
@@ -122,7 +145,7 @@ impl<'a> Arguments<'a> {
             (Program::Kubectl, "config") => "a step has a kubeconfig of its own",
             (Program::Kubectl, "proxy" | "port-forward") => "it serves until it is stopped",
             (Program::Kubectl, "edit" | "attach") => "it is interactive",
-            (Program::Kubectl, _) if has(&["-i", "-it", "-ti", "--stdin", "--interactive"]) => {
+            (Program::Kubectl, _) if has(&["-i", "--stdin", "--interactive"]) => {
                 "it is interactive"
             }
             (Program::Kubectl, "cp") => WRITES_FILES,
@@ -160,14 +183,14 @@ impl<'a> Arguments<'a> {
         paths
     }
 
-    fn paths_of(&self, flag: &Flag<'_>) -> Vec<PathArgument> {
+    fn paths_of(&self, flag: &Flag) -> Vec<PathArgument> {
         let Some((index, mut start)) = flag.value else {
             return Vec::new();
         };
         let value = &self.words[index][start..];
         let is_recursive = self.flag(&["-R", "--recursive"]).is_some();
         let depth = if is_recursive { usize::MAX } else { 1 };
-        let (reads, has_keys) = match (self.program, flag.name) {
+        let (reads, has_keys) = match (self.program, flag.name.as_str()) {
             (Program::Kubectl, "-f" | "--filename") => (Reads::Manifests(depth), false),
             (Program::Kubectl, "-k" | "--kustomize") => (Reads::Kustomization, false),
             (Program::Kubectl, "--from-file") | (Program::Helm, "--set-file") => {
@@ -227,6 +250,8 @@ mod tests {
     )]
     #[case("helm install web ./web --set a=b --set-file c=d,e=f", "./web d f")]
     #[case("helm uninstall web", "")]
+    #[case("kubectl apply -Rf dir -lfoo=bar -ARfother", "dir other")]
+    #[case("helm install web chart --labels a=b -a v1 --atomic", "chart")]
     fn paths_are_found_by_their_flags(#[case] line: &str, #[case] expected: &str) {
         let (program, words) = words(line);
         let paths = Arguments::new(program, &words).paths();
@@ -251,7 +276,7 @@ mod tests {
 
         #[test]
         fn every_path_is_a_part_of_its_argument(
-            words in prop::collection::vec("(-f|-o|--from-file|install|-é|)[-=,éa]{0,4}", 0..6)
+            words in prop::collection::vec("(-f|-Rf|-o|--from-file|install|-é|)[-=,éa]{0,4}", 0..6)
         ) {
             for program in [Program::Kubectl, Program::Helm] {
                 for path in Arguments::new(program, &words).paths() {

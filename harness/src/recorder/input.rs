@@ -23,6 +23,8 @@ pub(super) struct Input {
     /// The paths at and below which the call would notice any file but these.
     pub roots: Vec<PathBuf>,
     pub files: FileSet,
+    /// Hidden files and build folders that the call may read too.
+    pub left_out: Vec<PathBuf>,
 }
 
 fn texts_in(value: &Value) -> Vec<&str> {
@@ -75,6 +77,7 @@ impl Input {
             is_folder: path.is_dir(),
             roots: Vec::new(),
             files: FileSet::default(),
+            left_out: Vec::new(),
         };
         match reads {
             Reads::Chart if !is_chart => return Ok(None),
@@ -89,7 +92,8 @@ impl Input {
     }
 
     fn add(&mut self, path: PathBuf, depth: usize, is_read: fn(&Path) -> bool) -> io::Result<()> {
-        self.files.read(&path, depth, is_read)?;
+        let left_out = self.files.read(&path, depth, is_read)?;
+        self.left_out.extend(left_out);
         self.roots.push(path);
         Ok(())
     }

@@ -103,7 +103,7 @@ fn is_of_step(prefix: &Path, step: usize) -> bool {
 mod tests {
     use super::*;
 
-    /// Places the inputs of one step after another, in `/work`. Each is a path with its files.
+    /// Places the inputs of one step after another, in `/project`. Each is a path with its files.
     fn places(inputs: &[(&str, &[(&str, &str)])]) -> Vec<String> {
         let mut layout = Layout::default();
         let mut places = Vec::new();
@@ -117,8 +117,9 @@ mod tests {
                 is_folder: false,
                 roots: vec![path.into()],
                 files,
+                left_out: Vec::new(),
             };
-            let place = layout.place(&input, Path::new("/work"), index + 1);
+            let place = layout.place(&input, Path::new("/project"), index + 1);
             places.push(place.display().to_string());
         }
         places
@@ -126,24 +127,27 @@ mod tests {
 
     #[test]
     fn each_version_of_a_file_is_kept_once() {
-        let version = |text| [("/work/a", text)];
+        let version = |text| [("/project/a", text)];
         let [one, two] = [version("1"), version("2")];
-        let inputs = [&one, &two, &one, &two].map(|it| ("/work/a", &it[..]));
+        let inputs = [&one, &two, &one, &two].map(|it| ("/project/a", &it[..]));
         assert_eq!(places(&inputs), ["a", "step-2/a", "a", "step-2/a"]);
     }
 
     #[test]
     fn a_file_that_was_missing_stays_missing() {
-        let inputs = [("/work/a", &[][..]), ("/work/a", &[("/work/a", "1")])];
+        let inputs = [
+            ("/project/a", &[][..]),
+            ("/project/a", &[("/project/a", "1")]),
+        ];
         assert_eq!(places(&inputs), ["a", "step-2/a"]);
     }
 
     #[test]
     fn a_folder_gains_no_file_that_it_did_not_have() {
-        let (a, b) = (("/work/d/a", "1"), ("/work/d/b", "2"));
-        let later = [("/work/d", &[a][..]), ("/work/d/b", &[b])];
+        let (a, b) = (("/project/d/a", "1"), ("/project/d/b", "2"));
+        let later = [("/project/d", &[a][..]), ("/project/d/b", &[b])];
         assert_eq!(places(&later), ["d", "step-2/d/b"]);
-        let earlier = [("/work/d/b", &[b][..]), ("/work/d", &[a])];
+        let earlier = [("/project/d/b", &[b][..]), ("/project/d", &[a])];
         assert_eq!(places(&earlier), ["d/b", "step-2/d"]);
     }
 
@@ -151,8 +155,8 @@ mod tests {
     fn nothing_lands_outside_or_on_the_scenario() {
         let inputs = [
             ("/etc/a", &[("/etc/a", "1")][..]),
-            ("/work/scenario.yaml", &[("/work/scenario.yaml", "2")]),
-            ("/work", &[("/work/b", "3")]),
+            ("/project/scenario.yaml", &[("/project/scenario.yaml", "2")]),
+            ("/project", &[("/project/b", "3")]),
         ];
         assert_eq!(places(&inputs), ["a", "step-2/scenario.yaml", "step-3"]);
     }

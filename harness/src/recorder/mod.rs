@@ -7,6 +7,7 @@ mod arguments;
 mod complaint;
 mod input;
 mod layout;
+mod namespace;
 mod protocol;
 mod recording;
 mod session;

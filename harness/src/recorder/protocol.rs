@@ -34,6 +34,8 @@ impl Program {
 pub(super) struct Call {
     pub program: Program,
     pub arguments: Vec<String>,
+    /// Whether they were all UTF-8, and so are as they were given.
+    pub is_text: bool,
     pub folder: PathBuf,
     /// The variables that clients read.
     pub env: BTreeMap<String, String>,

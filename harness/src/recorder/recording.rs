@@ -15,6 +15,7 @@ use super::{
     complaint,
     input::{Input, without_server_marks},
     layout::{Layout, anchor},
+    namespace::KUBECTL_IN_NAMESPACE,
     protocol::Program,
 };
 use crate::{
@@ -32,6 +33,8 @@ pub(super) struct Finished {
     pub arguments: Vec<String>,
     pub folder: PathBuf,
     pub env: BTreeMap<String, String>,
+    /// For its kubeconfig, if a flag would not do.
+    pub context_namespace: Option<String>,
     pub stdin: Option<String>,
     pub inputs: Vec<(PathArgument, Input)>,
     pub exit: i32,
@@ -55,6 +58,8 @@ pub(crate) struct Recording {
     layout: Layout,
     /// What a replay will not have, or will have otherwise. A line each.
     pub caveats: IndexSet<String>,
+    /// Calls that did not run, so that the script did not go as it was written.
+    pub refusals: usize,
 }
 
 impl Recording {
@@ -202,18 +207,25 @@ impl Recording {
     }
 }
 
-/// Only `exec` takes variables.
+/// Only `exec` takes variables, or can change its kubeconfig.
 fn action_of(call: &Finished, helm: HelmMajor) -> (&'static str, Value) {
     let name = call.program.name();
     let is_helm = call.program == Program::Helm;
-    let (verb, mut keys) = if !call.env.is_empty() {
+    let (verb, mut keys) = if !call.env.is_empty() || call.context_namespace.is_some() {
         let tool = if is_helm {
             format!("helm{}", helm.number())
         } else {
             name.to_owned()
         };
-        let command = [&[name.to_owned()], &call.arguments[..]].concat();
-        let keys = json!({"command": command, "tools": [tool], "env": call.env});
+        let mut command = match &call.context_namespace {
+            Some(namespace) => vec!["sh", "-c", KUBECTL_IN_NAMESPACE, namespace],
+            None => vec![name],
+        };
+        command.extend(call.arguments.iter().map(String::as_str));
+        let mut keys = json!({"command": command, "tools": [tool]});
+        if !call.env.is_empty() {
+            keys["env"] = json!(call.env);
+        }
         ("exec", keys)
     } else if is_helm && helm != HelmMajor::default() {
         (

@@ -3,7 +3,7 @@
 use std::{
     cell::RefCell,
     collections::BTreeMap,
-    env, fs, io,
+    env, io,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -14,6 +14,7 @@ use super::{
     Recording,
     arguments::{Arguments, PathArgument},
     input::Input,
+    namespace,
     protocol::{Answer, Call, End, Line, Program, Run},
     recording::Finished,
     stage::Stage,
@@ -21,7 +22,6 @@ use super::{
 use crate::{
     explore::Driver,
     model::{HelmMajor, Json},
-    scenario::yaml,
     support::{counted, normalised, shell, shortened},
     tools::Tools,
 };
@@ -80,9 +80,12 @@ impl Session<'_> {
         }
         let quoted = quoted(&call);
         if let Some(target) = self.other_target(&mut call) {
-            self.note(format!("{quoted} was refused: it is aimed at {target}"));
-            let reason = format!("a recording reaches only its own cluster, not {target}");
-            return line.send(&Answer::Refuse(reason)).await;
+            let reason = format!("it is aimed at {target}, not at the recording's cluster");
+            return self.refuse(&quoted, &reason, line).await;
+        }
+        if !call.is_text {
+            let reason = "a scenario cannot hold an argument that is not UTF-8";
+            return self.refuse(&quoted, reason, line).await;
         }
         call.env.retain(|name, value| {
             SETTINGS.iter().any(|prefix| name.starts_with(prefix))
@@ -90,10 +93,7 @@ impl Session<'_> {
         });
         let binary = match self.binary_of(call.program).await {
             Ok(binary) => binary,
-            Err(error) => {
-                self.note(format!("{quoted} was refused: {error}"));
-                return line.send(&Answer::Refuse(error.to_string())).await;
-            }
+            Err(error) => return self.refuse(&quoted, &error.to_string(), line).await,
         };
 
         let arguments = Arguments::new(call.program, &call.arguments);
@@ -109,6 +109,13 @@ impl Session<'_> {
             run.env.remove("HOME");
         }
         line.send(&Answer::PassThrough(run)).await
+    }
+
+    async fn refuse(&self, quoted: &str, reason: &str, mut line: Line) -> io::Result<()> {
+        let refusal = format!("{quoted} was refused: {reason}");
+        self.note(refusal.clone());
+        self.recording.borrow_mut().refusals += 1;
+        line.send(&Answer::Refuse(refusal)).await
     }
 
     /// It is fetched at its first call, since most scripts need no Helm.
@@ -189,15 +196,6 @@ impl Session<'_> {
         })
     }
 
-    /// The one that `kubectl config set-context` has chosen, if any.
-    fn chosen_namespace(&self) -> Option<String> {
-        let config = yaml::maps_in(&fs::read_to_string(self.stage.kubeconfig()).ok()?)?.pop()?;
-        let mut contexts = config["contexts"].items().iter();
-        let current = contexts.find(|it| it["name"] == config["current-context"])?;
-        let namespace = current["context"]["namespace"].as_str()?;
-        (namespace != "default").then(|| namespace.to_owned())
-    }
-
     fn read_inputs(&self, call: &Call, quoted: &str) -> Vec<(PathArgument, Input)> {
         let mut inputs = Vec::new();
         for argument in Arguments::new(call.program, &call.arguments).paths() {
@@ -211,7 +209,16 @@ impl Session<'_> {
                 Input::read(normalised(&call.folder.join(written)), argument.reads)
             };
             match input {
-                Ok(Some(input)) => inputs.push((argument, input)),
+                Ok(Some(input)) => {
+                    if let [first, others @ ..] = &input.left_out[..] {
+                        let name = first.strip_prefix(&input.path).unwrap_or(first).display();
+                        let count = counted(1 + others.len(), "hidden or built file");
+                        self.note(format!(
+                            "the copy of {written} lacks {count}, such as {name}"
+                        ));
+                    }
+                    inputs.push((argument, input));
+                }
                 Ok(None) => self.note(format!(
                     "{quoted} names {written}, which is not a local file"
                 )),
@@ -232,20 +239,15 @@ impl Session<'_> {
             recording: self.recording,
             caveat: Some(format!("{quoted} is not a step: it did not end by itself")),
         };
-        let arguments = Arguments::new(call.program, &call.arguments);
-        let names_namespace = arguments.value_of(&["-n", "--namespace"]).is_some()
-            || call.env.contains_key("HELM_NAMESPACE");
-        if let Some(namespace) = self.chosen_namespace().filter(|_| !names_namespace) {
-            let end = call.arguments.iter().take_while(|it| *it != "--").count();
-            call.arguments
-                .insert(end, format!("--namespace={namespace}"));
-        }
         let inputs = self.read_inputs(&call, quoted);
+        let chosen = namespace::chosen_in(&self.stage.kubeconfig());
+        let context_namespace = chosen.and_then(|it| namespace::hand_to(&mut call, &inputs, it));
         let calls_before = self.recording.borrow().calls();
         let started = Instant::now();
 
         let run = async |kubeconfig: &str| {
-            let path = self.stage.private_file(kubeconfig)?;
+            let kubeconfig = namespace::set(kubeconfig, context_namespace.as_deref())?;
+            let path = self.stage.private_file(&kubeconfig)?;
             let run = self.run_of(&call, binary, &path)?;
             line.send(&Answer::Run(run)).await?;
             line.receive::<End>().await
@@ -275,6 +277,7 @@ impl Session<'_> {
             arguments: call.arguments,
             folder: call.folder,
             env: call.env,
+            context_namespace,
             stdin: call.stdin,
             inputs,
             exit,

@@ -4,6 +4,7 @@
 
 use std::{
     env,
+    ffi::OsString,
     fs::{self, File},
     io::{self, Read, Seek, Write},
     os::unix::{fs::FileTypeExt, process::CommandExt},
@@ -29,13 +30,14 @@ const MAX_STDERR_BYTES: usize = 1 << 20;
 const STDIN_NAMES: [&str; 3] = ["-", "/dev/stdin", "/dev/fd/0"];
 
 /// Returns the program's exit status.
-pub(crate) async fn stand_in(socket: &Path, name: &str, words: Vec<String>) -> io::Result<i32> {
+pub(crate) async fn stand_in(socket: &Path, name: &str, words: &[OsString]) -> io::Result<i32> {
     let program = Program::ALL.into_iter().find(|it| it.name() == name);
     let program = program.ok_or_else(|| io::Error::other(format!("{name} is not recorded")))?;
     let variables = env::vars_os().filter(|(name, _)| is_users_own(name));
     let mut call = Call {
         program,
-        arguments: words,
+        arguments: Vec::from_iter(words.iter().map(|it| it.to_string_lossy().into_owned())),
+        is_text: words.iter().all(|it| it.to_str().is_some()),
         folder: env::current_dir()?,
         env: variables
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))

@@ -37,14 +37,41 @@ impl Ending {
         ending
     }
 
-    /// Where the step says which words matter, the rest may change, but no complaint may be added.
+    /// Without numbers, since an index or a count changes when an item goes.
+    fn words(&self) -> BTreeSet<&str> {
+        let messages = self.messages.iter();
+        let words = messages.flat_map(|it| it.split(|c: char| !c.is_alphabetic()));
+        words.filter(|word| !word.is_empty()).collect()
+    }
+
+    /// Where the step says which words matter, others may go, but no complaint may be added.
     pub fn is_like(&self, original: &Self, expects_words: bool) -> bool {
         let longest = |it: &Self| it.messages.iter().map(String::len).max();
         let says_the_same = if expects_words {
-            longest(self) <= longest(original)
+            longest(self) <= longest(original) && self.words().is_subset(&original.words())
         } else {
             self.messages.is_subset(&original.messages)
         };
         says_the_same && self.statuses == original.statuses && self.findings == original.findings
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::another_index("spec.ports[1].name: Duplicate value", true)]
+    #[case::another_cause("spec.ports: Required value", false)]
+    fn a_message_may_lose_words_but_gain_none(#[case] message: &str, #[case] expected: bool) {
+        let ending = |message: &str| Ending {
+            messages: [message.to_owned()].into(),
+            ..Ending::default()
+        };
+        let original = ending("[spec.ports[3].name: Duplicate value, spec.type: Invalid value]");
+        assert_eq!(ending(message).is_like(&original, true), expected);
+        assert!(!ending(message).is_like(&original, false));
     }
 }

@@ -212,6 +212,8 @@ impl<'a> Shrinking<'a> {
             let before = self.smallest.clone();
             self.take_out(self.smallest.removable_steps(), &shrunk)
                 .await?;
+            self.take_out(self.smallest.removable_expectations(), &shrunk)
+                .await?;
             self.take_out(self.smallest.removable_files(), &shrunk)
                 .await?;
             // From the top, so that a subtree that can go takes one trial.

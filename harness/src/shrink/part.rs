@@ -193,6 +193,16 @@ impl Draft {
         paths.map(|it| Part::whole(Place::Scenario, it)).collect()
     }
 
+    /// Those of the steps before the last. A `wait` needs its own, to know when to end.
+    pub(super) fn removable_expectations(&self) -> Vec<Part> {
+        let earlier = self.steps().split_last().map_or(&[][..], |(_, it)| it);
+        let expects = |step: &Value| step.get("expect").is_some() && step.get("wait").is_none();
+        let steps = earlier.iter().enumerate().filter(|(_, step)| expects(step));
+        let name = |name: &str| Key::Name(name.to_owned());
+        let paths = steps.map(|(index, _)| vec![name("steps"), Key::Index(index), name("expect")]);
+        paths.map(|it| Part::whole(Place::Scenario, it)).collect()
+    }
+
     pub(super) fn removable_files(&self) -> Vec<Part> {
         let places = self.files.names().map(|name| Place::File(name.to_owned()));
         places.map(|it| Part::whole(it, Vec::new())).collect()

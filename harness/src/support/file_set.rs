@@ -2,9 +2,9 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, Permissions},
-    io,
-    os::unix::fs::PermissionsExt,
+    fs,
+    io::{self, Write},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Component, Path, PathBuf},
     sync::Arc,
 };
@@ -13,17 +13,18 @@ use walkdir::{DirEntry, WalkDir};
 
 const MAX_MIB: u64 = 512;
 const MAX_FILES: usize = 10_000;
-const BUILD_FOLDERS: [&str; 2] = ["target", "node_modules"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct FileSet {
     files: BTreeMap<PathBuf, File>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 struct File {
     bytes: Arc<[u8]>,
     is_executable: bool,
+    /// Only its owner may read it, as with a key.
+    is_private: bool,
 }
 
 /// Without `.`, and with `..` only at its start. Links are not looked at.
@@ -46,23 +47,36 @@ pub(crate) fn normalised(path: &Path) -> PathBuf {
 fn is_wanted(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     let is_hidden = name.starts_with('.') && name != ".helmignore";
-    let is_built = entry.file_type().is_dir() && BUILD_FOLDERS.contains(&&*name);
+    let is_built = name == "node_modules" || entry.path().join("CACHEDIR.TAG").exists();
     entry.depth() == 0 || !(is_hidden || is_built)
 }
 
 impl FileSet {
     /// Adds the file at `path`, or those in the folder down to `depth` that `is_read` accepts.
-    /// Each is named by its path. Hidden files and build folders in a folder are left out.
+    /// Each is named by its path. Returns the hidden files and build folders that it left out.
     pub fn read(
         &mut self,
         path: &Path,
         depth: usize,
         is_read: impl Fn(&Path) -> bool,
-    ) -> io::Result<()> {
+    ) -> io::Result<Vec<PathBuf>> {
+        let mut left_out = Vec::new();
+        let is_taken = |entry: &DirEntry| {
+            let is_meant = if entry.file_type().is_dir() {
+                entry.depth() < depth
+            } else {
+                is_read(entry.path())
+            };
+            let is_wanted = is_wanted(entry);
+            if is_meant && !is_wanted {
+                left_out.push(entry.path().to_owned());
+            }
+            is_wanted
+        };
         let mut bytes: u64 = self.files.values().map(|it| it.bytes.len() as u64).sum();
         let walk = WalkDir::new(path).follow_links(true).max_depth(depth);
         // What cannot be listed here cannot be read by the program that names it either.
-        for entry in walk.into_iter().filter_entry(is_wanted).flatten() {
+        for entry in walk.into_iter().filter_entry(is_taken).flatten() {
             let is_meant = entry.depth() == 0 || is_read(entry.path());
             if !entry.file_type().is_file() || !is_meant || self.has(entry.path()) {
                 continue;
@@ -76,10 +90,12 @@ impl FileSet {
             let file = File {
                 bytes: fs::read(entry.path())?.into(),
                 is_executable: metadata.permissions().mode() & 0o100 != 0,
+                is_private: metadata.permissions().mode() & 0o044 == 0,
             };
             self.files.insert(entry.into_path(), file);
         }
-        Ok(())
+        left_out.sort();
+        Ok(left_out)
     }
 
     /// The same files under other names. Those that get none are left out.
@@ -110,11 +126,7 @@ impl FileSet {
     }
 
     pub fn set_text(&mut self, name: impl Into<PathBuf>, text: &str) {
-        let file = File {
-            bytes: text.as_bytes().into(),
-            is_executable: false,
-        };
-        self.files.insert(name.into(), file);
+        self.files.entry(name.into()).or_default().bytes = text.as_bytes().into();
     }
 
     pub fn remove(&mut self, name: &Path) {
@@ -125,15 +137,16 @@ impl FileSet {
         self.files.extend(other.files);
     }
 
-    /// The names must be relative by now.
+    /// The names must be relative by now. It overwrites nothing.
     pub fn write_into(&self, folder: &Path) -> io::Result<()> {
         for (name, file) in &self.files {
             let path = folder.join(name);
             fs::create_dir_all(path.parent().unwrap_or(folder))?;
-            fs::write(&path, &file.bytes)?;
-            if file.is_executable {
-                fs::set_permissions(&path, Permissions::from_mode(0o755))?;
-            }
+            let rights = if file.is_executable { 0o777 } else { 0o666 };
+            let users = if file.is_private { 0o700 } else { 0o777 };
+            let mut options = fs::File::options();
+            options.write(true).create_new(true).mode(rights & users);
+            options.open(path)?.write_all(&file.bytes)?;
         }
         Ok(())
     }
@@ -156,21 +169,36 @@ mod tests {
     }
 
     #[test]
-    fn hidden_files_are_read_only_by_name() {
+    fn hidden_files_and_build_folders_are_read_only_by_name() {
         let folder = tempfile::tempdir().unwrap();
         let mut all = FileSet::default();
-        for name in [".env", ".git/config", ".helmignore", "a/b", "target/c"] {
+        let names = ".env .git/config .helmignore built/CACHEDIR.TAG target/c";
+        for name in names.split(' ') {
             all.set_text(name, name);
         }
         all.write_into(folder.path()).unwrap();
 
-        let names_in = |path: &Path| {
-            let mut files = FileSet::default();
-            files.read(path, usize::MAX, |_| true).unwrap();
-            let texts = files.names().filter_map(|name| files.text(name));
-            Vec::from_iter(texts.map(str::to_owned))
-        };
-        assert_eq!(names_in(folder.path()), [".helmignore", "a/b"]);
-        assert_eq!(names_in(&folder.path().join(".env")), [".env"]);
+        let mut files = FileSet::default();
+        let left_out = files.read(folder.path(), usize::MAX, |_| true).unwrap();
+        let expected = [".env", ".git", "built"].map(|it| folder.path().join(it));
+        assert_eq!(left_out, expected);
+        files.read(&expected[0], usize::MAX, |_| true).unwrap();
+        let texts = Vec::from_iter(files.names().filter_map(|name| files.text(name)));
+        assert_eq!(texts, [".env", ".helmignore", "target/c"]);
+    }
+
+    #[test]
+    fn a_copy_of_a_key_is_private_and_replaces_nothing() {
+        let key = tempfile::NamedTempFile::new().unwrap();
+        let mut files = FileSet::default();
+        files.read(key.path(), 0, |_| true).unwrap();
+        let files = files.renamed(|_| Some("key".into()));
+
+        let folder = tempfile::tempdir().unwrap();
+        files.write_into(folder.path()).unwrap();
+        let copy = fs::metadata(folder.path().join("key")).unwrap();
+        assert_eq!(copy.permissions().mode() & 0o777, 0o600);
+        let again = files.write_into(folder.path()).unwrap_err();
+        assert_eq!(again.kind(), io::ErrorKind::AlreadyExists);
     }
 }

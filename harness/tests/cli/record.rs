@@ -42,12 +42,17 @@ fn calls_become_steps_with_their_input_as_it_was_and_their_failures() {
         kubectl create cm early --from-file=late.txt
         echo here >late.txt
         kubectl create cm late --from-file=late.txt
+        secret='---\n{apiVersion: v1, kind: Secret, metadata: {name: %s}}\n'
+        printf -- "$secret" 'a, namespace: default' b >two.yaml
+        kubectl create -Rf two.yaml
+        kubectl get secret b
         rm -r chart 'a b.yaml' late.txt
     "#;
     let recorded = record(&project, script, 0).said(&[
         "without uid and resourceVersion",
         "`kubectl config set-context --current --namespace other` is not a step",
-        "Wrote 8 calls into out; 3 of them failed",
+        "the copy of chart lacks 1 hidden or built file, such as .env",
+        "Wrote 10 calls into out; 3 of them failed",
         "REPLAYED",
         "skewer run out --update",
     ]);
@@ -78,25 +83,43 @@ fn what_was_not_captured_is_named_and_a_replay_that_needs_it_fails() {
         r#"
         '{kubectl}' create cm past-the-shim
         kubectl get cm past-the-shim
-        kubectl get cm --kubeconfig elsewhere || echo "refused with $?"
         kubectl get cm --watch >watched &
         until [ -s watched ]; do :; done
         "#
     );
-    let recorded = record(&project, &script, 1).said(&[
-        "was refused: it is aimed at elsewhere",
+    record(&project, &script, 1).said(&[
         "`kubectl get cm --watch` is not a step: it did not end by itself",
         "no step makes this write of another client: create configmaps default/past-the-shim",
         "expected the step to succeed",
         "does not replay as it was recorded",
     ]);
-    assert!(recorded.stdout.contains("refused with 3"));
     assert!(
         project
             .read("out/scenario.yaml")
             .contains("# Note: no step")
     );
     assert_eq!(project.listing("tmp"), [""; 0]);
+}
+
+#[test]
+fn a_refused_call_fails_the_recording_and_files_that_came_meanwhile_stay() {
+    let project = Project::new();
+    let script = r#"
+        cd out
+        echo first >a.txt
+        kubectl create cm a --from-file=a.txt
+        echo second >a.txt
+        kubectl get cm --kubeconfig elsewhere || echo "refused with $?"
+        kubectl create cm b --from-literal=$'a=caf\xe9'
+    "#;
+    let recorded = record(&project, script, 1).said(&[
+        "was refused: it is aimed at elsewhere",
+        "an argument that is not UTF-8",
+        "Wrote 1 call into out/scenario-",
+        "lacks 2 calls that skewer refused",
+    ]);
+    assert!(recorded.stdout.contains("refused with 3"));
+    assert_eq!(project.read("out/a.txt"), "second\n");
 }
 
 #[test]
