@@ -50,8 +50,8 @@ fn calls_become_steps_with_their_input_as_it_was_and_their_failures() {
     "#;
     let recorded = record(&project, script, 0).said(&[
         "without uid and resourceVersion",
-        "`kubectl config set-context --current --namespace other` is not a step",
         "the copy of chart lacks 1 hidden or built file, such as .env",
+        "`kubectl config set-context --current --namespace other` is not a step",
         "Wrote 10 calls into out; 3 of them failed",
         "REPLAYED",
         "skewer run out --update",
