@@ -18,6 +18,8 @@ use crate::{
 const VALUES_TRIED: usize = 6;
 /// How far below a rule the fields that it names are looked for.
 const RULE_DEPTH: usize = 4;
+/// An object without one of these would show little, whatever its schema allows.
+const KEPT_AT_THE_TOP: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
 /// One change to try on an object.
 struct Edit {
@@ -179,7 +181,8 @@ impl<'a> Repair<'a> {
     fn is_optional(&self, path: &FieldPath) -> bool {
         match path.split_last() {
             Some((parent, Segment::Field(name))) => {
-                !is_required(self.schema_at(&parent), name) && !parent.segments().is_empty()
+                let is_kept = parent.segments().is_empty() && KEPT_AT_THE_TOP.contains(&&**name);
+                !is_kept && !is_required(self.schema_at(&parent), name)
             }
             Some(_) => true,
             None => false,
@@ -201,11 +204,15 @@ impl<'a> Repair<'a> {
             .iter()
             .rev()
             .map(|path| Edit::set(path, self.smallest(path)));
-        let changes = present
-            .iter()
-            .chain([place])
-            .flat_map(|path| self.other_values(path, rule));
-        removals.chain(additions).chain(changes).collect()
+        // Every item of a list may need the rule's literal, so none loses it before all have it.
+        let named = || present.iter().chain([place]);
+        let likely = named().flat_map(|path| self.likely_values(path, rule));
+        let plain = named().flat_map(|path| self.plain_values(path));
+        removals
+            .chain(additions)
+            .chain(likely)
+            .chain(plain)
+            .collect()
     }
 
     /// The declared fields below `place` whose names occur in `rule`.
@@ -233,24 +240,33 @@ impl<'a> Repair<'a> {
         }
     }
 
-    /// Edits that give a scalar its default, a literal from `rule`, or a plain value.
-    fn other_values(&self, path: &FieldPath, rule: &str) -> Vec<Edit> {
-        let schema = self.schema_at(path);
-        if matches!(schema["type"].text(), "object" | "array") {
+    /// Edits that give a scalar its default, or a literal from `rule`.
+    fn likely_values(&self, path: &FieldPath, rule: &str) -> Vec<Edit> {
+        let Some(schema) = self.scalar_schema_at(path) else {
             return Vec::new();
-        }
+        };
         let default = schema.get("default").cloned();
-        let likely = default
+        default
             .into_iter()
             .chain(literals_in(rule))
             .filter(|value| scalar::allows(schema, value))
-            .take(VALUES_TRIED);
-        let plain =
-            (0..2).flat_map(|variant| scalar::candidates(schema, variant).take(VALUES_TRIED));
-        likely
-            .chain(plain)
+            .take(VALUES_TRIED)
             .map(|value| Edit::set(path, value))
             .collect()
+    }
+
+    fn plain_values(&self, path: &FieldPath) -> Vec<Edit> {
+        let Some(schema) = self.scalar_schema_at(path) else {
+            return Vec::new();
+        };
+        (0..2)
+            .flat_map(|variant| scalar::candidates(schema, variant).take(VALUES_TRIED))
+            .map(|value| Edit::set(path, value))
+            .collect()
+    }
+
+    fn scalar_schema_at(&self, path: &FieldPath) -> Option<&'a Value> {
+        Some(self.schema_at(path)).filter(|it| !matches!(it["type"].text(), "object" | "array"))
     }
 
     /// Edits that replace the value at `place`, and last the one that removes it.
@@ -269,7 +285,10 @@ impl<'a> Repair<'a> {
                 .into_iter()
                 .map(set)
                 .collect(),
-            Some(_) => self.other_values(place, ""),
+            Some(_) => {
+                let likely = self.likely_values(place, "").into_iter();
+                likely.chain(self.plain_values(place)).collect()
+            }
         };
         if self.is_optional(place) {
             edits.push(Edit::remove(place));
@@ -379,6 +398,33 @@ mod tests {
             repair.mend(&mut object, &["spec".into()], "wrong");
         }
         assert_eq!(object["spec"], json!({"kind": "k", "a": "one", "b": "one"}));
+    }
+
+    #[test]
+    fn a_field_beside_the_spec_can_go() {
+        let schema = json!({
+            "properties": {"spec": {}, "proxy": {}},
+            "x-kubernetes-validations": [{"rule": "!has(self.proxy) || !has(self.spec)", "message": "wrong"}],
+        });
+        let mut object = json!({"spec": {}, "proxy": {}});
+        Repair::new(&schema).mend(&mut object, &[String::new()], "wrong");
+        assert_eq!(object, json!({"spec": {}}));
+    }
+
+    #[test]
+    fn each_item_gets_the_literal_that_all_need() {
+        let list = json!({
+            "type": "array",
+            "items": {"type": "object", "required": ["a"], "properties": {"a": {"type": "string"}}},
+            "x-kubernetes-validations": [{"rule": "self.all(it, it.a == 'right')", "message": "wrong"}],
+        });
+        let schema = json!({"properties": {"spec": list}});
+        let mut object = json!({"spec": [{"a": "x"}, {"a": "y"}]});
+        let mut repair = Repair::new(&schema);
+        for _ in 0..2 {
+            repair.mend(&mut object, &["spec".into()], "wrong");
+        }
+        assert_eq!(object["spec"], json!([{"a": "right"}, {"a": "right"}]));
     }
 
     #[test]
