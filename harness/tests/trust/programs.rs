@@ -81,8 +81,9 @@ fn the_order_of_writes_and_their_detours_do_not_show() {
     "`it` exited with status 7"
 )]
 #[case::gone_before_it_is_ready("exit 0", "quiet: {}", "exited before it came to print")]
+// A shell runs its trap only once its child has ended, so the child must exist when the signal comes.
 #[case::a_failure_on_term(
-    "trap \"exit 3\" TERM; echo up; sleep 600",
+    "trap \"exit 3\" TERM; sh -c \"echo up; exec sleep 600\"",
     "stop: {name: it}",
     "exit status 3"
 )]
