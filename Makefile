@@ -11,7 +11,7 @@ K8S = 1.33 1.34
 ON_KIND = --backend kind --node-image 'skewer-node:{minor}'
 KIND_SCENARIOS = $(addprefix scenarios/,ssa-version-bump helm-controller-race aggregated-openapi-corruption cross-contract-move helm-capabilities/scenario.yaml etcd-quota-full etcd-restore-rewinds)
 
-.PHONY: bench run dist test test-example test-sweeps node-image test-kind test-kind-all test-versions test-action test-install test-library soak lint starter catalogue
+.PHONY: bench run dist test test-example test-sweeps node-image test-kind test-kind-all test-versions test-versions-all test-action test-install test-library soak lint starter catalogue
 
 ## Replay the reports. Pass flags with ARGS="--k8s 1.29..1.34".
 run:
@@ -38,9 +38,13 @@ test-sweeps:
 	cargo build --locked --bins --examples
 	$(IN_EXAMPLE) run sweeps --snapshots sweeps/snapshots --deny-orphans --jobs 4 $(ARGS)
 
-## The scenarios that differ by version, on the other minors.
+## The scenarios that differ by version: each of their older snapshots, on one minor.
 test-versions:
-	ci/versions $(SKEWER)
+	ci/versions last $(SKEWER)
+
+## The same on every minor that a snapshot stands for.
+test-versions-all:
+	ci/versions every $(SKEWER)
 
 ## Assemble skewer-node:MINOR for each minor in K8S. It needs root, debootstrap and Docker.
 node-image:
