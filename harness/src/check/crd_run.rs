@@ -222,7 +222,7 @@ impl<'a> CrdRun<'a> {
             is_rollback: self.phase == Phase::Rollback,
             versions: subject.versions.clone(),
             field,
-            aim: self.aim,
+            aim: self.aim.clone(),
             is_of_a_sample: subject.is_sample,
             ..Violation::new(self.crd.name(), rule, message, repro)
         }

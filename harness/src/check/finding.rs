@@ -18,6 +18,8 @@ pub(crate) struct Finding {
     pub crd: String,
     pub rule: Rule,
     pub severity: Severity,
+    /// Why it has that severity, where the rule alone does not say.
+    pub why: Option<String>,
     /// It was seen on the way back to the old release.
     pub is_rollback: bool,
     /// The old release has it by itself.
@@ -90,7 +92,10 @@ pub(crate) struct Report {
 /// Worst first. Each finding has the smallest repro among the violations that are to the point.
 pub(super) fn group(mut violations: Vec<(Minor, Violation)>, changes: &[Change]) -> Vec<Finding> {
     violations.sort_by_cached_key(|(_, it)| {
-        let is_by_chance = it.aim.is_some_and(|aim| Some(aim.change) != it.change);
+        let is_by_chance = it
+            .aim
+            .as_ref()
+            .is_some_and(|aim| Some(aim.change) != it.change);
         (is_by_chance, it.repro.size())
     });
     let mut findings = BTreeMap::new();
@@ -116,6 +121,7 @@ pub(super) fn group(mut violations: Vec<(Minor, Violation)>, changes: &[Change])
             crd: it.crd,
             rule: it.rule,
             severity: it.severity,
+            why: it.why,
             is_rollback: it.is_rollback,
             is_preexisting: it.is_preexisting,
             ignored_because: it.ignored_because,

@@ -171,6 +171,7 @@ impl OnMinor<'_> {
                     self.alone(old).await?.violations
                 };
             mark_preexisting(&mut results.violations, &of_old);
+            lower_further_losses(&mut results.violations, &of_old, changes);
         }
         Ok(results)
     }
@@ -225,6 +226,18 @@ fn verdict_on_versions(results: &Results, is_installed: bool) -> Verdict {
         Verdict::not_checked("a version has no object to try it with")
     } else {
         Verdict::harmless("objects were read, applied and patched at every version")
+    }
+}
+
+/// A version that has long lost fields is expected to lose the newest too.
+fn lower_further_losses(violations: &mut [Violation], of_old: &[Violation], changes: &[Change]) {
+    for violation in violations.iter_mut().filter(|it| !it.is_preexisting) {
+        let is_of_a_new_field = violation
+            .change
+            .is_some_and(|id| changes[id].kind == Kind::FieldAdded);
+        if is_of_a_new_field && of_old.iter().any(|it| it.is_earlier_loss_than(violation)) {
+            violation.lower("the old release already loses other fields between these versions");
+        }
     }
 }
 

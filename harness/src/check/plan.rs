@@ -49,8 +49,11 @@ impl Check {
         ignores: &Ignores,
         finished: &(dyn Fn(&str, Minor) + Sync),
     ) -> Result<Report, CheckError> {
-        let changes = self.changes();
+        let mut changes = self.changes();
         let aimed = block_in_place(|| self.aim_at(&changes))?;
+        for one in &aimed {
+            changes[one.change].ruled_out_by = one.ruled_out_by();
+        }
         let context = Context {
             check: self,
             runner,
@@ -105,7 +108,7 @@ impl Check {
                 .filter_map(|(id, change)| {
                     let [old, new] =
                         [&old, &new].map(|all| all.iter().find(|it| it.name() == change.crd));
-                    aim(id, change, old?, new?)
+                    aim(id, change, [old?, new?], self.old_of(&change.crd)?)
                 });
             aimed.collect()
         }))

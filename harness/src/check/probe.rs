@@ -156,7 +156,7 @@ async fn conclude(
                 gaps.extend(prepared.gap(run));
                 run.aim = Some(Aim {
                     change: aimed.change,
-                    is_far_fetched: prepared.trial.is_far_fetched,
+                    likelihood: prepared.trial.likelihood.clone(),
                 });
                 prepared.try_again(run, &aimed.version).await?;
             }

@@ -13,6 +13,8 @@ pub(super) struct Violation {
     pub crd: String,
     pub rule: Rule,
     pub severity: Severity,
+    /// Why it does not have the severity that its rule usually has.
+    pub why: Option<String>,
     pub is_rollback: bool,
     pub is_preexisting: bool,
     pub ignored_because: Option<String>,
@@ -90,6 +92,7 @@ impl Violation {
             crd: crd.to_owned(),
             rule,
             severity: Severity::Error,
+            why: None,
             is_rollback: false,
             is_preexisting: false,
             ignored_because: None,
@@ -103,6 +106,16 @@ impl Violation {
             change: None,
             repro,
         }
+    }
+
+    pub fn lower(&mut self, since: &str) {
+        self.severity = Severity::Note;
+        self.why = Some(format!("a note, since {since}"));
+    }
+
+    pub fn raise(&mut self, since: &str) {
+        self.severity = Severity::Error;
+        self.why = Some(format!("an error, since {since}"));
     }
 
     pub fn is_in_status(&self) -> bool {
@@ -130,6 +143,15 @@ impl Violation {
             && is_same_place
             && !other.is_preexisting
             && self.rule != Rule::StoredVersion
+    }
+
+    /// Whether this one of the old release shows that a version could not carry another's fields
+    /// before `other` added one more.
+    pub fn is_earlier_loss_than(&self, other: &Self) -> bool {
+        [self.rule, other.rule] == [Rule::DataLost; 2]
+            && self.severity == Severity::Error
+            && self.versions.is_crossing()
+            && self.versions == other.versions
     }
 
     /// Whether this one of the old release is what an upgrade shows as `other`.

@@ -3,6 +3,7 @@
 mod check;
 mod check_changes;
 mod check_projects;
+mod check_severity;
 mod control_planes;
 mod converter;
 mod crds;

@@ -16,7 +16,14 @@ const LONGEST_TEXT: usize = 250;
 const MOST_MEMBERS: usize = 60;
 
 pub(super) fn value(value: &Value, question: &Question<'_>) -> bool {
-    is_extreme(value) || is_nonsense(value, question)
+    is_extreme(value) || is_hollow(value, question) || is_nonsense(value, question)
+}
+
+/// A part with nothing in it, where a rule asks for one of its fields. A rule without `has` may
+/// have forgotten that they are optional.
+fn is_hollow(value: &Value, question: &Question<'_>) -> bool {
+    let is_empty = value.as_object().is_some_and(|it| it.is_empty());
+    is_empty && question.is_nested && question.breaks.contains("has(")
 }
 
 /// Where the old schema said nothing, a new limit mostly writes down what always had to be so, and
@@ -27,6 +34,7 @@ fn is_nonsense(value: &Value, question: &Question<'_>) -> bool {
         (Some(_), source) if source.contains(".matches(") => true,
         (Some(rule), _) => has_misspelt_text(value, rule, question),
         (None, "type") => question.old["type"].is_null() && question.old[INT_OR_STRING] != true,
+        (None, "pattern") if question.old["format"] == "duration" => false,
         (None, key) if UNIONS.contains(&key) || key == LIST_TYPE => false,
         (None, key) => question.old[key].is_null(),
     }

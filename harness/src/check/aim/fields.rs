@@ -3,13 +3,14 @@
 use serde_json::{Value, json};
 
 use super::{
-    Ask, Target, Trial, edit, far_fetched,
+    Ask, Likelihood, Target, Trial, edit, far_fetched,
+    prose::Prose,
     witness::{self, Question},
 };
 use crate::{
     check::{
         change::{Change, Kind, Verdict},
-        generate::{Pin, cel, flaws, plain, sized},
+        generate::{Pin, always_holds, cel, flaws, plain, sized},
         manifest::contents_of,
         schema::{
             FIRST_KEY, LIST_TYPE, SchemaPath, has_unique_items, is_atomic, is_required, member,
@@ -28,6 +29,7 @@ pub(super) fn trials(
     target: &Target,
     change: &Change,
     path: &SchemaPath,
+    described: &Value,
 ) -> Option<(Vec<Trial>, Verdict)> {
     let place = path.first();
     let is_always_set = is_required(
@@ -39,6 +41,7 @@ pub(super) fn trials(
         is_required: change.kind == Kind::Required,
         old: schema_at(&target.old, &place),
         new: schema_at(&target.new, &place),
+        prose: Prose::at(described, &place),
         is_in_status: path.is_in_status(),
         place,
     };
@@ -60,7 +63,14 @@ pub(super) fn trials(
         Kind::Closed => (field.with_unnamed_key(), as_before("with other keys")),
         Kind::Topology => (field.shared(), as_before("that shrinks or is shared")),
         Kind::Keyword { key, .. } => return Some(field.refused(&field.question(key, None))),
-        Kind::Rule { rule, .. } => return Some(field.against_rule(rule)),
+        Kind::Rule { rule, .. } => {
+            // The server is asked all the same, and a refusal outweighs the proof.
+            let (trials, mut if_quiet) = field.against_rule(rule);
+            if always_holds(rule, field.old, field.new) {
+                if_quiet = Verdict::harmless("it holds for all that the old release accepts");
+            }
+            return Some((trials, if_quiet));
+        }
         _ => return None,
     };
     if trials.is_empty() {
@@ -76,6 +86,7 @@ struct Field<'a> {
     place: FieldPath,
     old: &'a Value,
     new: &'a Value,
+    prose: Prose<'a>,
     is_in_status: bool,
 }
 
@@ -86,6 +97,9 @@ impl<'a> Field<'a> {
             new: self.new,
             breaks,
             rule,
+            prose: self.prose,
+            offers: self.prose.offers(self.new),
+            is_nested: self.place.segments().len() > 1,
         }
     }
 
@@ -97,9 +111,12 @@ impl<'a> Field<'a> {
     fn absent(&self) -> Vec<Trial> {
         let pins = [Pin::Lacks(self.place.clone())];
         let object = self.target.object(&pins, &self.place);
-        let is_far_fetched =
-            self.is_required && far_fetched::without(&self.target.old, &self.place);
-        object.map_or_else(Vec::new, |it| self.stored_and_new(&it, is_far_fetched))
+        let likelihood = match self.prose.against_absence() {
+            _ if !self.is_required => Likelihood::Plausible,
+            Some(sentence) => Likelihood::RuledOut(sentence),
+            None => Likelihood::far_fetched_if(far_fetched::without(&self.target.old, &self.place)),
+        };
+        object.map_or_else(Vec::new, |it| self.stored_and_new(&it, likelihood))
     }
 
     fn holding(&self, value: Value) -> Vec<Trial> {
@@ -121,9 +138,9 @@ impl<'a> Field<'a> {
 
     /// Ratcheting lets a stored value stay, so the object is edited too. A status cannot be created,
     /// so it is also written to an object that has none.
-    fn stored_and_new(&self, object: &Value, is_far_fetched: bool) -> Vec<Trial> {
+    fn stored_and_new(&self, object: &Value, likelihood: Likelihood) -> Vec<Trial> {
         let mut stored = Trial {
-            is_far_fetched,
+            likelihood,
             ..self.target.trial(object, &self.place)
         };
         let mut trials = Vec::new();
@@ -134,7 +151,7 @@ impl<'a> Field<'a> {
                 ..stored.clone()
             });
         }
-        if !is_far_fetched {
+        if stored.likelihood != Likelihood::FarFetched {
             stored
                 .asks
                 .extend(edit::beside(self.target, object, &self.place));
@@ -153,12 +170,12 @@ impl<'a> Field<'a> {
             if embedded == found.wanted {
                 break;
             }
-            let is_far_fetched = far_fetched::value(value, question);
+            let likelihood = Likelihood::of_value(value, question);
             if let Some(object) = self.object_with(value.clone()) {
                 let overflows = question.breaks == "format"
                     && value.is_number()
                     && question.is_answered_by(value);
-                let made = self.stored_and_new(&object, is_far_fetched).into_iter();
+                let made = self.stored_and_new(&object, likelihood).into_iter();
                 trials.extend(made.map(|trial| Trial { overflows, ..trial }));
                 embedded += 1;
             }
@@ -180,7 +197,7 @@ impl<'a> Field<'a> {
         }
         let found = witness::edits(&question);
         let edits = found.candidates.iter();
-        let edits = edits.filter_map(|(before, after)| self.edited(before, after));
+        let edits = edits.filter_map(|(before, after)| self.edited(before, after, &question));
         let mut trials: Vec<Trial> = edits.take(found.wanted).collect();
         if rule["optionalOldSelf"] == true {
             trials.extend(self.refused(&question).0);
@@ -188,7 +205,7 @@ impl<'a> Field<'a> {
         (trials, Verdict::not_checked(NO_EDIT))
     }
 
-    fn edited(&self, before: &Value, after: &Value) -> Option<Trial> {
+    fn edited(&self, before: &Value, after: &Value, question: &Question<'_>) -> Option<Trial> {
         let object = self.object_with(before.clone())?;
         let mut edited = object.clone();
         *self.place.make(&mut edited)? = after.clone();
@@ -197,6 +214,7 @@ impl<'a> Field<'a> {
         }
         Some(Trial {
             asks: vec![edit::between(&object, &edited)?],
+            likelihood: Likelihood::of_edit(before, after, question),
             ..self.target.trial(&object, &self.place)
         })
     }
@@ -209,7 +227,7 @@ impl<'a> Field<'a> {
         };
         let mut trial = self.target.trial(&object, &self.place);
         trial.shrinks = !self.is_in_status;
-        trial.is_far_fetched = far_fetched::to_share(self.old);
+        trial.likelihood = Likelihood::far_fetched_if(far_fetched::to_share(self.old));
         if !is_atomic(self.old) && !self.is_in_status {
             let mut part = object.clone();
             if let Some(place) = self.place.make(&mut part) {
@@ -225,7 +243,8 @@ impl<'a> Field<'a> {
             let found = witness::duplicates(&self.question(LIST_TYPE, None), &first[0]);
             if let Some(object) = found.into_iter().find_map(|it| self.object_with(it)) {
                 // The controller that would have written them is replaced with the CRD.
-                trials.extend(self.stored_and_new(&object, self.is_in_status));
+                let likelihood = Likelihood::far_fetched_if(self.is_in_status);
+                trials.extend(self.stored_and_new(&object, likelihood));
             }
         }
         trials

@@ -4,11 +4,14 @@ mod around;
 mod edit;
 mod far_fetched;
 mod fields;
+mod likelihood;
+mod prose;
 mod target;
 mod witness;
 
 use serde_json::Value;
 
+pub(super) use self::likelihood::Likelihood;
 use self::target::Target;
 use super::{
     change::{Change, ChangeId, Verdict},
@@ -18,11 +21,10 @@ use super::{
 use crate::model::FieldPath;
 
 /// What an object was made for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Aim {
     pub change: ChangeId,
-    /// Whether hardly anybody would have such an object.
-    pub is_far_fetched: bool,
+    pub likelihood: Likelihood,
 }
 
 /// An object that the old release should accept, and what to ask of it under both releases.
@@ -41,7 +43,7 @@ pub(super) struct Trial {
     pub shrinks: bool,
     /// Whether the number at `place` is too large for the new format.
     pub overflows: bool,
-    pub is_far_fetched: bool,
+    pub likelihood: Likelihood,
 }
 
 /// What users do to a stored object. None of these changes it.
@@ -89,8 +91,24 @@ pub(super) struct Aimed {
     pub if_quiet: Verdict,
 }
 
-/// `None` for a change that no one version's objects can show.
-pub(super) fn aim(id: ChangeId, change: &Change, old: &Crd, new: &Crd) -> Option<Aimed> {
+impl Aimed {
+    /// The sentence against its likeliest trial.
+    pub fn ruled_out_by(&self) -> Option<String> {
+        match self.trials.iter().map(|it| &it.likelihood).min()? {
+            Likelihood::RuledOut(sentence) => Some(sentence.clone()),
+            _ => None,
+        }
+    }
+}
+
+/// `None` for a change that no one version's objects can show. `described` is `old` with its
+/// descriptions, which would slow the search down.
+pub(super) fn aim(
+    id: ChangeId,
+    change: &Change,
+    [old, new]: [&Crd; 2],
+    described: &Crd,
+) -> Option<Aimed> {
     let common = || old.served().find(|version| new.serves(version));
     let version = change
         .versions
@@ -99,7 +117,7 @@ pub(super) fn aim(id: ChangeId, change: &Change, old: &Crd, new: &Crd) -> Option
         .or_else(common)?;
     let target = Target::new(old, new, version);
     let (mut trials, if_quiet) = match &change.path {
-        Some(path) => fields::trials(&target, change, path)?,
+        Some(path) => fields::trials(&target, change, path, described.schema(version))?,
         None => around::trials(&target, change, old.entry(version), new.entry(version))?,
     };
     // A controller writes at one version, which is all but always the one that is stored.
@@ -107,7 +125,7 @@ pub(super) fn aim(id: ChangeId, change: &Change, old: &Crd, new: &Crd) -> Option
     if is_in_status && change.versions.iter().all(|it| it != new.storage()) {
         trials
             .iter_mut()
-            .for_each(|trial| trial.is_far_fetched = true);
+            .for_each(|trial| trial.likelihood = Likelihood::FarFetched);
     }
     Some(Aimed {
         change: id,

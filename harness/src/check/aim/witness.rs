@@ -4,7 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::far_fetched;
+use super::{
+    Likelihood, far_fetched,
+    prose::{Offer, Prose},
+};
 use crate::{
     check::{
         generate::{Builder, Hints, Sampler, cel, flaws, of_length, patterns, plain, sized},
@@ -30,6 +33,10 @@ pub(super) struct Question<'a> {
     /// The keyword, or the source of the rule.
     pub breaks: &'a str,
     pub rule: Option<&'a Value>,
+    pub prose: Prose<'a>,
+    pub offers: Vec<Offer>,
+    /// Whether it is deeper than `spec`.
+    pub is_nested: bool,
 }
 
 pub(super) struct Found<T> {
@@ -74,13 +81,18 @@ impl Question<'_> {
         }
     }
 
-    /// One turns only on the new rule, and one on all that the schemas say.
-    fn samplers<'s>(&self) -> [Sampler<'s>; 2] {
+    /// Those of the keyword or rule alone.
+    pub fn own_hints(&self) -> Hints {
         let narrow = match self.rule {
             Some(rule) => json!({RULES: [rule]}),
             None => json!({self.breaks: self.new[self.breaks]}),
         };
-        [Hints::of([&narrow]), Hints::of([self.old, self.new])].map(Sampler::new)
+        Hints::of([&narrow])
+    }
+
+    /// One turns only on the new rule, and one on all that the schemas say.
+    fn samplers<'s>(&self) -> [Sampler<'s>; 2] {
+        [self.own_hints(), Hints::of([self.old, self.new])].map(Sampler::new)
     }
 
     /// Distinct values that the old schema is foreseen to accept.
@@ -106,6 +118,7 @@ impl Question<'_> {
                 }
             }
         }
+        values.extend(self.offers.iter().map(|it| it.value.clone()));
         let mut seen = HashSet::new();
         values.retain(|value| seen.insert(value.to_string()) && is_valid(value));
         values
@@ -149,12 +162,12 @@ pub(super) fn values(question: &Question<'_>) -> Found<Value> {
             } else {
                 0
             };
-            let is_far_fetched = far_fetched::value(value, question);
-            likely.push(((is_far_fetched, other_flaws, size), value.clone()));
+            let likelihood = Likelihood::of_value(value, question);
+            likely.push(((likelihood, other_flaws, size), value.clone()));
         }
     }
     if !likely.is_empty() {
-        likely.sort_by_key(|(rank, _)| *rank);
+        likely.sort_by(|(one, _), (other, _)| one.cmp(other));
         let wanted = match question.rule {
             Some(_) => LIKELY,
             None if UNIONS.contains(&question.breaks) => LIKELY * 2,
@@ -209,11 +222,15 @@ pub(super) fn edits(question: &Question<'_>) -> Found<(Value, Value)> {
             } else {
                 0
             };
-            likely.push(((other_flaws, is_far_fetched, size), pair.clone()));
+            let likelihood = Likelihood::of_edit(before, after, question);
+            likely.push((
+                (other_flaws, likelihood, is_far_fetched, size),
+                pair.clone(),
+            ));
         }
     }
     if !likely.is_empty() {
-        likely.sort_by_key(|(rank, _)| *rank);
+        likely.sort_by(|(one, _), (other, _)| one.cmp(other));
         return Found::best(likely.into_iter().map(|(_, pair)| pair).collect(), LIKELY);
     }
     let (unforeseen, unlikely): (Vec<_>, Vec<_>) = pairs
@@ -268,6 +285,24 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
+    use crate::model::FieldPath;
+
+    fn question<'a>(
+        [old, new]: [&'a Value; 2],
+        breaks: &'a str,
+        rule: Option<&'a Value>,
+    ) -> Question<'a> {
+        let prose = Prose::at(old, &FieldPath::default());
+        Question {
+            old,
+            new,
+            breaks,
+            rule,
+            prose,
+            offers: prose.offers(new),
+            is_nested: true,
+        }
+    }
 
     fn pair() -> Value {
         let number = json!({"type": "integer"});
@@ -282,6 +317,8 @@ mod tests {
     #[case(json!({"type": "string", "enum": ["a", "b"]}), "enum", json!(["a"]), json!("b"))]
     #[case(json!({"type": "string", "pattern": "^[a-z]$"}), "pattern", json!("^[^q]$"), json!("q"))]
     #[case(json!({"type": "string", "nullable": true}), "nullable", json!(false), json!(null))]
+    #[case(json!({"type": "integer", "description": "-1 means all."}), "minimum", json!(1), json!(-1))]
+    #[case(json!({"type": "string", "format": "duration"}), "pattern", json!("^([0-9]+[hms]+)+$"), json!("1.5s"))]
     #[case(pair(), "maxProperties", json!(1), json!({"min": 1, "max": 1}))]
     fn the_first_value_is_just_beyond_the_keyword(
         #[case] old: Value,
@@ -291,24 +328,14 @@ mod tests {
     ) {
         let mut new = old.clone();
         new[key] = bound;
-        let question = Question {
-            old: &old,
-            new: &new,
-            breaks: key,
-            rule: None,
-        };
+        let question = question([&old, &new], key, None);
         assert_eq!(values(&question).candidates[0], expected);
     }
 
     fn with_rule<T>(source: &str, search: impl Fn(&Question<'_>) -> T) -> T {
         let (old, mut new) = (pair(), pair());
         new[RULES] = json!([{"rule": source}]);
-        search(&Question {
-            old: &old,
-            new: &new,
-            breaks: source,
-            rule: Some(&new[RULES][0]),
-        })
+        search(&question([&old, &new], source, Some(&new[RULES][0])))
     }
 
     #[test]

@@ -35,7 +35,7 @@ pub(in crate::check) fn attribute(violations: &mut [Violation], changes: &[Chang
 }
 
 fn change_behind(violation: &Violation, changes: &[Change]) -> Option<ChangeId> {
-    let aimed = violation.aim.map(|it| it.change);
+    let aimed = violation.aim.as_ref().map(|it| it.change);
     let of_crd = changes
         .iter()
         .enumerate()

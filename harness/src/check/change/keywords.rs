@@ -50,7 +50,8 @@ pub(super) fn compare(key: &str, old: &Value, new: &Value) -> Option<(Kind, Stri
         return Some((Kind::Other, text, Verdict::harmless(reason)));
     }
     // Generators write int64 for every wide integer, so it promises nothing.
-    let was_stated = !was.is_null() && *was != "int64";
+    let was_stated =
+        (!was.is_null() && *was != "int64") || (key == "pattern" && old["format"] == "duration");
     Some((Kind::Keyword { key, was_stated }, text, Verdict::untried()))
 }
 
@@ -97,7 +98,12 @@ fn reach(key: &str, schema: &Value, sign: f64) -> (f64, bool) {
         None if sign < 0.0 && key != "minimum" => 0.0,
         None => f64::INFINITY,
     };
-    (limit, !EXCLUSIVE.iter().any(is_exclusive))
+    let is_reached = !EXCLUSIVE.iter().any(is_exclusive);
+    match schema["type"].text() {
+        "integer" if is_reached => (limit.floor(), true),
+        "integer" => (limit.ceil() - 1.0, true),
+        _ => (limit, is_reached),
+    }
 }
 
 #[cfg(test)]
@@ -111,6 +117,9 @@ mod tests {
     #[case("maximum", json!({"maximum": 5}), json!({"maximum": 50}), true)]
     #[case("maximum", json!({"maximum": 5}), json!({"maximum": 4}), false)]
     #[case("maximum", json!({}), json!({"maximum": 1e18}), false)]
+    #[case("maximum", json!({"type": "integer", "maximum": 6, "exclusiveMaximum": true}), json!({"type": "integer", "maximum": 5}), true)]
+    #[case("maximum", json!({"type": "number", "maximum": 6, "exclusiveMaximum": true}), json!({"type": "number", "maximum": 5}), false)]
+    #[case("minimum", json!({"type": "integer", "minimum": 0, "exclusiveMinimum": true}), json!({"type": "integer", "minimum": 2}), false)]
     #[case("minimum", json!({}), json!({"minimum": 0}), false)]
     #[case("minLength", json!({}), json!({"minLength": 0}), true)]
     #[case("minItems", json!({"minItems": 2}), json!({"minItems": 1}), true)]

@@ -2,6 +2,7 @@
 
 mod attribution;
 mod definition;
+mod embedded;
 mod keywords;
 mod remedy;
 mod schema;
@@ -13,7 +14,10 @@ use serde_json::Value;
 
 pub(super) use self::{attribution::attribute, definition::between, remedy::remedy};
 use super::{generate::cel, input::Place, schema::SchemaPath};
-use crate::{model::FieldPath, support::shortened};
+use crate::{
+    model::{FieldPath, Json},
+    support::shortened,
+};
 
 const MAX_VALUE_BYTES: usize = 80;
 
@@ -33,7 +37,10 @@ pub(crate) struct Change {
     /// The field of the objects that it is to.
     pub(super) path: Option<SchemaPath>,
     /// Whether that field is inside one of Kubernetes' own types, such as a pod's spec.
-    pub(super) is_in_core_type: bool,
+    pub(super) is_in_embedded_type: bool,
+    /// The old description's sentence, if it told users not to have any object that was found to
+    /// cross the change.
+    pub(super) ruled_out_by: Option<String>,
     /// Where it is in the CRD's manifest.
     pub(super) at: FieldPath,
 }
@@ -122,6 +129,13 @@ impl Change {
         self.path.as_ref().map(ToString::to_string)
     }
 
+    /// Whether `field`, in any of the server's notations, is the one that it is to.
+    pub fn is_to(&self, field: &str) -> bool {
+        self.path
+            .as_ref()
+            .is_some_and(|it| it.rest_of(field) == Some(""))
+    }
+
     /// Whether reading the two releases was not enough to judge it.
     pub(super) fn is_open(&self) -> bool {
         self.verdict == Verdict::untried()
@@ -141,12 +155,15 @@ impl Change {
         match &self.kind {
             Kind::Required => format!("{} requires more", path.parent().last_name()),
             _ if self.restricts_edits() => "edits are restricted".to_owned(),
+            // It does harm only where another version lacks the field.
+            Kind::FieldAdded => "fields are added".to_owned(),
             Kind::Rule { .. } => format!("{} has new rules", path.last_name()),
-            // The words name the type, whatever its fields are called.
+            // The words or the pattern name the type, whatever its fields are called.
             Kind::Keyword {
                 key: "enum",
                 was_stated: true,
-            } => self.text.clone(),
+            }
+            | Kind::Keyword { key: "pattern", .. } => self.text.clone(),
             Kind::Topology => self
                 .text
                 .split(" keyed by ")
@@ -198,7 +215,8 @@ impl Changes<'_> {
             verdict,
             kind,
             path: None,
-            is_in_core_type: false,
+            is_in_embedded_type: false,
+            ruled_out_by: None,
             at: at.clone(),
         })
     }
@@ -233,11 +251,45 @@ fn shown(value: &Value) -> String {
     text.replace(char::is_control, " ")
 }
 
+/// A long text is shown from shortly before it departs from the likest of `others`.
+fn shown_beside<'a>(value: &Value, others: impl IntoIterator<Item = &'a Value>) -> String {
+    const LEAD_BYTES: usize = 20;
+    let text = value.text();
+    let shared = |other: &Value| {
+        let pairs = text.bytes().zip(other.text().bytes());
+        pairs.take_while(|(ours, theirs)| ours == theirs).count()
+    };
+    let shared = others.into_iter().map(shared).max().unwrap_or(0);
+    if text.len() <= MAX_VALUE_BYTES || shared < MAX_VALUE_BYTES - LEAD_BYTES {
+        return shown(value);
+    }
+    let rest = &text[text.floor_char_boundary(shared - LEAD_BYTES)..];
+    shown(&format!("…{rest}").into())
+}
+
 /// What happens to the value of `key`.
 fn described(key: &str, old: &Value, new: &Value) -> String {
     match (old, new) {
         (Value::Null, _) => format!("{key} {} is added", shown(new)),
         (_, Value::Null) => format!("{key} {} is removed", shown(old)),
-        _ => format!("{key} goes from {} to {}", shown(old), shown(new)),
+        _ => {
+            let [from, to] = [shown_beside(old, [new]), shown_beside(new, [old])];
+            format!("{key} goes from {from} to {to}")
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_text_is_shown_where_it_changes() {
+        let [old, new] = ["a+$", "b+$"].map(|end| Value::from("é".repeat(50) + end));
+        let lead = "é".repeat(10);
+        assert_eq!(
+            described("pattern", &old, &new),
+            format!("pattern goes from `…{lead}a+$` to `…{lead}b+$`")
+        );
     }
 }

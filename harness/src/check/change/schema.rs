@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::{
-    Changes, Kind, Verdict, definition::item_with, described, differing_keys, keywords, shown,
+    Changes, Kind, Verdict, definition::item_with, described, differing_keys,
+    embedded::is_embedded, keywords, shown, shown_beside,
 };
 use crate::{
     check::compare::ENVELOPE,
@@ -34,14 +35,6 @@ const STRUCTURE: [&str; 12] = [
     MAP_TYPE,
     RULES,
 ];
-/// Fields that only one of Kubernetes' own types has together: a pod's spec, a container, a volume
-/// and a claim's spec.
-const CORE_TYPES: [[&str; 3]; 4] = [
-    ["containers", "ephemeralContainers", "restartPolicy"],
-    ["image", "stdinOnce", "terminationMessagePolicy"],
-    ["name", "emptyDir", "gcePersistentDisk"],
-    ["accessModes", "dataSourceRef", "volumeMode"],
-];
 const TAKES_MORE: &str = "it accepts all that it did";
 
 /// What an open object has for the schema of a field that it does not name.
@@ -55,7 +48,8 @@ struct Node<'a> {
     at: FieldPath,
     /// Whether, in both releases, one manager owns the whole of something around it.
     is_owned_whole: bool,
-    is_in_core_type: bool,
+    is_in_embedded_type: bool,
+    crd: &'a str,
 }
 
 impl<'a> Node<'a> {
@@ -71,8 +65,13 @@ impl<'a> Node<'a> {
             path: self.path.join(part),
             at,
             is_owned_whole: self.is_owned_whole || (is_atomic(self.old) && is_atomic(self.new)),
-            is_in_core_type: self.is_in_core_type || is_core_type(self.old),
+            is_in_embedded_type: self.has_embedded_fields(),
+            crd: self.crd,
         }
+    }
+
+    fn has_embedded_fields(&self) -> bool {
+        self.is_in_embedded_type || is_embedded(self.old, self.crd)
     }
 }
 
@@ -84,6 +83,7 @@ struct Walk<'a, 'b> {
 
 impl Changes<'_> {
     pub(super) fn of_schema(&mut self, at: &FieldPath, old: &Value, new: &Value) {
+        let crd = self.crd;
         let mut walk = Walk {
             changes: self,
             prose: Vec::new(),
@@ -94,7 +94,8 @@ impl Changes<'_> {
             path: SchemaPath::default(),
             at: at.clone(),
             is_owned_whole: false,
-            is_in_core_type: false,
+            is_in_embedded_type: false,
+            crd,
         });
         let prose = walk.prose;
         if let Some(first) = prose.first() {
@@ -113,6 +114,7 @@ impl Walk<'_, '_> {
     fn add(&mut self, node: &Node<'_>, key: &str, kind: Kind, text: String, verdict: Verdict) {
         let change = self.changes.add(&node.at.field(key), kind, text, verdict);
         change.path = Some(node.path.clone());
+        change.is_in_embedded_type = node.is_in_embedded_type;
     }
 
     fn visit(&mut self, node: &Node<'_>) {
@@ -192,7 +194,7 @@ impl Walk<'_, '_> {
         let is_kept = |rule: &Value| new.iter().any(|it| is_same_rule(it, rule));
         let removed: Vec<&Value> = old.iter().filter(|rule| !is_kept(rule)).collect();
         for rule in new {
-            let source = shown(&rule["rule"]);
+            let source = shown_beside(&rule["rule"], removed.iter().map(|it| &it["rule"]));
             let (kind, text, verdict) = match old.iter().find(|it| is_same_rule(it, rule)) {
                 Some(before) if before == rule => continue,
                 Some(_) => {
@@ -216,10 +218,13 @@ impl Walk<'_, '_> {
                 }
             };
             let at = item_with(&node.at.field(RULES), "rule", &rule["rule"]).field("rule");
-            self.changes.add(&at, kind, text, verdict).path = Some(node.path.clone());
+            let change = self.changes.add(&at, kind, text, verdict);
+            change.path = Some(node.path.clone());
+            change.is_in_embedded_type = node.is_in_embedded_type;
         }
         for rule in removed {
-            let text = format!("the rule {} is removed", shown(&rule["rule"]));
+            let source = shown_beside(&rule["rule"], new.iter().map(|it| &it["rule"]));
+            let text = format!("the rule {source} is removed");
             self.add(
                 node,
                 RULES,
@@ -281,7 +286,7 @@ impl Walk<'_, '_> {
             let at = node.at.field("required");
             let change = self.changes.add(&at, kind, text.to_owned(), verdict);
             change.path = Some(node.path.field(name));
-            change.is_in_core_type = node.is_in_core_type || is_core_type(node.old);
+            change.is_in_embedded_type = node.has_embedded_fields();
         };
         for name in node.new["required"].items().iter().map(Json::text) {
             let verdict = match member(node.new, name).get("default") {
@@ -314,7 +319,7 @@ impl Walk<'_, '_> {
             let mut add = |kind, text: &str, verdict| {
                 let change = self.changes.add(&field.at, kind, text.to_owned(), verdict);
                 change.path = Some(field.path.clone());
-                change.is_in_core_type = field.is_in_core_type;
+                change.is_in_embedded_type = field.is_in_embedded_type;
             };
             match (old.is_null(), new.is_null()) {
                 (false, false) => self.visit(&field),
@@ -352,11 +357,6 @@ impl Walk<'_, '_> {
             }
         }
     }
-}
-
-fn is_core_type(schema: &Value) -> bool {
-    let has = |name: &&str| schema["properties"].get(name).is_some();
-    CORE_TYPES.iter().any(|fields| fields.iter().all(has))
 }
 
 fn type_of(schema: &Value) -> &str {

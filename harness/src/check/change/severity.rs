@@ -1,10 +1,16 @@
 //! How much a violation counts, once its change is known. An error is what a maintainer would act on.
 
 use super::{Change, ChangeId, Kind};
-use crate::check::{
-    rules::{Rule, Severity},
-    violation::Violation,
+use crate::{
+    check::{
+        aim::Likelihood,
+        rules::{Rule, Severity},
+        violation::Violation,
+    },
+    support::shortened,
 };
+
+const MAX_QUOTED_BYTES: usize = 160;
 
 pub(super) fn weigh(violations: &mut [Violation], changes: &[Change]) {
     let is_blocking =
@@ -17,34 +23,68 @@ pub(super) fn weigh(violations: &mut [Violation], changes: &[Change]) {
     for violation in violations {
         let Some(id) = violation.change else { continue };
         let change = &changes[id];
-        // Nobody gets that far, and skewer's migration is not the project's.
-        let is_behind_a_block = blocked.contains(&id)
-            && matches!(
-                violation.rule,
-                Rule::MoveRefused | Rule::DataLost | Rule::WriteRefused
-            );
-        let is_far_fetched = violation
-            .aim
-            .is_some_and(|it| it.change == id && it.is_far_fetched);
-        if is_behind_a_block || is_far_fetched || is_not_the_maintainers_doing(violation, change) {
-            violation.severity = Severity::Note;
-        } else if refuses_what_was_promised(violation, change) {
-            violation.severity = Severity::Error;
+        let quoted = |sentence| format!("\"{}\"", shortened(sentence, MAX_QUOTED_BYTES));
+        let likelihood = likelihood(violation, id, change);
+        match &likelihood {
+            Likelihood::FarFetched => violation.lower("it takes an object that few would have"),
+            Likelihood::RuledOut(sentence) => {
+                violation.lower(&format!("the old description said {}", quoted(sentence)));
+            }
+            _ if blocked.contains(&id) && follows_the_migration(violation) => {
+                violation.lower("`stored-version` already blocks the upgrade");
+            }
+            _ if is_not_the_maintainers_doing(violation, change) => {
+                violation.lower("the change comes with an embedded type of Kubernetes' own");
+            }
+            Likelihood::Offered(sentence) if is_refused_by_the_upgrade(violation) => {
+                violation.raise(&format!("the old description said {}", quoted(sentence)));
+            }
+            _ if is_refused_by_the_upgrade(violation) && change.withdraws() => {
+                violation.severity = Severity::Error;
+            }
+            _ => {}
         }
     }
 }
 
-/// Kubernetes has changed a type of its own that the CRD embeds. A sample shows that it matters.
-fn is_not_the_maintainers_doing(violation: &Violation, change: &Change) -> bool {
-    change.is_in_core_type
+/// A generated object may meet a change by chance. That shows no more than the search for it did.
+fn likelihood(violation: &Violation, id: ChangeId, change: &Change) -> Likelihood {
+    let is_by_chance = violation.rule.refuses_an_object()
         && !violation.is_of_a_sample
-        && matches!(change.kind, Kind::FieldRemoved | Kind::Required)
+        && !violation.versions.is_crossing();
+    match (&violation.aim, &change.ruled_out_by) {
+        (Some(aim), _) if aim.change == id => aim.likelihood.clone(),
+        (_, Some(sentence)) if is_by_chance => Likelihood::RuledOut(sentence.clone()),
+        _ => Likelihood::Plausible,
+    }
 }
 
-fn refuses_what_was_promised(violation: &Violation, change: &Change) -> bool {
+/// Nobody gets that far, and skewer's migration is not the project's.
+fn follows_the_migration(violation: &Violation) -> bool {
+    matches!(
+        violation.rule,
+        Rule::MoveRefused | Rule::DataLost | Rule::WriteRefused
+    )
+}
+
+/// What an embedded type now refuses, the object that is made from it was refused for already. That
+/// is not so of a list's keys, since a pod may name a variable twice. A sample shows that it matters.
+fn is_not_the_maintainers_doing(violation: &Violation, change: &Change) -> bool {
+    let comes_with_the_type = match change.kind {
+        Kind::FieldRemoved | Kind::Required | Kind::Keyword { .. } => true,
+        Kind::Rule { .. } => !change.restricts_edits(),
+        _ => false,
+    };
+    let is_about_the_crd = matches!(violation.rule, Rule::InstallRefused | Rule::TooNew);
+    change.is_in_embedded_type
+        && comes_with_the_type
+        && !violation.is_of_a_sample
+        && !is_about_the_crd
+}
+
+fn is_refused_by_the_upgrade(violation: &Violation) -> bool {
     matches!(violation.rule, Rule::CreateRefused | Rule::WriteRefused)
         && !violation.is_rollback
         && !violation.versions.is_crossing()
         && violation.aim.is_some()
-        && change.withdraws()
 }

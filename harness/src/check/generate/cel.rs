@@ -73,7 +73,7 @@ pub(in crate::check) fn holds(
     }
 }
 
-fn compiled(source: &str) -> Option<Arc<Program>> {
+pub(super) fn compiled(source: &str) -> Option<Arc<Program>> {
     static PROGRAMS: LazyLock<Mutex<HashMap<String, Option<Arc<Program>>>>> =
         LazyLock::new(Mutex::default);
     static KEYWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b__([a-z]+)__\b"));

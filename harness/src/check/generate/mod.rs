@@ -5,6 +5,7 @@ pub(super) mod cel;
 mod foresee;
 mod hints;
 pub(super) mod patterns;
+mod prove;
 mod repair;
 mod reshape;
 mod sample;
@@ -16,6 +17,7 @@ mod value;
 pub(super) use self::{
     foresee::{Flaw, flaws},
     hints::{Hints, literals_in},
+    prove::always_holds,
     repair::Repair,
     reshape::{adapt, narrow, trim},
     sample::Sampler,

@@ -16,7 +16,7 @@ use crate::{
 /// A pattern is not followed for longer than this.
 const MAX_PATTERN_LENGTH: usize = 1 << 16;
 /// Texts that rules and patterns tend to tell apart.
-const ODD_TEXTS: [&str; 17] = [
+const ODD_TEXTS: [&str; 18] = [
     "a",
     "Upper",
     "a-b",
@@ -27,6 +27,7 @@ const ODD_TEXTS: [&str; 17] = [
     "-1",
     "0s",
     "1500ms",
+    "1.5s",
     "9999h",
     "1Gi",
     "50%",
@@ -101,7 +102,8 @@ fn has_type(schema: &Value, value: &Value) -> bool {
 
 /// Of the texts in a format, it knows little more than those that it makes itself.
 pub(super) fn has_format(schema: &Value, value: &Value) -> bool {
-    static DURATION: LazyLock<Regex> = LazyLock::new(|| pattern("^([0-9]+(ms|s|m|h))+$"));
+    static DURATION: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$"));
     static HOST: LazyLock<Regex> = LazyLock::new(|| pattern("^[a-z0-9]+([.-][a-z0-9]+)*$"));
     let shape = |text: &str| text.replace(|c: char| c.is_ascii_hexdigit(), "");
     match (schema["format"].text(), value) {

@@ -104,6 +104,14 @@ rules! {
 }
 
 impl Rule {
+    /// Whether it is about an object that the schema of its own version refuses.
+    pub(super) fn refuses_an_object(self) -> bool {
+        matches!(
+            self,
+            Self::ApplyRefused | Self::WriteRefused | Self::EditRefused | Self::CreateRefused
+        )
+    }
+
     /// Whether it is tried on another Kubernetes than the other rules are.
     pub(super) fn has_its_own_minor(self) -> bool {
         self == Self::TooNew

@@ -73,7 +73,7 @@ impl<'a> Cause<'a> {
         for change in &named {
             rows.push(("change", change.to_string()));
             rows.extend(change.place.as_ref().map(|it| ("at", it.to_string())));
-            fields.remove(&change.field().unwrap_or_default());
+            fields.retain(|it| !change.is_to(it));
         }
         if changes.is_empty() {
             rows.extend(worst.place.as_ref().map(|it| ("at", it.to_string())));
@@ -96,6 +96,7 @@ impl<'a> Cause<'a> {
         if worst.is_preexisting {
             rows.push(("since", "the old release has it too".to_owned()));
         }
+        rows.extend(worst.why.clone().map(|it| ("why", it)));
         rows.push(("hits", worst.rule.definition().hits.to_owned()));
         rows.push(("remedy", worst.remedy.clone()));
         let scenarios = self.findings.iter().filter_map(|it| it.scenario.as_ref());

@@ -53,6 +53,7 @@ fn finding_json(finding: &Finding, report: &Report) -> Value {
     json!({
         "rule": rule.id,
         "severity": finding.severity.word(),
+        "why": finding.why,
         "title": finding.title(),
         "crd": finding.crd,
         "versions": finding.versions,

@@ -306,6 +306,7 @@ fn cause_card(index: usize, cause: &Cause<'_>) -> Markup {
                     }
                 }
                 @if worst.is_preexisting { dt { "since" } dd { "The old release has it too." } }
+                @if let Some(why) = &worst.why { dt { "why" } dd.sentence { (why) } }
                 dt { "hits" } dd.sentence { (prose(worst.rule.definition().hits)) }
                 dt { "remedy" } dd { p.remedy.sentence { (prose(&worst.remedy)) } }
             }
