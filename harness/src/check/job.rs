@@ -10,7 +10,7 @@ use super::{
     crd::Crd,
     finding::Results,
     probe::probe,
-    rules::{crd_removed, install_refused, too_new},
+    rules::{Rule, crd_removed, install_refused, too_new},
     upgrade::{NO_CONVERTER, check_alone, check_upgrade},
     violation::Violation,
 };
@@ -171,7 +171,6 @@ impl OnMinor<'_> {
                     self.alone(old).await?.violations
                 };
             mark_preexisting(&mut results.violations, &of_old);
-            lower_further_losses(&mut results.violations, &of_old, changes);
         }
         Ok(results)
     }
@@ -190,6 +189,7 @@ impl OnMinor<'_> {
                 &mut violations,
                 &bundle::check(runner, self.minor, &old).await?,
             );
+            lower_for_clients_given_up(&mut violations);
         }
         Ok(Results {
             violations,
@@ -229,14 +229,17 @@ fn verdict_on_versions(results: &Results, is_installed: bool) -> Verdict {
     }
 }
 
-/// A version that has long lost fields is expected to lose the newest too.
-fn lower_further_losses(violations: &mut [Violation], of_old: &[Violation], changes: &[Change]) {
-    for violation in violations.iter_mut().filter(|it| !it.is_preexisting) {
-        let is_of_a_new_field = violation
-            .change
-            .is_some_and(|id| changes[id].kind == Kind::FieldAdded);
-        if is_of_a_new_field && of_old.iter().any(|it| it.is_earlier_loss_than(violation)) {
-            violation.lower("the old release already loses other fields between these versions");
+/// A client that could not install one of the old CRDs is one that users do not use.
+fn lower_for_clients_given_up(violations: &mut [Violation]) {
+    let is_refusal = |it: &Violation| it.rule == Rule::ClientRefused;
+    let old = violations
+        .iter()
+        .filter(|it| is_refusal(it) && it.is_preexisting);
+    let given_up: Vec<String> = old.map(|it| it.cause.clone()).collect();
+    for violation in violations {
+        if is_refusal(violation) && !violation.is_preexisting && given_up.contains(&violation.cause)
+        {
+            violation.lower("this client already fails on another CRD of the old release");
         }
     }
 }

@@ -52,7 +52,7 @@ impl Check {
         let mut changes = self.changes();
         let aimed = block_in_place(|| self.aim_at(&changes))?;
         for one in &aimed {
-            changes[one.change].ruled_out_by = one.ruled_out_by();
+            changes[one.change].likelihood = one.likelihood();
         }
         let context = Context {
             check: self,

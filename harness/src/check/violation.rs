@@ -145,15 +145,6 @@ impl Violation {
             && self.rule != Rule::StoredVersion
     }
 
-    /// Whether this one of the old release shows that a version could not carry another's fields
-    /// before `other` added one more.
-    pub fn is_earlier_loss_than(&self, other: &Self) -> bool {
-        [self.rule, other.rule] == [Rule::DataLost; 2]
-            && self.severity == Severity::Error
-            && self.versions.is_crossing()
-            && self.versions == other.versions
-    }
-
     /// Whether this one of the old release is what an upgrade shows as `other`.
     pub fn reappears_as(&self, other: &Self) -> bool {
         let is_same_way = match (&self.versions, &other.versions) {

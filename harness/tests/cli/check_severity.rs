@@ -4,7 +4,8 @@
 use serde_json::{Value, json};
 
 use crate::crds::{
-    crd, forward_findings, object, pairs, report, rules, schema, text, with, with_field,
+    forward_findings, object, pairs, releases, report, rules, schema, text, with, with_field,
+    with_status,
 };
 
 const ONLY_ONE: &str = "Only one of left and right may be set.";
@@ -133,28 +134,6 @@ fn what_the_old_release_offered_is_an_error() {
 }
 
 #[test]
-fn a_version_that_loses_fields_already_may_lose_a_new_one() {
-    let grown = |kind, had: Value| {
-        [had.clone(), with(had, json!({"fresh": text()}))]
-            .map(|fields| crd(kind, &[("v2", fields), ("v1", json!({"both": text()}))]))
-    };
-    let project = pairs([
-        grown("First", json!({"both": text()})),
-        grown("Second", json!({"both": text(), "lost": text()})),
-    ]);
-    let checked = project.skewer("check new --from old --only-new --json", 1);
-    let mut found = forward_findings(&checked);
-    found.retain(|it| it.contains("data-lost") && it.ends_with(".spec.fresh"));
-    assert_eq!(
-        found,
-        [
-            "error data-lost firsts v2 → v1 .spec.fresh",
-            "note data-lost seconds v2 → v1 .spec.fresh",
-        ]
-    );
-}
-
-#[test]
 fn a_rule_about_what_is_new_is_harmless() {
     let grown = with(sides(""), json!({"properties": {"fresh": text()}}));
     let new = rules(grown, &["!has(self.fresh) || !has(self.left)"]);
@@ -166,4 +145,41 @@ fn a_rule_about_what_is_new_is_harmless() {
         rule["reason"],
         "it holds for all that the old release accepts"
     );
+}
+
+#[test]
+fn a_client_that_the_old_release_is_too_large_for_is_a_note_for_a_new_crd_too() {
+    let large = |kind| with_field(kind, described(text(), &"Long. ".repeat(45_000)));
+    let project = releases(&[large("Old")], &[large("Old"), large("New")]);
+    assert_eq!(
+        forward_findings(&project.skewer("check new --from old --json", 0)),
+        [
+            "note client-refused news",
+            "note client-refused olds preexisting"
+        ]
+    );
+}
+
+#[test]
+fn the_findings_of_one_edit_share_a_block() {
+    let four = object(json!({"a": text(), "b": text(), "c": text(), "d": text(), "e": text()}));
+    let gone = json!({"properties": {"a": null, "b": null, "c": null, "d": null}});
+    let retyped = [text(), sides("")].map(|status| {
+        let mut crd = with_status(with_field("Retyped", text()), object(json!({"at": status})));
+        let column = json!({"name": "At", "type": "string", "jsonPath": ".status.at"});
+        crd["spec"]["versions"][0]["additionalPrinterColumns"] = json!([column]);
+        crd
+    });
+    let [old, mut new] = retyped;
+    new["spec"]["versions"][0]["additionalPrinterColumns"][0]["jsonPath"] = ".status.at.up".into();
+    let project = pairs([edited("Shrunk", four, gone), [old, new]]);
+    let shown = project.skewer("check new --from old", 1).stdout;
+    let blocks: Vec<&str> = shown
+        .split("\n\n")
+        .filter(|it| it.starts_with("error"))
+        .collect();
+    assert_eq!(blocks.len(), 2, "{shown}");
+    let count = |words: &str| blocks.iter().map(|it| it.matches(words).count()).max();
+    assert_eq!(count("it is removed"), Some(4), "{shown}");
+    assert_eq!(count("the column"), Some(0), "{shown}");
 }

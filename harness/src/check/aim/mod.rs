@@ -92,12 +92,10 @@ pub(super) struct Aimed {
 }
 
 impl Aimed {
-    /// The sentence against its likeliest trial.
-    pub fn ruled_out_by(&self) -> Option<String> {
-        match self.trials.iter().map(|it| &it.likelihood).min()? {
-            Likelihood::RuledOut(sentence) => Some(sentence.clone()),
-            _ => None,
-        }
+    /// That of its likeliest trial.
+    pub fn likelihood(&self) -> Likelihood {
+        let likeliest = self.trials.iter().map(|it| &it.likelihood).min();
+        likeliest.cloned().unwrap_or_default()
     }
 }
 

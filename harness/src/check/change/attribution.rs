@@ -71,6 +71,11 @@ fn fit(violation: &Violation, change: &Change) -> Option<Fit> {
         Rule::StoredVersion | Rule::StaleVersion | Rule::VersionUnserved => {
             (is_to_its_version && change.kind == Kind::VersionGone).then_some(Fit::Certain)
         }
+        // It names no field. Within one version it comes of a stored value that no longer fits.
+        Rule::OwnershipErased if is_to_its_version && !violation.versions.is_crossing() => {
+            let is_retyped = matches!(change.kind, Kind::Keyword { key: "type", .. });
+            is_retyped.then_some(Fit::Certain)
+        }
         _ if change.path.is_some() && is_to_its_version => fit_to_field(violation, change),
         _ if change.path.is_some() => None,
         _ => fit_to_versions(violation, change, is_to_its_version),
@@ -155,7 +160,7 @@ fn words_of(key: &str) -> &'static [&'static str] {
         }
         "enum" => &["Unsupported value"],
         "pattern" => &["should match"],
-        "type" | "format" | "nullable" => &["must be of type", ": expected "],
+        "type" | "format" | "nullable" => &["must be of type", ", got "],
         _ => &["must validate", "must not validate"],
     }
 }

@@ -13,7 +13,7 @@ use std::fmt;
 use serde_json::Value;
 
 pub(super) use self::{attribution::attribute, definition::between, remedy::remedy};
-use super::{generate::cel, input::Place, schema::SchemaPath};
+use super::{aim::Likelihood, generate::cel, input::Place, schema::SchemaPath};
 use crate::{
     model::{FieldPath, Json},
     support::shortened,
@@ -38,9 +38,8 @@ pub(crate) struct Change {
     pub(super) path: Option<SchemaPath>,
     /// Whether that field is inside one of Kubernetes' own types, such as a pod's spec.
     pub(super) is_in_embedded_type: bool,
-    /// The old description's sentence, if it told users not to have any object that was found to
-    /// cross the change.
-    pub(super) ruled_out_by: Option<String>,
+    /// That of the likeliest object that was found to cross the change.
+    pub(super) likelihood: Likelihood,
     /// Where it is in the CRD's manifest.
     pub(super) at: FieldPath,
 }
@@ -146,6 +145,10 @@ impl Change {
         matches!(&self.kind, Kind::Rule { rule, .. } if cel::is_transition(rule))
     }
 
+    pub fn removes_a_field(&self) -> bool {
+        self.kind == Kind::FieldRemoved
+    }
+
     /// What the changes of one edit have in common. An edit to a shared type changes many places,
     /// and a new version of a generator changes many lists.
     pub fn cause(&self) -> String {
@@ -154,6 +157,7 @@ impl Change {
         };
         match &self.kind {
             Kind::Required => format!("{} requires more", path.parent().last_name()),
+            Kind::FieldRemoved => format!("{} loses fields", path.parent().last_name()),
             _ if self.restricts_edits() => "edits are restricted".to_owned(),
             // It does harm only where another version lacks the field.
             Kind::FieldAdded => "fields are added".to_owned(),
@@ -164,6 +168,7 @@ impl Change {
                 was_stated: true,
             }
             | Kind::Keyword { key: "pattern", .. } => self.text.clone(),
+            Kind::Topology if self.text.ends_with(" to atomic") => "it becomes atomic".to_owned(),
             Kind::Topology => self
                 .text
                 .split(" keyed by ")
@@ -216,7 +221,7 @@ impl Changes<'_> {
             kind,
             path: None,
             is_in_embedded_type: false,
-            ruled_out_by: None,
+            likelihood: Likelihood::default(),
             at: at.clone(),
         })
     }

@@ -47,14 +47,15 @@ pub(super) fn weigh(violations: &mut [Violation], changes: &[Change]) {
     }
 }
 
-/// A generated object may meet a change by chance. That shows no more than the search for it did.
+/// A generated object may meet a change by chance. If every object that the search found is
+/// ruled out, so is that one.
 fn likelihood(violation: &Violation, id: ChangeId, change: &Change) -> Likelihood {
     let is_by_chance = violation.rule.refuses_an_object()
         && !violation.is_of_a_sample
         && !violation.versions.is_crossing();
-    match (&violation.aim, &change.ruled_out_by) {
+    match (&violation.aim, &change.likelihood) {
         (Some(aim), _) if aim.change == id => aim.likelihood.clone(),
-        (_, Some(sentence)) if is_by_chance => Likelihood::RuledOut(sentence.clone()),
+        (_, Likelihood::RuledOut(_)) if is_by_chance => change.likelihood.clone(),
         _ => Likelihood::Plausible,
     }
 }

@@ -113,14 +113,15 @@ impl<'a> Cause<'a> {
     }
 }
 
-/// The first few, and one for each further field whose edits are restricted. A release tends to
-/// freeze many fields at once, and the one that a controller still has to write may be any of them.
+/// The first few, and one for each further field that is removed or whose edits are restricted. A
+/// release tends to do that to many fields at once, and the one that matters may be any of them.
 fn worth_naming<'a>(changes: &[&'a Change]) -> Vec<&'a Change> {
     let mut fields = BTreeSet::new();
     let mut named = Vec::new();
     for change in changes {
         let is_another_field = fields.insert(change.field());
-        if named.len() < MAX_CHANGES || (is_another_field && change.restricts_edits()) {
+        let is_grave = change.restricts_edits() || change.removes_a_field();
+        if named.len() < MAX_CHANGES || (is_another_field && is_grave) {
             named.push(*change);
         }
     }
