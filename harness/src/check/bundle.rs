@@ -1,6 +1,6 @@
 //! What concerns a release's CRDs together: the clients that install them, discovery and OpenAPI.
 
-use std::{sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use super::{
     CheckError,
@@ -30,16 +30,41 @@ pub(super) fn file_stem(name: &str) -> String {
 
 /// The files that the clients read: the folder `crds`, and a `chart` that has them as templates.
 pub(super) fn files(crds: &[Arc<Crd>]) -> Vec<(String, String)> {
-    let chart = "apiVersion: v2\nname: crds\nversion: 1.0.0\n";
-    let mut files = vec![("chart/Chart.yaml".to_owned(), chart.to_owned())];
-    for crd in crds {
-        let name = file_stem(crd.name());
-        let text = format!("{:#}\n", crd.pointed_at(NOWHERE, None));
+    let mut files = vec![chart_file()];
+    for (name, text) in crds.iter().map(|crd| stem_and_text(crd)) {
         let template = text.replace("{{", r#"{{ "{{" }}"#);
         files.push((format!("chart/templates/{name}.yaml"), template));
         files.push((format!("crds/{name}.json"), text));
     }
     files
+}
+
+/// A `chart` that has them in its own folder `crds`.
+fn files_without_templates(crds: &[Arc<Crd>]) -> Vec<(String, String)> {
+    let texts = crds.iter().map(|crd| stem_and_text(crd));
+    let files = texts.map(|(name, text)| (format!("chart/crds/{name}.json"), text));
+    files.chain([chart_file()]).collect()
+}
+
+fn chart_file() -> (String, String) {
+    let chart = "apiVersion: v2\nname: crds\nversion: 1.0.0\n";
+    ("chart/Chart.yaml".to_owned(), chart.to_owned())
+}
+
+fn stem_and_text(crd: &Crd) -> (String, String) {
+    let text = format!("{:#}\n", crd.pointed_at(NOWHERE, None));
+    (file_stem(crd.name()), text)
+}
+
+async fn folder_with(files: Vec<(String, String)>) -> io::Result<Scratch> {
+    blocking(move || {
+        let folder = Scratch::new()?;
+        for (name, text) in files {
+            folder.write(&name, text)?;
+        }
+        Ok(folder)
+    })
+    .await
 }
 
 pub(super) fn words<const N: usize>(words: [&str; N]) -> Vec<Word> {
@@ -66,15 +91,7 @@ pub(super) async fn check(
     minor: Minor,
     crds: &[Arc<Crd>],
 ) -> Result<Vec<Violation>, CheckError> {
-    let files = files(crds);
-    let folder = blocking(move || {
-        let folder = Scratch::new()?;
-        for (name, text) in files {
-            folder.write(&name, text)?;
-        }
-        std::io::Result::Ok(folder)
-    });
-    let folder = folder.await?;
+    let folder = folder_with(files(crds)).await?;
     // Each client gets an empty cluster.
     let with_helm =
         async |driver: &Driver<'_>| client_refused::with_helm(&Bundle { driver, crds }).await;
@@ -87,6 +104,19 @@ pub(super) async fn check(
     let mut violations = runner.drive(minor, folder.path(), with_helm).await?;
     violations.extend(runner.drive(minor, folder.path(), with_kubectl).await?);
     Ok(violations)
+}
+
+/// Helm's record of a release holds a template twice, and a file in `crds` once.
+pub(super) async fn installs_without_templates(
+    runner: &Runner,
+    minor: Minor,
+    crds: &[Arc<Crd>],
+) -> Result<bool, CheckError> {
+    let folder = folder_with(files_without_templates(crds)).await?;
+    let with_helm =
+        async |driver: &Driver<'_>| client_refused::with_helm(&Bundle { driver, crds }).await;
+    let violations = runner.drive(minor, folder.path(), with_helm).await?;
+    Ok(violations.is_empty())
 }
 
 /// A release's CRDs on a cluster whose programs start among their [`files`].

@@ -10,7 +10,7 @@ use super::{
     crd::Crd,
     finding::Results,
     probe::probe,
-    rules::{Rule, crd_removed, install_refused, too_new},
+    rules::{Rule, client_refused, crd_removed, install_refused, too_new},
     upgrade::{NO_CONVERTER, check_alone, check_upgrade},
     violation::Violation,
 };
@@ -191,6 +191,13 @@ impl OnMinor<'_> {
             );
             lower_for_clients_given_up(&mut violations);
         }
+        // The templates were skewer's choice, unless the release has some.
+        if let Some(violation) = violations.iter_mut().find(|it| is_too_much_for_helm(it))
+            && !check.new.has_templates()
+            && bundle::installs_without_templates(runner, self.minor, &check.new.crds).await?
+        {
+            violation.lower("Helm takes them from a chart's `crds/`, only not as templates");
+        }
         Ok(Results {
             violations,
             ..Results::default()
@@ -227,6 +234,10 @@ fn verdict_on_versions(results: &Results, is_installed: bool) -> Verdict {
     } else {
         Verdict::harmless("objects were read, applied and patched at every version")
     }
+}
+
+fn is_too_much_for_helm(violation: &Violation) -> bool {
+    client_refused::is_by_helm(violation) && violation.crd == bundle::WHOLE
 }
 
 /// A client that could not install one of the old CRDs is one that users do not use.

@@ -161,6 +161,42 @@ fn a_client_that_the_old_release_is_too_large_for_is_a_note_for_a_new_crd_too() 
 }
 
 #[test]
+fn what_helm_takes_only_from_a_crds_folder_is_an_error_only_for_templates() {
+    // Helm compresses its record of a release, so the descriptions are noise.
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut large = |kind| {
+        let noise: String = (0..200_000).map(|_| random.alphanumeric()).collect();
+        with_field(kind, described(text(), &noise))
+    };
+    let crds = ["Ant", "Bee", "Cat"].map(&mut large);
+    let project = releases(&[], &crds);
+    project.write(
+        "chart/Chart.yaml",
+        "{apiVersion: v2, name: a, version: 1.0.0}",
+    );
+    for (index, crd) in crds.iter().enumerate() {
+        project.write(&format!("chart/templates/{index}.yaml"), &crd.to_string());
+    }
+    let found = |input, exit| forward_findings(&project.skewer(input, exit));
+    assert_eq!(
+        found("check new --json", 0),
+        ["note client-refused (all CRDs)"]
+    );
+    assert_eq!(
+        found("check chart --json", 1),
+        ["error client-refused (all CRDs)"]
+    );
+
+    for kind in ["Dog", "Eel", "Fox"] {
+        project.write(&format!("more/{kind}.json"), &large(kind).to_string());
+    }
+    assert_eq!(
+        found("check new more --json", 1),
+        ["error client-refused (all CRDs)"]
+    );
+}
+
+#[test]
 fn the_findings_of_one_edit_share_a_block() {
     let four = object(json!({"a": text(), "b": text(), "c": text(), "d": text(), "e": text()}));
     let gone = json!({"properties": {"a": null, "b": null, "c": null, "d": null}});

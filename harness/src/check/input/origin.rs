@@ -40,6 +40,11 @@ impl Release {
         self.crds.iter().find(|crd| crd.name() == name)
     }
 
+    /// Whether any of its CRDs is a chart's template, rendered or not.
+    pub(in crate::check) fn has_templates(&self) -> bool {
+        self.origins.values().flatten().any(Origin::is_a_template)
+    }
+
     /// The line that comes nearest to `at` in the CRD's manifest.
     pub(in crate::check) fn place(&self, crd: &str, at: &FieldPath) -> Option<Place> {
         let origins = self.origins.get(crd)?.iter().rev();
@@ -73,14 +78,20 @@ impl Origin {
         })
     }
 
-    /// Helm names each document's template. Most of a CRD's lines come from it as they are.
+    fn is_a_template(&self) -> bool {
+        let before = self.source.text.get(..self.node.span.start as usize);
+        let rendered_from = before.and_then(last_source).map(|(name, _)| name);
+        let file = rendered_from.map_or(self.source.path.as_path(), Path::new);
+        file.iter().any(|part| part == "templates")
+    }
+
+    /// Most of a CRD's lines come from its template as they are.
     fn place_in_chart(&self, chart: &Path, node: &Node) -> Option<Place> {
         let (before, after) = self
             .source
             .text
             .split_at_checked(node.span.start as usize)?;
-        let (_, document) = before.rsplit_once("\n# Source: ")?;
-        let (name, earlier) = document.split_once('\n')?;
+        let (name, earlier) = last_source(before)?;
         let file = chart.join(name.trim().split_once('/')?.1);
         let template = Source::read(&file).ok()?;
 
@@ -96,6 +107,12 @@ impl Origin {
         let line = alike.nth(repeats).map_or(1, |(_, number)| number);
         Some(Place { file, line })
     }
+}
+
+/// Helm names the file that each document comes from. This is the last name, and the text after it.
+fn last_source(rendered: &str) -> Option<(&str, &str)> {
+    let (_, document) = rendered.rsplit_once("\n# Source: ")?;
+    document.split_once('\n')
 }
 
 /// How many segments of `path` there are in `root`, and the key or the item that the last one names.

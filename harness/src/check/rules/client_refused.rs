@@ -12,6 +12,8 @@ use crate::{
     steps::StepError,
 };
 
+const HELM_INSTALL: &str = "helm install";
+
 pub(super) const DEFINITION: Definition = Definition {
     id: "client-refused",
     title: "A common client cannot install the CRD",
@@ -28,7 +30,11 @@ pub(in crate::check) async fn with_helm(bundle: &Bundle<'_>) -> Result<Vec<Viola
         version: HelmMajor::Three,
         stdin: None,
     };
-    check(bundle, ReproStep::new("helm install", helm)).await
+    check(bundle, ReproStep::new(HELM_INSTALL, helm)).await
+}
+
+pub(in crate::check) fn is_by_helm(violation: &Violation) -> bool {
+    violation.rule == Rule::ClientRefused && violation.cause == HELM_INSTALL
 }
 
 /// It leaves the bundle installed.
