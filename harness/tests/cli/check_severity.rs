@@ -134,6 +134,35 @@ fn what_the_old_release_offered_is_an_error() {
 }
 
 #[test]
+fn a_made_up_word_in_the_status_is_a_note_and_a_withdrawn_one_an_error() {
+    // As in a move to `metav1.Condition`: the objects made for the list's keys meet the enum too.
+    let with_states = |kind, [old, new]: [Value; 2]| {
+        let conditions = |state| {
+            let item = object(json!({"type": text(), "state": state}));
+            json!({"type": "array", "items": with(item, json!({"required": ["type", "state"]}))})
+        };
+        let keyed =
+            json!({"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]});
+        [conditions(old), with(conditions(new), keyed)]
+            .map(|it| with_status(with_field(kind, text()), object(json!({"conditions": it}))))
+    };
+    let one_of = |words: &[&str]| with(text(), json!({"enum": words}));
+    let project = pairs([
+        with_states("Open", [text(), one_of(&["Up", "Down"])]),
+        with_states("Shut", [one_of(&["Up", "Down"]), one_of(&["Down"])]),
+    ]);
+    assert_eq!(
+        forward_findings(&project.skewer("check new --from old --json", 1)),
+        [
+            "error write-refused shuts v1 .status.conditions[*].state",
+            "note write-refused opens v1 .status.conditions[*]",
+            "note write-refused opens v1 .status.conditions[*].state",
+            "note write-refused shuts v1 .status.conditions[*]",
+        ]
+    );
+}
+
+#[test]
 fn a_rule_about_what_is_new_is_harmless() {
     let grown = with(sides(""), json!({"properties": {"fresh": text()}}));
     let new = rules(grown, &["!has(self.fresh) || !has(self.left)"]);
