@@ -102,6 +102,12 @@ impl Crd {
         self.entry(version)["subresources"]["status"].is_object()
     }
 
+    /// Whether the server treats an object the same at both versions, unless a webhook converts it.
+    pub fn has_alike(&self, versions: [&str; 2]) -> bool {
+        let [one, other] = versions.map(|it| self.entry(it));
+        one["schema"] == other["schema"] && one["subresources"] == other["subresources"]
+    }
+
     pub fn is_namespaced(&self) -> bool {
         self.0["spec"]["scope"] == "Namespaced"
     }
@@ -233,6 +239,17 @@ mod tests {
         let pointed =
             &crd.pointed_at(NOWHERE, None)["spec"]["conversion"]["webhook"]["clientConfig"];
         assert_eq!(*pointed, json!({"url": format!("{NOWHERE}{path}")}));
+    }
+
+    #[rstest]
+    #[case(json!({"name": "b", "schema": {"type": "object"}, "storage": true}), true)]
+    #[case(json!({"name": "b", "schema": {"type": "object", "default": {}}}), false)]
+    #[case(json!({"name": "b", "schema": {"type": "object"}, "subresources": {"status": {}}}), false)]
+    #[case(json!({"name": "c", "schema": {"type": "object"}}), false)]
+    fn versions_are_alike_in_schema_and_subresources(#[case] other: Value, #[case] is_alike: bool) {
+        let one = json!({"name": "a", "schema": {"type": "object"}});
+        let crd = Crd(json!({"spec": {"versions": [one, other]}}));
+        assert_eq!(crd.has_alike(["a", "b"]), is_alike);
     }
 
     #[test]

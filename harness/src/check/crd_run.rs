@@ -13,7 +13,7 @@ use super::{
     converter::CONVERTER,
     crd::{Crd, NOWHERE},
     finding::{NotChecked, Results},
-    manifest::Repaired,
+    manifest::{Mended, Repaired},
     repro::{Attempt, Purpose, Repro, ReproStep},
     rules::{Rule, Severity},
     violation::{Versions, Violation},
@@ -86,6 +86,8 @@ pub(super) struct CrdRun<'a> {
     history: Vec<(Option<String>, ReproStep)>,
     /// What guesses were repaired to under this CRD.
     pub repaired: HashMap<String, Repaired>,
+    /// The repairs that took several rounds, under any CRD so far.
+    pub mended: Vec<Mended>,
 }
 
 impl<'a> CrdRun<'a> {
@@ -99,6 +101,7 @@ impl<'a> CrdRun<'a> {
             aim: None,
             history: Vec::new(),
             repaired: HashMap::new(),
+            mended: Vec::new(),
         }
     }
 

@@ -78,6 +78,14 @@ pub(super) struct Accepted {
     pub answer: Value,
 }
 
+/// What a guess had to become for the schema of one version of a CRD.
+pub(super) struct Mended {
+    crd: Arc<Crd>,
+    version: String,
+    guess: Value,
+    sent: Value,
+}
+
 /// The applier's step for an object with these contents.
 pub(super) fn apply(crd: &Arc<Crd>, version: &str, name: &str, contents: &Value) -> On<Apply> {
     let mut manifest = json!({
@@ -145,18 +153,32 @@ impl CrdRun<'_> {
         &mut self,
         key: String,
         version: &str,
-        mut guess: Value,
+        first_guess: Value,
         step_for: impl Fn(&Value) -> ReproStep,
     ) -> Result<Repaired, StepError> {
         if let Some(known) = self.repaired.get(&key) {
             return Ok(known.clone());
         }
         let crd = self.crd.clone();
-        let mut repair = Repair::new(crd.schema(version));
+        let schema = crd.schema(version);
+        // Each round takes a request, and versions and installs often share a schema.
+        let mut earlier = self.mended.iter();
+        let earlier =
+            earlier.find(|it| it.guess == first_guess && it.crd.schema(&it.version) == schema);
+        let mut guess = earlier.map_or(&first_guess, |it| &it.sent).clone();
+        let mut repair = Repair::new(schema);
         let mut result = Err(String::new());
         for round in 0..MAX_ROUNDS {
             let outcome = self.attempt(step_for(&guess)).await?.outcome;
             if let Some(answer) = outcome.object {
+                if round > 0 {
+                    self.mended.push(Mended {
+                        crd: crd.clone(),
+                        version: version.to_owned(),
+                        guess: first_guess,
+                        sent: guess.clone(),
+                    });
+                }
                 result = Ok(Accepted {
                     sent: guess,
                     answer,

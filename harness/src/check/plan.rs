@@ -185,10 +185,17 @@ impl Check {
             }
             (index, results)
         };
-        let threads = ThreadPoolBuilder::new().num_threads(self.parallelism);
-        let pool = threads.stack_size(STACK_BYTES).build()?;
-        let mut done: Vec<_> =
-            pool.install(|| jobs.iter().enumerate().par_bridge().map(run).collect());
+        let run_on = |threads, queue: Vec<_>| -> Result<Vec<_>, CheckError> {
+            let threads = ThreadPoolBuilder::new().num_threads(threads);
+            let pool = threads.stack_size(STACK_BYTES).build()?;
+            Ok(pool.install(|| queue.into_iter().par_bridge().map(run).collect()))
+        };
+        // That job is little more than a boot, which is partly waiting, so it runs beside the rest.
+        let is_oldest = |(_, (job, _)): &(usize, &(Job<'_>, Minor))| matches!(job, Job::Oldest(_));
+        let (oldest, rest) = jobs.iter().enumerate().partition(is_oldest);
+        let (done, aside) = rayon::join(|| run_on(self.parallelism, rest), || run_on(1, oldest));
+        let mut done = done?;
+        done.extend(aside?);
         done.sort_by_key(|(index, _)| *index);
         Ok(done.into_iter().map(|(_, results)| results).collect())
     }

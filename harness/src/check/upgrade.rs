@@ -9,6 +9,7 @@ use super::{
     crd::Crd,
     crd_run::{CrdRun, Phase},
     finding::Results,
+    manifest::ManifestSource,
     object::StoredObject,
     plan::Check,
     repro::ReproStep,
@@ -116,10 +117,25 @@ impl<'a> Upgrade<'a> {
         targets: &[&str],
     ) -> Result<Vec<StoredObject>, StepError> {
         let run = &mut self.run;
-
+        // A minimal object is there to meet another version's defaults and required fields.
+        let has_no_webhook = !run.has_webhook;
+        let is_more_of_the_same = |target: &str| {
+            target != version
+                && targets.contains(&version)
+                && has_no_webhook
+                && self.new.has_alike([version, target])
+        };
+        let manifests = run.manifests(version, &self.check.samples).await?;
+        let has_filled = manifests
+            .iter()
+            .any(|it| it.source == ManifestSource::Filled);
         let mut objects = Vec::new();
-        for manifest in run.manifests(version, &self.check.samples).await? {
+        for manifest in manifests {
+            let is_spare = has_filled && manifest.source == ManifestSource::Minimal;
             for target in targets {
+                if is_spare && is_more_of_the_same(target) {
+                    continue;
+                }
                 self.named += 1;
                 objects.extend(StoredObject::store(run, self.named, &manifest, target).await?);
             }
@@ -127,10 +143,16 @@ impl<'a> Upgrade<'a> {
         Ok(objects)
     }
 
-    /// Any version that the old release lists may once have been the one that was stored.
+    /// Any version that the old release lists may once have been the one that was stored. That makes
+    /// no difference where both releases treat it like the one that is.
     async fn store_under_earlier_releases(&mut self, old: &Crd) -> Result<(), StepError> {
         let new = self.new;
         for version in old.versions().filter(|version| *version != old.storage()) {
+            let is_as_if_stored =
+                |crd: &Crd| crd.serves(version) && crd.has_alike([version, old.storage()]);
+            if !self.run.has_webhook && is_as_if_stored(old) && is_as_if_stored(new) {
+                continue;
+            }
             let name = format!("An earlier release stores {version}");
             let file = format!("storing-{}.yaml", file_stem(version));
             let earlier = Arc::new(old.storing(version));
