@@ -48,7 +48,7 @@ pub(super) fn weigh(violations: &mut [Violation], changes: &[Change]) {
 }
 
 /// A generated object may meet a change by chance. If every object that the search found is
-/// ruled out, so is that one. A status is what a controller writes, so an unlikely one stays so.
+/// ruled out, so is that one. Nor is an unlikely status likelier for being made for another change.
 fn likelihood(violation: &Violation, id: ChangeId, change: &Change) -> Likelihood {
     let is_by_chance = violation.rule.refuses_an_object()
         && !violation.is_of_a_sample
@@ -56,7 +56,7 @@ fn likelihood(violation: &Violation, id: ChangeId, change: &Change) -> Likelihoo
     match (&violation.aim, &change.likelihood) {
         (Some(aim), _) if aim.change == id => aim.likelihood.clone(),
         (_, Likelihood::RuledOut(_)) if is_by_chance => change.likelihood.clone(),
-        (_, Likelihood::FarFetched) if is_by_chance && violation.is_in_status() => {
+        (Some(_), Likelihood::FarFetched) if is_by_chance && violation.is_in_status() => {
             Likelihood::FarFetched
         }
         _ => Likelihood::Plausible,
