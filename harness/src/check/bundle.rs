@@ -93,15 +93,13 @@ pub(super) async fn check(
 ) -> Result<Vec<Violation>, CheckError> {
     let folder = folder_with(files(crds)).await?;
     // Each client gets an empty cluster.
-    let with_helm =
-        async |driver: &Driver<'_>| client_refused::with_helm(&Bundle { driver, crds }).await;
     let with_kubectl = async |driver: &Driver<'_>| {
         let bundle = Bundle { driver, crds };
         let mut violations = client_refused::with_kubectl(&bundle).await?;
         violations.extend(unpublished::check(&bundle).await?);
         Ok(violations)
     };
-    let mut violations = runner.drive(minor, folder.path(), with_helm).await?;
+    let mut violations = with_helm(runner, minor, &folder, crds).await?;
     violations.extend(runner.drive(minor, folder.path(), with_kubectl).await?);
     Ok(violations)
 }
@@ -113,10 +111,18 @@ pub(super) async fn installs_without_templates(
     crds: &[Arc<Crd>],
 ) -> Result<bool, CheckError> {
     let folder = folder_with(files_without_templates(crds)).await?;
-    let with_helm =
+    Ok(with_helm(runner, minor, &folder, crds).await?.is_empty())
+}
+
+async fn with_helm(
+    runner: &Runner,
+    minor: Minor,
+    folder: &Scratch,
+    crds: &[Arc<Crd>],
+) -> Result<Vec<Violation>, CheckError> {
+    let install =
         async |driver: &Driver<'_>| client_refused::with_helm(&Bundle { driver, crds }).await;
-    let violations = runner.drive(minor, folder.path(), with_helm).await?;
-    Ok(violations.is_empty())
+    Ok(runner.drive(minor, folder.path(), install).await?)
 }
 
 /// A release's CRDs on a cluster whose programs start among their [`files`].

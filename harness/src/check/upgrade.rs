@@ -110,32 +110,31 @@ impl<'a> Upgrade<'a> {
         needs_no_conversion || (self.can_convert(old) && self.can_convert(self.new))
     }
 
+    fn are_alike(&self, crd: &Crd, versions: [&str; 2]) -> bool {
+        !self.run.has_webhook && crd.has_alike(versions)
+    }
+
     /// An object for each manifest at `version` and each version that it is to be examined at.
     async fn store(
         &mut self,
         version: &str,
         targets: &[&str],
     ) -> Result<Vec<StoredObject>, StepError> {
-        let run = &mut self.run;
-        // A minimal object is there to meet another version's defaults and required fields.
-        let has_no_webhook = !run.has_webhook;
-        let is_more_of_the_same = |target: &str| {
-            target != version
-                && targets.contains(&version)
-                && has_no_webhook
-                && self.new.has_alike([version, target])
-        };
-        let manifests = run.manifests(version, &self.check.samples).await?;
+        let manifests = self.run.manifests(version, &self.check.samples).await?;
         let has_filled = manifests
             .iter()
             .any(|it| it.source == ManifestSource::Filled);
         let mut objects = Vec::new();
         for manifest in manifests {
-            let is_spare = has_filled && manifest.source == ManifestSource::Minimal;
-            for target in targets {
-                if is_spare && is_more_of_the_same(target) {
+            // A minimal object crosses to meet another version's defaults and required fields.
+            let is_spare = manifest.source == ManifestSource::Minimal
+                && has_filled
+                && targets.contains(&version);
+            for &target in targets {
+                if is_spare && target != version && self.are_alike(self.new, [version, target]) {
                     continue;
                 }
+                let run = &mut self.run;
                 self.named += 1;
                 objects.extend(StoredObject::store(run, self.named, &manifest, target).await?);
             }
@@ -149,8 +148,8 @@ impl<'a> Upgrade<'a> {
         let new = self.new;
         for version in old.versions().filter(|version| *version != old.storage()) {
             let is_as_if_stored =
-                |crd: &Crd| crd.serves(version) && crd.has_alike([version, old.storage()]);
-            if !self.run.has_webhook && is_as_if_stored(old) && is_as_if_stored(new) {
+                |crd: &Crd| crd.serves(version) && self.are_alike(crd, [version, old.storage()]);
+            if is_as_if_stored(old) && is_as_if_stored(new) {
                 continue;
             }
             let name = format!("An earlier release stores {version}");
